@@ -1,0 +1,23 @@
+"""The errors that a user can cause."""
+
+from __future__ import annotations
+
+
+class CraspError(Exception):
+    """The base of every error that comes from a user's input."""
+
+
+class ProgramError(CraspError):
+    """A program that cannot be read or is not well typed."""
+
+
+class WordError(CraspError):
+    """A word that is not a sequence of the program's symbols, or is too long for a model."""
+
+
+class CompileError(CraspError):
+    """A program that cannot be compiled exactly."""
+
+
+class ModelError(CraspError):
+    """A model folder that cannot be read or written, or weights that give no verdict."""

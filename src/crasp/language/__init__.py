@@ -1,0 +1,1 @@
+"""Program text, the program form, and the conversions between them."""

@@ -1,0 +1,182 @@
+"""Reading a flat chain of operators and terms: the reach of `#`, then Python's precedence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from lark import Token
+
+from crasp.language import nodes as n
+from crasp.language.diagnostics import Diagnostic, Span
+from crasp.language.terms import Term, combine, leaf
+from crasp.text import shortened
+
+RELATIONS: dict[str, n.Relation] = {
+    "<": "<", ">": ">", "=": "=", "==": "=", "!=": "!=", "≠": "!=",
+    "<=": "<=", "≤": "<=", "⩽": "<=", ">=": ">=", "≥": ">=", "⩾": ">=",
+}  # fmt: skip
+
+_COMPARISON = 4
+_PREFIX: dict[str, tuple[int, n.Operator]] = {"NOT": (3, n.Not), "MINUS": (7, n.Negate)}
+_INFIX: dict[str, tuple[int, n.Operator]] = {
+    "OR": (1, n.Or),
+    "AND": (2, n.And),
+    "PLUS": (5, n.Add),
+    "MINUS": (5, n.Subtract),
+    "TIMES": (6, n.Multiply),
+}
+
+
+@dataclass(frozen=True)
+class Counter:
+    """The prefix `#`, with its range."""
+
+    span: Span
+    strict: bool
+
+
+Item = Token | Counter | Term
+
+
+def read_chain(items: Sequence[Item], source: str) -> Term:
+    """Replace each `#` and its body with one term, then apply the other operators."""
+    plain: list[Token | Term] = []
+    operand_start = None  # where the current operand of and/or starts
+    compared = False  # whether that operand has had a relation
+    index = 0
+    while index < len(items):
+        item = items[index]
+        index += 1
+        if _is_connective(item):
+            operand_start, compared = None, False
+        elif operand_start is None:
+            operand_start = _span(item).start
+        if isinstance(item, Counter):
+            comparison_start = operand_start if compared else None
+            item, index = _read_count(item, items, index, comparison_start, source)
+        elif isinstance(item, Token) and item in RELATIONS:
+            compared = True
+        plain.append(item)
+    return _apply_operators(plain)
+
+
+def _read_count(
+    counter: Counter, items: Sequence[Item], start: int, comparison_start: int | None, source: str
+) -> tuple[Term, int]:
+    """The count whose body starts at `start`, and the index after the body."""
+    first = _after_nots(items, start)
+    if not isinstance(items[first], Term):
+        message = "expected a Boolean to count, but this starts a count"
+        raise Diagnostic(_span(items[first]), message, "bracket a comparison, as in #(#P > 0)")
+
+    ends = [first + 1]  # the body could end before any of these
+    while ends[-1] < len(items) and _is_connective(items[ends[-1]]):
+        last = _after_nots(items, ends[-1] + 1)
+        operand = items[last]
+        if not (isinstance(operand, Term) and operand.type.boolean):
+            break
+        ends.append(last + 1)
+
+    # A shorter body is well typed only if the count closes a comparison, and if the Booleans
+    # that it leaves out do not become operands of arithmetic or of a relation.
+    end, doubt = ends[-1], None
+    closed = end == len(items) or _is_connective(items[end])
+    if len(ends) > 1 and comparison_start is not None and closed:
+        terms = [_term(items[end - 1]) for end in ends]
+        most = next((k for k, t in enumerate(terms) if k and t.i_mark), len(ends)) - 1
+        least = max((k for k, t in enumerate(terms) if t.j_mark), default=0)
+        body_start = _span(items[start]).start
+
+        def ambiguity(shorter: int) -> Diagnostic:
+            stops = [term.span.end for term in terms]
+            return _ambiguity(source, comparison_start, body_start, stops, shorter, most)
+
+        if least < most:
+            raise ambiguity(least)
+        end, doubt = ends[max(least, most)], ambiguity(0) if most else None
+
+    body = _apply_operators([_true_if_one(item) for item in items[start:end]])
+    if body.i_mark is not None:
+        hint = "write (j), which is the position being counted"
+        raise Diagnostic(body.i_mark, "(i) cannot be used inside a count", hint)
+    if body.doubt is not None:
+        raise body.doubt
+    count = combine(partial(n.Count, strict=counter.strict), counter.span.to(body.span), body)
+    return replace(count, j_mark=None, doubt=doubt), end
+
+
+def _ambiguity(
+    source: str, start: int, body_start: int, stops: list[int], *readings: int
+) -> Diagnostic:
+    def bracketed(taken: int) -> str:
+        body = source[body_start : stops[taken]]
+        comparison = source[start:body_start] + (f"({body})" if taken else body)
+        rest = source[stops[taken] : stops[-1]]
+        return shortened(" ".join((f"({comparison}){rest}" if rest else comparison).split()), 200)
+
+    hint = "write one of these:\n" + "\n".join(f"  {bracketed(taken)}" for taken in readings)
+    return Diagnostic(Span(start, stops[-1]), "this can be read in two ways", hint)
+
+
+def _apply_operators(items: Sequence[Token | Term]) -> Term:
+    terms: list[Term] = []
+    pending: list[tuple[int, list[Token], bool]] = []  # precedence, operators, whether a prefix
+
+    def reduce(lowest: int) -> None:
+        while pending and pending[-1][0] >= lowest:
+            precedence, tokens, prefix = pending.pop()
+            arity = 1 if prefix else len(tokens) + 1
+            operands = terms[-arity:]
+            span = (Span.of(tokens[0]) if prefix else operands[0].span).to(operands[-1].span)
+            if precedence == _COMPARISON:
+                relations = tuple(RELATIONS[token] for token in tokens)
+                term = combine(partial(n.Compare, relations=relations), span, *operands)
+            else:
+                term = combine((_PREFIX if prefix else _INFIX)[tokens[0].type][1], span, *operands)
+            terms[-arity:] = [term]
+
+    after_term = False
+    for item in items:
+        if isinstance(item, Term):
+            terms.append(item)
+        elif not after_term:
+            pending.append((_PREFIX[item.type][0], [item], True))
+        elif item in RELATIONS:
+            reduce(_COMPARISON + 1)
+            if not pending or pending[-1][0] != _COMPARISON:
+                pending.append((_COMPARISON, [], False))
+            pending[-1][1].append(item)
+        else:
+            reduce(_INFIX[item.type][0])
+            pending.append((_INFIX[item.type][0], [item], False))
+        after_term = isinstance(item, Term)
+    reduce(0)
+    return terms[0]
+
+
+def _true_if_one(item: Item) -> Token | Term:
+    assert not isinstance(item, Counter)
+    if isinstance(item, Term) and isinstance(item.node, n.Number) and item.node.value == 1:
+        return leaf(n.Truth(True), item.span)
+    return item
+
+
+def _after_nots(items: Sequence[Item], index: int) -> int:
+    while isinstance(item := items[index], Token) and item.type == "NOT":
+        index += 1
+    return index
+
+
+def _is_connective(item: Item) -> bool:
+    return isinstance(item, Token) and item.type in ("AND", "OR")
+
+
+def _span(item: Item) -> Span:
+    return Span.of(item) if isinstance(item, Token) else item.span
+
+
+def _term(item: Item) -> Term:
+    assert isinstance(item, Term)
+    return item

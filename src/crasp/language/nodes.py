@@ -1,0 +1,157 @@
+"""The program form: expressions as they were written, and the definitions that name them.
+
+Nodes compare by identity and may be nested very deeply, so nothing recurses over them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Literal, TypeVar
+
+Relation = Literal["<", "<=", "=", "!=", ">=", ">"]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Symbol:
+    """Whether this symbol stands at the current position."""
+
+    symbol: str
+    operands: ClassVar[tuple[()]] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    value: bool
+    operands: ClassVar[tuple[()]] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    value: int
+    operands: ClassVar[tuple[()]] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Name:
+    """The value of an earlier definition."""
+
+    name: str
+    operands: ClassVar[tuple[()]] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Compound:
+    operands: tuple[Node, ...]
+
+
+class Not(Compound):
+    """`not P`"""
+
+
+class And(Compound):
+    """`P and Q`"""
+
+
+class Or(Compound):
+    """`P or Q`"""
+
+
+class Negate(Compound):
+    """`-C`"""
+
+
+class Add(Compound):
+    """`C + D`"""
+
+
+class Subtract(Compound):
+    """`C - D`"""
+
+
+class Multiply(Compound):
+    """`C * D`, where one of the two is a constant."""
+
+
+class Minimum(Compound):
+    """`min(C, D, ...)`"""
+
+
+class Maximum(Compound):
+    """`max(C, D, ...)`"""
+
+
+class Conditional(Compound):
+    """`P ? C : D`"""
+
+
+@dataclass(frozen=True, eq=False)
+class Compare(Compound):
+    """A chain such as `C < D <= E`: one relation between each two operands."""
+
+    relations: tuple[Relation, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Count(Compound):
+    """`#[j <= i] P`, or `#[j < i] P` when strict."""
+
+    strict: bool = False
+
+
+Node = (
+    Symbol | Truth | Number | Name | Not | And | Or | Compare
+    | Count | Negate | Add | Subtract | Multiply | Minimum | Maximum | Conditional
+)  # fmt: skip
+Operator = Callable[[tuple[Node, ...]], Node]
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """One line of a program, with the comment lines above it and the comment beside it."""
+
+    name: str
+    value: Node
+    boolean: bool
+    above: tuple[str, ...] = ()
+    beside: str = ""
+
+
+def postorder(root: T, operands: Callable[[T], Iterable[T]]) -> Iterator[T]:
+    """Each object under `root` once, from left to right, operands before their users."""
+    seen = {id(root)}
+    stack = [(root, iter(operands(root)))]
+    while stack:
+        for operand in stack[-1][1]:
+            if id(operand) not in seen:
+                seen.add(id(operand))
+                stack.append((operand, iter(operands(operand))))
+                break
+        else:
+            yield stack.pop()[0]
+
+
+def walk(root: Node) -> Iterator[Node]:
+    return postorder(root, lambda node: node.operands)
+
+
+def tested_symbols(definitions: Iterable[Definition]) -> tuple[str, ...]:
+    """The symbols that have a test, in order of appearance."""
+    nodes = (node for definition in definitions for node in walk(definition.value))
+    return tuple(dict.fromkeys(node.symbol for node in nodes if isinstance(node, Symbol)))
+
+
+def count_depth(definitions: Iterable[Definition]) -> int:
+    """The deepest nesting of `#`, through names too."""
+    named: dict[str, int] = {}
+    for definition in definitions:
+        depths: dict[Node, int] = {}
+        for node in walk(definition.value):
+            if isinstance(node, Name):
+                depths[node] = named[node.name]
+            else:
+                below = max((depths[operand] for operand in node.operands), default=0)
+                depths[node] = below + isinstance(node, Count)
+        named[definition.name] = depths[definition.value]
+    return max(named.values())

@@ -1,0 +1,82 @@
+"""The typing rules, shared by the parser and the builder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import assert_never
+
+from crasp.language import nodes as n
+
+MAX_DIGITS = 1000
+_MAX_MAGNITUDE = 10**MAX_DIGITS
+TOO_LARGE = f"this value can have more than {MAX_DIGITS:,} digits, which is the limit"
+
+
+@dataclass(frozen=True)
+class Type:
+    """A Boolean or a count. At position i ≥ 1, a count lies within ±`magnitude`·i."""
+
+    boolean: bool
+    constant: bool = False
+    magnitude: int = 1
+
+
+BOOLEAN = Type(boolean=True)
+
+
+class Mistyped(Exception):
+    """A broken rule. `operand` is the index of the operand at fault, if it is just one."""
+
+    def __init__(self, message: str, hint: str = "", operand: int | None = None) -> None:
+        super().__init__(message)
+        self.message, self.hint, self.operand = message, hint, operand
+
+
+def require(found: Type, boolean: bool, operand: int | None = None) -> None:
+    if found.boolean and not boolean:
+        hint = "count it with #P, or turn it into a number with (P ? 1 : 0)"
+        raise Mistyped("expected a count, but this is a Boolean", hint, operand)
+    if boolean and not found.boolean:
+        hint = "compare it with something, as in C > 0"
+        raise Mistyped("expected a Boolean, but this is a count", hint, operand)
+
+
+def require_verdict(name: str, found: Type) -> None:
+    if not found.boolean:
+        raise Mistyped(
+            f"the last definition is the verdict and must be a Boolean, but {name} is a count",
+            f"add a comparison after it, such as Y := {name} > 0",
+        )
+
+
+def infer(node: n.Node, operands: Sequence[Type]) -> Type:
+    """The type of a node, given the types of its operands."""
+    for index, operand in enumerate(operands):
+        logical = isinstance(node, n.Not | n.And | n.Or | n.Count)
+        require(operand, logical or (isinstance(node, n.Conditional) and index == 0), index)
+
+    magnitudes = [operand.magnitude for operand in operands]
+    match node:
+        case n.Symbol() | n.Truth() | n.Not() | n.And() | n.Or() | n.Compare():
+            return BOOLEAN
+        case n.Name():
+            raise AssertionError("a name has the type of its definition")
+        case n.Count():
+            return Type(boolean=False)
+        case n.Number(value):
+            magnitude = abs(value)
+        case n.Add() | n.Subtract():
+            magnitude = sum(magnitudes)
+        case n.Multiply():
+            if not any(operand.constant for operand in operands):
+                hint = "one side of * must be an integer, as in 2 * C"
+                raise Mistyped("C-RASP cannot multiply two counts", hint)
+            magnitude = magnitudes[0] * magnitudes[1]
+        case n.Negate() | n.Minimum() | n.Maximum() | n.Conditional():
+            magnitude = max(magnitudes)
+        case _:
+            assert_never(node)
+    if magnitude >= _MAX_MAGNITUDE:
+        raise Mistyped(TOO_LARGE)
+    return Type(False, all(operand.constant for operand in operands), magnitude)

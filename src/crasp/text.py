@@ -1,0 +1,61 @@
+"""Reading users' text from files, and showing it as text."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from crasp.errors import CraspError
+
+PathLike = str | os.PathLike[str]
+
+
+def visible(text: str) -> str:
+    """Escape the characters that a terminal would act on or hide."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def shortened(text: str, limit: int = 60) -> str:
+    return visible(text if len(text) <= limit else text[: limit - 1] + "…")
+
+
+def width(text: str) -> int:
+    """The number of terminal cells that the text takes."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` most likely misspells."""
+    import difflib
+
+    folded = {candidate.casefold(): candidate for candidate in known}
+    matches = difflib.get_close_matches(word.casefold()[:100], folded, n=1)
+    return folded[matches[0]] if matches else None
+
+
+def path_text(path: PathLike) -> str:
+    """A path given by a user, as a string that the operating system can take."""
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(text, str) or not text or "\0" in text:
+        raise CraspError(f"expected a path, not {shortened(repr(path))}")
+    return text
+
+
+@contextmanager
+def open_text(file: str | int, label: str) -> Iterator[TextIO]:
+    """Open a UTF-8 file or descriptor. Failures to read it become errors that name `label`."""
+    try:
+        with open(file, encoding="utf-8-sig", closefd=isinstance(file, str)) as stream:
+            yield stream
+    except UnicodeDecodeError:
+        raise CraspError(f"{visible(label)} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise CraspError(f"cannot read {visible(label)}: {error.strerror}") from None
