@@ -1,0 +1,1 @@
+"""Showing programs and traces: terminal tables, Markdown and LaTeX."""

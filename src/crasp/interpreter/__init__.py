@@ -1,0 +1,1 @@
+"""Running programs: the counter machine, the loop generated from it, and traces."""

@@ -1,0 +1,178 @@
+"""From definitions to the counter machine, sharing equal subexpressions and folding constants."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache, reduce
+from math import gcd
+from typing import assert_never
+
+from crasp.alphabet import Alphabet
+from crasp.interpreter import machine as m
+from crasp.language import nodes as n
+
+# A sum or conjunction this wide is used as one operand instead of being copied into its users,
+# so that a chain of definitions lowers in linear time.
+_INLINE_WIDTH = 64
+
+
+def lower(definitions: Sequence[n.Definition], alphabet: Alphabet) -> m.Machine:
+    lowering = _Lowering(alphabet)
+    origins: list[str] = []
+    for definition in definitions:
+        lowering.define(definition)
+        origins += [definition.name] * (len(lowering.operations) - len(origins))
+    verdict = lowering.names[definitions[-1].name]
+    return m.Machine(tuple(lowering.operations), lowering.names, tuple(origins), verdict)
+
+
+def _spread(root: n.Node) -> list[tuple[n.Node, int]]:
+    """A node's operands with their signs, looking through a run of the same operator."""
+    family = next((f for f in (n.And, n.Or, n.Add | n.Subtract) if isinstance(root, f)), None)
+    if family is None:
+        return [(operand, 1) for operand in root.operands]
+    found, stack = [], [(root, 1)]
+    while stack:
+        node, sign = stack.pop()
+        if isinstance(node, family):
+            left, right = node.operands
+            stack += [(right, -sign if isinstance(node, n.Subtract) else sign), (left, sign)]
+        else:
+            found.append((node, sign))
+    return found
+
+
+class _Lowering:
+    def __init__(self, alphabet: Alphabet) -> None:
+        self.alphabet = alphabet
+        self.operations: list[m.Operation] = []
+        self.indices: dict[m.Operation, int] = {}
+        self.names: dict[str, int] = {}
+        self.true = self.add(m.All(()))
+        self.false = self.add(m.Negation(self.true))
+
+    def add(self, operation: m.Operation) -> int:
+        index = self.indices.setdefault(operation, len(self.operations))
+        if index == len(self.operations):
+            self.operations.append(operation)
+        return index
+
+    def define(self, definition: n.Definition) -> None:
+        spread = cache(_spread)
+        lowered: dict[n.Node, int] = {}
+        for node in n.postorder(definition.value, lambda node: [x for x, _ in spread(node)]):
+            lowered[node] = self.node(node, [(lowered[x], sign) for x, sign in spread(node)])
+        self.names[definition.name] = lowered[definition.value]
+
+    def node(self, node: n.Node, signed: list[tuple[int, int]]) -> int:
+        operands = [index for index, _ in signed]
+        match node:
+            case n.Symbol(symbol):
+                return self.add(m.Test(self.alphabet.codes[symbol]))
+            case n.Truth(value):
+                return self.truth(value)
+            case n.Number(number):
+                return self.linear([], number)
+            case n.Name(name):
+                return self.names[name]
+            case n.Not():
+                return self.negation(operands[0])
+            case n.And():
+                return self.all(operands)
+            case n.Or():
+                return self.negation(self.all(map(self.negation, operands)))
+            case n.Compare(relations=relations):
+                return self.all(map(self.compare, operands, relations, operands[1:]))
+            case n.Count(strict=strict):
+                if operands[0] == self.false:
+                    return self.linear([], 0)
+                counter = self.add(m.Counter(operands[0]))
+                return self.add(m.Before(counter)) if strict else counter
+            case n.Add() | n.Subtract():
+                return self.linear(signed)
+            case n.Negate():
+                return self.linear([(operands[0], -1)])
+            case n.Multiply():
+                factor, other = sorted(operands, key=lambda index: bool(self.view(index).terms))
+                return self.linear([(other, self.view(factor).constant)])
+            case n.Minimum() | n.Maximum():
+                beats: n.Relation = "<" if isinstance(node, n.Minimum) else ">"
+                return reduce(lambda a, b: self.choice(self.compare(a, beats, b), a, b), operands)
+            case n.Conditional():
+                return self.choice(*operands)
+            case _:
+                assert_never(node)
+
+    def truth(self, value: bool) -> int:
+        return self.true if value else self.false
+
+    def negation(self, index: int) -> int:
+        operation = self.operations[index]
+        if isinstance(operation, m.Negation):
+            return operation.operand
+        return self.add(m.Negation(index))
+
+    def all(self, operands: Iterable[int]) -> int:
+        parts: set[int] = set()
+        for index in operands:
+            operation = self.operations[index]
+            inline = isinstance(operation, m.All) and len(operation.operands) < _INLINE_WIDTH
+            parts.update(m.operands(operation) if inline else [index])
+        if self.false in parts:
+            return self.false
+        return parts.pop() if len(parts) == 1 else self.add(m.All(tuple(sorted(parts))))
+
+    def view(self, index: int) -> m.Linear:
+        """Any count as a linear form."""
+        operation = self.operations[index]
+        if isinstance(operation, m.Linear) and len(operation.terms) < _INLINE_WIDTH:
+            return operation
+        return m.Linear(((index, 1),), 0)
+
+    def collect(self, terms: Iterable[tuple[int, int]], constant: int = 0) -> m.Linear:
+        total: dict[int, int] = defaultdict(int)
+        for index, factor in terms:
+            form = self.view(index)
+            constant += factor * form.constant
+            for term, coefficient in form.terms:
+                total[term] += factor * coefficient
+        return m.Linear(tuple(sorted(term for term in total.items() if term[1])), constant)
+
+    def linear(self, terms: Iterable[tuple[int, int]], constant: int = 0) -> int:
+        form = self.collect(terms, constant)
+        if len(form.terms) == 1 and form.terms[0][1] == 1 and form.constant == 0:
+            return form.terms[0][0]
+        return self.add(form)
+
+    def compare(self, left: int, relation: n.Relation, right: int) -> int:
+        difference = self.collect([(left, 1), (right, -1)])
+        if relation in ("=", "!="):
+            holds = self.zero(difference)
+        else:
+            holds = self.positive(difference, 1 if relation in (">", "<=") else -1)
+        return self.negation(holds) if relation in ("!=", "<=", ">=") else holds
+
+    def zero(self, form: m.Linear) -> int:
+        if not form.terms:
+            return self.truth(form.constant == 0)
+        divisor = gcd(*(k for _, k in form.terms)) * (1 if form.terms[0][1] > 0 else -1)
+        if form.constant % divisor:
+            return self.false
+        terms = [(index, k // divisor) for index, k in form.terms]
+        return self.add(m.Zero(self.linear(terms, form.constant // divisor)))
+
+    def positive(self, form: m.Linear, sign: int) -> int:
+        """Whether sign·form > 0. Over the integers, g·x + c > 0 exactly when x + ⌈c/g⌉ > 0."""
+        if not form.terms:
+            return self.truth(sign * form.constant > 0)
+        divisor = gcd(*(k for _, k in form.terms))
+        terms = [(index, sign * k // divisor) for index, k in form.terms]
+        return self.add(m.Positive(self.linear(terms, -(-sign * form.constant // divisor))))
+
+    def choice(self, condition: int, then: int, otherwise: int) -> int:
+        if condition == self.true or then == otherwise:
+            return then
+        if condition == self.false:
+            return otherwise
+        return self.add(m.Choice(condition, then, otherwise))

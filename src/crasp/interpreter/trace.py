@@ -1,0 +1,62 @@
+"""The value of every definition at every position of a word."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from crasp.errors import CraspError
+from crasp.language.statements import plain_name
+from crasp.text import closest, shortened
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class UnknownRow(CraspError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace(Mapping[str, "NDArray[Any]"]):
+    """Maps each symbol test and each definition to an array with one value a position.
+
+    Booleans have dtype bool. Counts have int64, or object if a value does not fit in that.
+    """
+
+    symbols: tuple[str, ...]
+    rows: Mapping[str, NDArray[Any]]
+    accepted: bool
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        row = self.rows.get(name, self.rows.get(plain_name(str(name))))
+        if row is None:
+            guess = closest(str(name), self.rows)
+            advice = f"; did you mean {shortened(guess)}?" if guess else ""
+            raise UnknownRow(f"the trace has no row {shortened(str(name))}{advice}")
+        return row
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Trace) and self.to_dict() == other.to_dict()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The trace as plain lists, ready for JSON."""
+        rows = {name: row.tolist() for name, row in self.rows.items()}
+        return {"symbols": list(self.symbols), "rows": rows, "accepted": self.accepted}
+
+    def format(self, style: str = "table") -> str:
+        """The trace as a `table`, or in `markdown`, `latex` or `json`."""
+        from crasp.display.tables import format_trace
+
+        return format_trace(self, style)
+
+    def __repr__(self) -> str:
+        return self.format()

@@ -1,0 +1,38 @@
+"""Finding a program by its path or its bundled name."""
+
+from __future__ import annotations
+
+import os
+
+from crasp import library
+from crasp.errors import ProgramError
+from crasp.language.parser import MAX_SOURCE
+from crasp.program import Program, parse
+from crasp.text import PathLike, closest, open_text, path_text, shortened, visible
+from crasp.transformer.folder import SOURCE, is_model_folder
+
+
+def load(name: PathLike) -> Program:
+    """Read a program from a file, from the bundled programs, or from a compiled model's folder."""
+    label = path = path_text(name)
+    if os.path.isdir(path) or not os.path.exists(path):
+        bundled = library.files()
+        if label in bundled:
+            path = str(bundled[label])
+        elif is_model_folder(path):
+            label = path = os.path.join(path, SOURCE)
+        elif os.path.isdir(path):
+            raise ProgramError(f"{visible(label)} is a folder, but not a crasp model")
+        else:
+            raise ProgramError(_not_found(label))
+    with open_text(path, label) as stream:
+        text = stream.read(MAX_SOURCE + 1)
+    return parse(text, label)
+
+
+def _not_found(name: str) -> str:
+    guess = f"{name}.crasp" if os.path.isfile(f"{name}.crasp") else closest(name, library.names())
+    advice = f"did you mean {visible(guess)}?" if guess else "`crasp list` shows the bundled ones"
+    if ":=" in name:
+        advice = "save a program's text in a file, or give it to crasp.parse"
+    return f"there is no file or bundled program called {shortened(name, 200)}; {advice}"
