@@ -1,0 +1,69 @@
+"""Run, trace and compile C-RASP programs into exact transformers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from crasp import library
+from crasp.builder import (
+    Builder,
+    Expression,
+    all_of,
+    any_of,
+    count,
+    maximum,
+    minimum,
+    symbol,
+    where,
+)
+from crasp.errors import CompileError, CraspError, ModelError, ProgramError, WordError
+from crasp.interpreter.trace import Trace
+from crasp.loading import load
+from crasp.program import Program, parse
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Builder",
+    "CompileError",
+    "CraspError",
+    "Expression",
+    "Model",
+    "ModelError",
+    "Program",
+    "ProgramError",
+    "Trace",
+    "WordError",
+    "all_of",
+    "any_of",
+    "compile",
+    "count",
+    "library",
+    "load",
+    "load_model",
+    "maximum",
+    "minimum",
+    "parse",
+    "symbol",
+    "where",
+]
+
+# These need NumPy, which takes longer to import than a short word takes to run.
+_LAZY = {
+    "compile": "crasp.compiler",
+    "load_model": "crasp.transformer.checkpoint",
+    "Model": "crasp.transformer.model",
+}
+
+if TYPE_CHECKING:
+    from crasp.compiler import compile
+    from crasp.transformer.checkpoint import load_model
+    from crasp.transformer.model import Model
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'crasp' has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name]), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from crasp.cli import main
+
+main()

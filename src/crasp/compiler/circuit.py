@@ -1,0 +1,304 @@
+"""The circuit: integer signals, each of which will occupy one residual dimension.
+
+A signal is looked up in the embedding, summed over positions by attention, or computed by an MLP.
+Each records the lengths to which floating point gets it right; docs/compiler.md derives them.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from math import isqrt
+
+from crasp.alphabet import Alphabet
+from crasp.compiler.forms import (
+    BFLOAT16_INTEGERS,
+    BOS,
+    FLOAT32_INTEGERS,
+    ONE,
+    UNIT,
+    Form,
+    bfloat16_digits,
+    fits_bfloat16,
+    plus,
+    single,
+    split_constant,
+    weighted,
+)
+from crasp.language.printer import symbol_test
+from crasp.transformer.limits import ExactLengths
+
+_RUNTIME_TALLY = 2**33  # an MLP's norm ignores signals up to this size
+_ROUNDABLE_TALLY = 2**18  # float32 has a tally up to this size to within 3/8
+_LONGEST_NAME = 60
+UNLIMITED = ExactLengths(_RUNTIME_TALLY, *[FLOAT32_INTEGERS - 1] * 3)
+_NOT_BFLOAT16 = replace(UNLIMITED, bfloat16=None)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """1 on a set of tokens. Bit 0 of the mask is BOS, and bit c + 1 is the symbol with code c."""
+
+    mask: int
+    copy: int = 0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The sum of a form over the positions so far, BOS included."""
+
+    form: Form
+
+
+@dataclass(frozen=True, order=True)
+class Neuron:
+    """ReLU(gate) · up"""
+
+    gate: Form
+    up: Form = UNIT
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A sum of neurons, each times a small integer."""
+
+    neurons: tuple[tuple[Neuron, int], ...]
+    copy: int = 0
+
+
+@dataclass(frozen=True)
+class Size:
+    """A bound on an integer's magnitude at position i: `fixed` + `slope`·i."""
+
+    fixed: int
+    slope: int = 0
+
+    def within(self, limit: int) -> int:
+        """The last position at which the bound is at most `limit`; 0 if it never is."""
+        if self.fixed > limit:
+            return 0
+        return (limit - self.fixed) // self.slope if self.slope else _RUNTIME_TALLY
+
+
+@dataclass(frozen=True)
+class Signal:
+    """`size` is None if the value is only right to rounding, as a tally's is."""
+
+    source: Lookup | Tally | Gate
+    name: str
+    origin: str
+    at_bos: int
+    size: Size | None
+    exact: ExactLengths
+
+    @property
+    def inputs(self) -> set[int]:
+        match self.source:
+            case Lookup():
+                return set()
+            case Tally(form):
+                return {BOS, *(signal for signal, _ in form)}
+            case Gate(neurons):
+                return {signal for n, _ in neurons for signal, _ in (*n.gate, *n.up)}
+
+
+class Circuit:
+    """Distinct signals, each listed after its inputs. `origin` is the definition being compiled."""
+
+    def __init__(self, alphabet: Alphabet) -> None:
+        self.alphabet = alphabet
+        self.every_token = (1 << alphabet.other + 2) - 1
+        self.signals: list[Signal] = []
+        self.origin = ""
+        self.count_names = {ONE: "#true"}
+        self._indices: dict[Lookup | Tally | Gate, int] = {}
+        self._anonymous = Counter[str]()
+        self.lookup(self.every_token, "one")
+        self.lookup(1, "BOS")
+
+    def lookup(self, mask: int, name: str = "") -> int:
+        return self._add(Lookup(mask), name or self._mask_name(mask), mask & 1, Size(1), UNLIMITED)
+
+    def tally(self, counted: Form, start: int = 0, name: str = "") -> int:
+        """`start` plus the sum of a form of Booleans over positions 1 to i."""
+        form = weighted((counted, 1), (single(BOS), start - self.at_bos(counted)))
+        step = max(1, *map(abs, self.steps(counted)))
+        size = Size(abs(start), step)
+        fused = size.within(FLOAT32_INTEGERS)
+        # Eager attention rounds each of its i additions: (i + 1)·(|start| + i·step)·2⁻²⁴ ≤ 1/8.
+        root = isqrt(size.fixed**2 + step * FLOAT32_INTEGERS // 2)
+        eager = max((root - size.fixed) // (2 * step) - 1, 0)
+        bfloat16 = fits_bfloat16(start) and self._steps_fit_bfloat16(counted)
+        exact = ExactLengths(size.within(_RUNTIME_TALLY), fused, fused if bfloat16 else None, eager)
+        counts = {
+            s: self.count_names.get(s, "#" + _operand(self.signals[s].name)) for s, _ in counted
+        }
+        name = name or _describe([(counts[s], k) for s, k in counted], start)
+        return self._add(Tally(self._spread(form)), name, start, None, exact & self._sums(form))
+
+    def watch_bos(self, fails_in_bfloat16: bool) -> int:
+        """A tally that is 1 once BOS has been read.
+
+        On request it stays 0 in bfloat16, where 257 rounds to 256.
+        """
+        form = single(BOS)
+        if fails_in_bfloat16:
+            form = ((BOS, BFLOAT16_INTEGERS + 1), (self._copy(BOS, 1), -BFLOAT16_INTEGERS))
+        return self._add(Tally(form), "BOS seen", 1, None, UNLIMITED)
+
+    def boolean(self, neurons: Mapping[Neuron, int], name: str = "") -> int:
+        """A sum of neurons that is always 0 or 1."""
+        return self._gate(neurons, name, Size(1))
+
+    def margin(self, form: Form) -> int:
+        """ReLU(2·form − 1): exactly 0 if form ≤ 0, and otherwise about 1 or more."""
+        constant, terms = split_constant(form)
+        sign = 1 if terms[0][1] > 0 else -1
+        comparison = _describe([(self.signals[s].name, sign * k) for s, k in terms], 0)
+        name = comparison and f"margin({comparison} {'>' if sign > 0 else '<'} {-sign * constant})"
+        return self._gate({Neuron(plus(weighted((form, 2)), -1)): 1}, name, None)
+
+    def product(self, boolean: Form, form: Form) -> Form:
+        """A Boolean times an integer."""
+        constant, rest = split_constant(form)
+        size = self.size(rest)
+        if size.fixed > BFLOAT16_INTEGERS and not size.slope:
+            factors = [(single(signal), coefficient) for signal, coefficient in rest]
+        else:
+            factors = [(rest, 1)] if rest else []
+        products = [
+            (single(self._gate({Neuron(boolean, part): 1}, "", self.size(part))), coefficient)
+            for part, coefficient in factors
+        ]
+        return weighted((boolean, constant), *products)
+
+    def rounded_count(self, boolean: int) -> int:
+        """The count of a Boolean as an exact integer. Adding 2²³ in float32 drops the fraction."""
+        tally = self.tally(single(boolean))
+        shift = plus((), FLOAT32_INTEGERS // 2)
+        neurons = {Neuron(weighted((single(tally), 1), (shift, 1))): 1, Neuron(shift): -1}
+        exact = ExactLengths(_ROUNDABLE_TALLY, _ROUNDABLE_TALLY, None, _ROUNDABLE_TALLY)
+        return self._gate(neurons, f"round({self.signals[tally].name})", Size(0, 1), exact)
+
+    def at_bos(self, form: Form) -> int:
+        return sum(coefficient * self.signals[signal].at_bos for signal, coefficient in form)
+
+    def size(self, form: Form) -> Size:
+        """A bound on every partial sum of the form's exact terms."""
+        sizes = [(abs(k), size) for s, k in form if (size := self.signals[s].size) is not None]
+        return Size(sum(k * s.fixed for k, s in sizes), sum(k * s.slope for k, s in sizes))
+
+    def steps(self, counted: Form) -> tuple[int, int]:
+        """The least and the most that one symbol can add to a tally of this form."""
+        by_symbol, free = self._parts(counted)
+        return (
+            min(by_symbol) + sum(k for k in free if k < 0),
+            max(by_symbol) + sum(k for k in free if k > 0),
+        )
+
+    def _steps_fit_bfloat16(self, counted: Form) -> bool:
+        if max(map(abs, self.steps(counted))) <= BFLOAT16_INTEGERS:
+            return True
+        steps, free = self._parts(counted)
+        for coefficient in [0, *free]:
+            steps |= {step + coefficient for step in steps}
+            if not all(map(fits_bfloat16, steps)):
+                return False
+        return True
+
+    def _parts(self, counted: Form) -> tuple[set[int], list[int]]:
+        """The values that the form's lookups add up to, and the coefficients of its other terms."""
+        symbols_by_value = {0: self.every_token - 1}
+        free = []
+        for signal, coefficient in counted:
+            source = self.signals[signal].source
+            if not isinstance(source, Lookup):
+                free.append(coefficient)
+                continue
+            refined: dict[int, int] = defaultdict(int)
+            for value, mask in symbols_by_value.items():
+                refined[value + coefficient] |= mask & source.mask
+                refined[value] |= mask & ~source.mask
+            symbols_by_value = {value: mask for value, mask in refined.items() if mask}
+        return set(symbols_by_value), free
+
+    def _gate(
+        self,
+        neurons: Mapping[Neuron, int],
+        name: str,
+        size: Size | None,
+        exact: ExactLengths = UNLIMITED,
+    ) -> int:
+        at_bos = 0
+        spread = []
+        for neuron, weight in sorted(neurons.items()):
+            at_bos += weight * max(self.at_bos(neuron.gate), 0) * self.at_bos(neuron.up)
+            exact &= self._sums(neuron.gate) & self._sums(neuron.up)
+            if self.size(neuron.up).fixed > BFLOAT16_INTEGERS or not fits_bfloat16(weight):
+                exact &= _NOT_BFLOAT16
+            spread.append((Neuron(self._spread(neuron.gate), self._spread(neuron.up)), weight))
+        return self._add(Gate(tuple(spread)), name, at_bos, size, exact)
+
+    def _sums(self, form: Form) -> ExactLengths:
+        """The lengths to which a dot product with this form has no rounding."""
+        length = self.size(form).within(FLOAT32_INTEGERS)
+        return UNLIMITED & ExactLengths(length, length, length, length)
+
+    def _spread(self, form: Form) -> Form:
+        """The same form with weights that bfloat16 holds, using copies of signals as needed."""
+        terms = []
+        for signal, coefficient in form:
+            fits = fits_bfloat16(coefficient) or abs(coefficient) > FLOAT32_INTEGERS
+            digits = [coefficient] if fits else bfloat16_digits(coefficient)
+            terms += [(self._copy(signal, k), digit) for k, digit in enumerate(digits)]
+        return tuple(sorted(terms))
+
+    def _copy(self, index: int, copy: int) -> int:
+        if not copy:
+            return index
+        signal = self.signals[index]
+        assert not isinstance(signal.source, Tally), "tallies only have small weights"
+        source = replace(signal.source, copy=copy)
+        return self._add(source, f"{signal.name} (copy)", signal.at_bos, signal.size, signal.exact)
+
+    def _add(
+        self,
+        source: Lookup | Tally | Gate,
+        name: str,
+        at_bos: int,
+        size: Size | None,
+        exact: ExactLengths,
+    ) -> int:
+        index = self._indices.setdefault(source, len(self.signals))
+        if index == len(self.signals):
+            if not name:
+                self._anonymous[self.origin] += 1
+                name = f"{self.origin}.{self._anonymous[self.origin]}"
+            self.signals.append(Signal(source, name, self.origin, at_bos, size, exact))
+        return index
+
+    def _mask_name(self, mask: int) -> str:
+        negated = mask & 1
+        symbols = (self.every_token - mask if negated else mask) >> 1
+        if symbols.bit_count() != 1:
+            return ""
+        code = symbols.bit_length() - 1
+        test = "other" if code == self.alphabet.other else symbol_test(self.alphabet.symbols[code])
+        return f"not {test}" if negated else test
+
+
+def _operand(name: str) -> str:
+    return f"({name})" if " " in name or name.startswith("-") else name
+
+
+def _describe(terms: Iterable[tuple[str, int]], constant: int) -> str:
+    """A linear form in words, or nothing if that is too long to be a name."""
+    factors = [(k, name if k == 1 else _operand(name)) for name, k in terms]
+    parts = [(k, name if abs(k) == 1 else f"{abs(k)}*{name}") for k, name in factors]
+    parts.sort(key=lambda part: part[0] < 0)
+    if constant:
+        parts.append((constant, str(abs(constant))))
+    text = "".join((" - " if k < 0 else " + ") + part for k, part in parts)
+    text = "-" + text[3:] if text.startswith(" - ") else text[3:]
+    return text if len(text) <= _LONGEST_NAME else ""

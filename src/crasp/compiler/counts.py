@@ -1,0 +1,250 @@
+"""Counts, and comparisons of them.
+
+Rounding cannot flip a comparison whose subtraction happens inside attention's sum. So a count is
+kept as the cases of a prefix sum that is yet to be taken, and only a comparison takes it.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from crasp.compiler.forms import (
+    BOS,
+    Form,
+    bfloat16_digits,
+    complement,
+    plus,
+    single,
+    weighted,
+)
+from crasp.compiler.logic import FALSE, Boolean, Logic, one_of
+
+# Past these, a count is computed as a number instead, which only float32 can do.
+_MAX_CASES = 256
+_MAX_PAIRS = 2048
+_MAX_OFFSETS = 2048
+
+_WINDOW = 64  # bfloat16 has a tally within ±33 to better than 0.4
+_MAX_CANCELLATION = 2**19  # terms × size of an offset that float32 adds to a tally to within 1/64
+
+
+@dataclass(frozen=True)
+class Case:
+    """Where the guard holds, the count is the prefix sum of `counted` plus one of the offsets."""
+
+    guard: Boolean
+    counted: Form
+    offsets: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Count:
+    """Exactly one case holds at each position, and `offset` gives its offset there.
+
+    With no cases, the count is a number: `offset` is the whole of it.
+    """
+
+    cases: tuple[Case, ...]
+    offset: Form
+
+
+class Counts:
+    def __init__(self, logic: Logic) -> None:
+        self.logic, self.circuit = logic, logic.circuit
+
+    def counter(self, formula: Boolean) -> Count:
+        return self._plain(self.logic.form(formula), {0}, ())
+
+    def before(self, formula: Boolean) -> Count:
+        """#[j < i] P is #P − P, except at BOS, which is not counted."""
+        form = self.logic.form(formula)
+        offset = weighted((form, -1), (single(BOS), self.circuit.at_bos(form)))
+        return self._plain(form, {0, -1}, offset)
+
+    def linear(self, terms: Sequence[tuple[Count, int]], constant: int) -> Count:
+        counts = [self._plain((), {constant}, plus((), constant))]
+        counts += [_scaled(count, factor) for count, factor in terms]
+        total: Sequence[Count | None] = counts
+        while len(total) > 1:  # Adding in pairs keeps the guards shallow.
+            pairs = zip(total[::2], total[1::2], strict=False)
+            total = [*(a and b and self._sum(a, b) for a, b in pairs), *total[len(total) & ~1 :]]
+        return total[0] or Count((), weighted(*((self._number(count), 1) for count in counts)))
+
+    def choice(self, condition: Boolean, then: Count, otherwise: Count) -> Count:
+        if condition in (self.logic.true, FALSE):
+            return then if condition else otherwise
+        cases = None
+        if then.cases and otherwise.cases:
+            cases = self._merged(
+                Case(self.logic.all([side, case.guard]), case.counted, case.offsets)
+                for side, count in ((condition, then), (self.logic.negation(condition), otherwise))
+                for case in count.cases
+            )
+        first, second = (
+            count.offset if cases else self._number(count) for count in (then, otherwise)
+        )
+        shared = tuple(sorted(set(first) & set(second)))
+        if shared == first == second:
+            return Count(cases or (), shared)
+        chosen = self.logic.form(condition)
+        parts = [
+            self.circuit.product(side, weighted((form, 1), (shared, -1)))
+            for side, form in ((chosen, first), (complement(chosen), second))
+        ]
+        return Count(cases or (), weighted((shared, 1), *((part, 1) for part in parts)))
+
+    def compare(self, count: Count, zero: bool) -> Boolean:
+        """Whether the count is zero, or else whether it is positive."""
+        windows = [(case, self._windows(case)) for case in count.cases]
+        if not windows or not self._can_add_offset(count.offset, windows):
+            return self._test(self._number(count), zero)
+        return one_of(
+            self.logic.all(
+                [
+                    case.guard,
+                    self._between(count.offset, offsets) if len(groups) > 1 else self.logic.true,
+                    self._compare_near(case.counted, centre, offsets, count.offset, zero),
+                ]
+            )
+            for case, groups in windows
+            for centre, offsets in groups.items()
+        )
+
+    def _plain(self, counted: Form, offsets: Iterable[int], offset: Form) -> Count:
+        return Count((Case(self.logic.true, counted, frozenset(offsets)),), offset)
+
+    def _sum(self, left: Count, right: Count) -> Count | None:
+        """The sum by cases, unless there are too many."""
+        spread = [sum(len(case.offsets) for case in count.cases) for count in (left, right)]
+        pairs = len(left.cases) * len(right.cases)
+        if not 0 < pairs <= _MAX_PAIRS or spread[0] * spread[1] > _MAX_OFFSETS * 256:
+            return None
+        both_split = min(len(left.cases), len(right.cases)) > 1
+        guards = {
+            case.guard: self.logic.stored(case.guard)
+            if both_split and len(case.guard) > 1
+            else case.guard
+            for case in (*left.cases, *right.cases)
+        }
+        cases = self._merged(
+            Case(
+                self.logic.all([guards[a.guard], guards[b.guard]]),
+                weighted((a.counted, 1), (b.counted, 1)),
+                frozenset(x + y for x in a.offsets for y in b.offsets),
+            )
+            for a, b in product(left.cases, right.cases)
+        )
+        return Count(cases, weighted((left.offset, 1), (right.offset, 1))) if cases else None
+
+    def _merged(self, cases: Iterable[Case]) -> tuple[Case, ...] | None:
+        """One case for each distinct prefix sum, unless there are too many."""
+        groups: dict[Form, list[Case]] = defaultdict(list)
+        for case in cases:
+            if case.guard != FALSE:
+                groups[case.counted].append(case)
+            if len(groups) > _MAX_CASES:
+                return None
+        merged = tuple(
+            Case(
+                one_of(case.guard for case in group) if len(groups) > 1 else self.logic.true,
+                counted,
+                frozenset().union(*(case.offsets for case in group)),
+            )
+            for counted, group in groups.items()
+        )
+        return merged if all(len(case.offsets) <= _MAX_OFFSETS for case in merged) else None
+
+    def _number(self, count: Count) -> Form:
+        """The count as a form whose terms are all exact integers."""
+        parts = [count.offset]
+        for case in count.cases:
+            if case.counted:
+                total = tuple(sorted((self.circuit.rounded_count(s), k) for s, k in case.counted))
+                always = case.guard == self.logic.true
+                parts.append(
+                    total if always else self.circuit.product(self.logic.form(case.guard), total)
+                )
+        return weighted(*((part, 1) for part in parts))
+
+    def _windows(self, case: Case) -> dict[int, list[int]]:
+        """The case's offsets, grouped by the multiple of the window that each is nearest."""
+        groups: dict[int, list[int]] = defaultdict(list)
+        for offset in sorted(case.offsets):
+            nearest = (abs(offset) + _WINDOW // 2 - 1) // _WINDOW * _WINDOW if case.counted else 0
+            groups[nearest if offset > 0 else -nearest].append(offset)
+        return groups
+
+    def _can_add_offset(
+        self, offset: Form, windows: list[tuple[Case, dict[int, list[int]]]]
+    ) -> bool:
+        if sum(len(groups) for _, groups in windows) > _MAX_CASES:
+            return False
+        return all(
+            (len(offset) + 1) * self.circuit.size(plus(offset, -centre)).fixed <= _MAX_CANCELLATION
+            for case, groups in windows
+            for centre, offsets in groups.items()
+            if case.counted and len(offsets) > 1
+        )
+
+    def _between(self, form: Form, values: list[int]) -> Boolean:
+        at_least = self.logic.positive(plus(form, 1 - values[0]))
+        too_large = self.logic.positive(plus(form, -values[-1]))
+        return self.logic.all([at_least, self.logic.negation(too_large)])
+
+    def _compare_near(
+        self, counted: Form, centre: int, offsets: list[int], offset: Form, zero: bool
+    ) -> Boolean:
+        """Compare in a case whose offset is near `centre`, which goes inside attention's sum."""
+        form = offset if len(offsets) > 1 else plus((), offsets[0])
+        if counted:
+            sign = 1 if counted[0][1] > 0 else -1
+            tally = self._tally(weighted((counted, sign)), sign * centre)
+            form = weighted((single(tally), sign), (plus(form, -centre), 1))
+        least, most = self.circuit.steps(counted)
+        return self._test(
+            form, zero, offsets[0] if least >= 0 else None, offsets[-1] if most <= 0 else None
+        )
+
+    def _test(
+        self, form: Form, zero: bool, least: int | None = None, most: int | None = None
+    ) -> Boolean:
+        def above(threshold: int) -> Boolean:
+            if least is not None and least > threshold:
+                return self.logic.true
+            if most is not None and most <= threshold:
+                return FALSE
+            return self.logic.positive(plus(form, -threshold))
+
+        return self.logic.all([above(-1), self.logic.negation(above(0))]) if zero else above(0)
+
+    def _tally(self, counted: Form, start: int) -> int:
+        """A tally that compares as `start` plus the prefix sum does.
+
+        BOS supplies as much of `start` as bfloat16 holds, and the first positions each add 1 of
+        the rest. Until they are through, the tally is too far from 0 for that to matter.
+        """
+        head, *rest = bfloat16_digits(start) or [0]
+        step = max(map(abs, self.circuit.steps(counted)))
+        if not rest or abs(head) - abs(rest[0]) * step <= _WINDOW:
+            return self.circuit.tally(counted, start)
+        position = self.counter(self.logic.true)
+        early = [self.compare(self.linear([(position, -1)], abs(n) + 1), zero=False) for n in rest]
+        supply = [(self.logic.form(boolean), 1 if start > 0 else -1) for boolean in early]
+        return self.circuit.tally(weighted((counted, 1), *supply), head)
+
+
+def _scaled(count: Count, factor: int) -> Count:
+    if factor == 1:
+        return count
+    cases = (
+        Case(
+            case.guard,
+            weighted((case.counted, factor)),
+            frozenset(factor * x for x in case.offsets),
+        )
+        for case in count.cases
+    )
+    return Count(tuple(cases), weighted((count.offset, factor)))

@@ -1,0 +1,56 @@
+"""Integer linear forms over signals, and which integers bfloat16 can hold."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+Form = tuple[tuple[int, int], ...]
+"""(signal, coefficient) pairs, sorted, with no zero coefficient."""
+
+ONE, BOS = 0, 1  # the first two signals of every circuit
+UNIT: Form = ((ONE, 1),)
+
+_BFLOAT16_BITS = 8
+BFLOAT16_INTEGERS = 2**_BFLOAT16_BITS  # every integer up to these is exact
+FLOAT32_INTEGERS = 2**24
+
+
+def single(signal: int) -> Form:
+    return ((signal, 1),)
+
+
+def weighted(*parts: tuple[Form, int]) -> Form:
+    """The sum of forms, each times a factor."""
+    total: dict[int, int] = defaultdict(int)
+    for form, factor in parts:
+        for signal, coefficient in form:
+            total[signal] += factor * coefficient
+    return tuple(sorted(term for term in total.items() if term[1]))
+
+
+def plus(form: Form, constant: int) -> Form:
+    return weighted((form, 1), (UNIT, constant))
+
+
+def complement(form: Form) -> Form:
+    """1 − form."""
+    return weighted((UNIT, 1), (form, -1))
+
+
+def split_constant(form: Form) -> tuple[int, Form]:
+    return (form[0][1], form[1:]) if form and form[0][0] == ONE else (0, form)
+
+
+def bfloat16_digits(number: int) -> list[int]:
+    """Integers that add up to `number`, largest first, each exact in bfloat16."""
+    digits, rest = [], abs(number)
+    while rest:
+        dropped = max(rest.bit_length() - _BFLOAT16_BITS, 0)
+        digit = rest >> dropped << dropped
+        digits.append(digit if number > 0 else -digit)
+        rest -= digit
+    return digits
+
+
+def fits_bfloat16(number: int) -> bool:
+    return abs(number) <= BFLOAT16_INTEGERS or len(bfloat16_digits(number)) == 1

@@ -1,0 +1,172 @@
+"""Booleans as short sums of conjunctions. A conjunction is one neuron, so a sum is one MLP."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from crasp.compiler.circuit import Circuit, Neuron
+from crasp.compiler.forms import UNIT, Form, complement, single, split_constant, weighted
+
+# A formula past these sizes is stored in a dimension and used as one literal. That costs a layer
+# and keeps the model polynomial in the program.
+_MAX_TERMS = 8
+_MAX_LITERALS = 64
+
+_MARGIN_GAIN = 16  # any margin above 1/16 switches a conjunction off
+
+
+class Conjunction(NamedTuple):
+    """A set of tokens, and literals. Literal 2k is atom k, and 2k + 1 is its negation."""
+
+    mask: int
+    literals: frozenset[int] = frozenset()
+
+
+class _Atom(NamedTuple):
+    """form > 0. A stored form is exactly 0 or 1, and needs no margin."""
+
+    form: Form
+    stored: bool
+
+
+Boolean = frozenset[tuple[Conjunction, int]]
+"""Conjunctions with integer coefficients, whose sum is always 0 or 1."""
+
+FALSE: Boolean = frozenset()
+
+
+def one_of(booleans: Iterable[Boolean]) -> Boolean:
+    """The disjunction of Booleans of which at most one holds."""
+    return _collect(term for boolean in booleans for term in boolean)
+
+
+def _collect(terms: Iterable[tuple[Conjunction, int]]) -> Boolean:
+    total: dict[Conjunction, int] = defaultdict(int)
+    for conjunction, coefficient in terms:
+        total[conjunction] += coefficient
+    return frozenset(term for term in total.items() if term[1])
+
+
+def _size(boolean: Boolean) -> int:
+    return sum(abs(coefficient) for _, coefficient in boolean)
+
+
+def _order(boolean: Boolean) -> list[tuple[int, list[int], int]]:
+    return sorted((c.mask, sorted(c.literals), coefficient) for c, coefficient in boolean)
+
+
+def _join(conjunctions: Iterable[Conjunction]) -> Conjunction | None:
+    """The conjunction of them all, unless it can never hold."""
+    mask, literals = -1, set[int]()
+    for conjunction in conjunctions:
+        mask &= conjunction.mask
+        literals |= conjunction.literals
+    if not mask or any(literal ^ 1 in literals for literal in literals):
+        return None
+    return Conjunction(mask, frozenset(literals))
+
+
+def _product(left: Boolean, right: Boolean) -> Boolean:
+    return _collect((both, j * k) for a, j in left for b, k in right if (both := _join((a, b))))
+
+
+class Logic:
+    def __init__(self, circuit: Circuit) -> None:
+        self.circuit = circuit
+        self.true = self.tokens(circuit.every_token)
+        self.names: dict[Boolean, str] = {}
+        self._atoms: list[_Atom] = []
+        self._atom_indices: dict[_Atom, int] = {}
+        self._forms: dict[Boolean, Form] = {FALSE: ()}
+
+    def tokens(self, mask: int) -> Boolean:
+        return frozenset([(Conjunction(mask), 1)]) if mask else FALSE
+
+    def positive(self, form: Form) -> Boolean:
+        """form > 0, for an integer form that is known to within 7/16."""
+        constant, terms = split_constant(form)
+        if not terms:
+            return self.true if constant > 0 else FALSE
+        if terms[0][1] < 0:
+            return self.negation(self.positive(complement(form)))
+        return self._atom(_Atom(form, stored=False))
+
+    def negation(self, boolean: Boolean) -> Boolean:
+        if len(boolean) == 1:
+            (((mask, literals), _),) = boolean
+            if not literals:
+                return self.tokens(self.circuit.every_token - mask)
+            if len(literals) == 1 and mask == self.circuit.every_token:
+                return self._literal(min(literals) ^ 1)
+        return _collect([*self.true, *((term, -coefficient) for term, coefficient in boolean)])
+
+    def all(self, booleans: Iterable[Boolean]) -> Boolean:
+        operands = set(booleans) - {self.true}
+        if FALSE in operands:
+            return FALSE
+        if len(operands) <= 1:
+            return operands.pop() if operands else self.true
+        ordered = [self._bounded(operand) for operand in sorted(operands, key=_order)]
+        joined = _join(
+            c for operand in (self.true, *ordered) if len(operand) == 1 for c, _ in operand
+        )
+        result = frozenset([(joined, 1)]) if joined else FALSE
+        for operand in ordered:
+            if len(operand) > 1:
+                product = _product(result, operand)
+                small = _size(product) <= _MAX_TERMS
+                result = product if small else _product(result, self.stored(operand))
+        return result
+
+    def stored(self, boolean: Boolean) -> Boolean:
+        """The same Boolean as a single literal."""
+        form = self.form(boolean)
+        constant, terms = split_constant(form)
+        if not terms:
+            return self.true if constant else FALSE
+        atom = self._atom(_Atom(single(terms[0][0]), stored=True))
+        return self.negation(atom) if constant else atom
+
+    def form(self, boolean: Boolean) -> Form:
+        """A signal that holds the Boolean, or 1 minus one that holds its negation."""
+        if boolean not in self._forms:
+            name = self.names.get(boolean, "")
+            opposite = None if name else self._forms.get(self.negation(boolean))
+            if opposite is not None:
+                self._forms[boolean] = complement(opposite)
+            else:
+                self._forms[boolean] = single(self._signal(boolean, name))
+        return self._forms[boolean]
+
+    def _signal(self, boolean: Boolean, name: str) -> int:
+        terms = _order(boolean)
+        if len(terms) == 1 and not terms[0][1]:
+            return self.circuit.lookup(terms[0][0], name)
+        neurons: dict[Neuron, int] = defaultdict(int)
+        for mask, literals, coefficient in terms:
+            violations = [self._violation(literal) for literal in literals]
+            violations.append(complement(self.form(self.tokens(mask))))
+            gate = weighted((UNIT, 1), *((violation, -1) for violation in violations))
+            neurons[Neuron(gate)] += coefficient
+        return self.circuit.boolean(neurons, name)
+
+    def _violation(self, literal: int) -> Form:
+        """A form that is exactly 0 when the literal holds, and at least 1 when it does not."""
+        form, stored = self._atoms[literal >> 1]
+        opposite = form if literal & 1 else complement(form)
+        return opposite if stored else ((self.circuit.margin(opposite), _MARGIN_GAIN),)
+
+    def _bounded(self, boolean: Boolean) -> Boolean:
+        wide = any(len(conjunction.literals) > _MAX_LITERALS for conjunction, _ in boolean)
+        return self.stored(boolean) if wide or _size(boolean) > _MAX_TERMS else boolean
+
+    def _atom(self, atom: _Atom) -> Boolean:
+        index = self._atom_indices.setdefault(atom, len(self._atoms))
+        if index == len(self._atoms):
+            self._atoms.append(atom)
+        return self._literal(2 * index)
+
+    def _literal(self, literal: int) -> Boolean:
+        return frozenset([(Conjunction(self.circuit.every_token, frozenset([literal])), 1)])

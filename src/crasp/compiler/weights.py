@@ -1,0 +1,78 @@
+"""Writing a laid-out circuit into OLMo 2's matrices.
+
+OLMo 2 normalises each sublayer's output: y·w / √(mean(y²) + ε). Powers of two make that exact:
+
+- An MLP's output is scaled down until ε absorbs it, so its norm is the identity.
+- Attention also emits 1/(i + 1), scaled up until it absorbs ε and everything else, so its norm
+  divides by 1/(i + 1) and turns means into sums.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crasp.compiler.circuit import Lookup
+from crasp.compiler.forms import Form
+from crasp.compiler.layout import Layout, square_parts
+from crasp.transformer.olmo import Layer, Network, Shape
+from crasp.transformer.vocabulary import Vocabulary
+
+_ROOT_EPSILON = 2.0**16
+_MLP_SCALE = 2.0**-32
+_ATTENTION_SCALE = 2.0**56
+
+
+def write_weights(layout: Layout, shape: Shape, vocabulary: Vocabulary) -> Network:
+    network = Network.zeros(shape, epsilon=_ROOT_EPSILON**2)
+
+    def write(row: NDArray[np.float32], form: Form) -> None:
+        for signal, coefficient in form:
+            row[layout.dimensions[signal]] = coefficient
+
+    bits = _mask_bits(vocabulary)
+    for index, signal in layout.translation.signals.items():
+        if isinstance(signal.source, Lookup):
+            packed = signal.source.mask.to_bytes(len(bits) // 8 + 1, "little")
+            mask = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little")
+            network.embedding[:, layout.dimensions[index]] = mask[bits]
+    network.embedding[vocabulary.pad] = 0
+
+    for number, channels in layout.tallies.items():
+        layer = network.layers[number]
+        for channel, (form, dimensions) in enumerate(channels.items()):
+            write(layer.value[channel], form)
+            layer.output[dimensions, channel] = 1
+            layer.attention_norm[dimensions] = _ATTENTION_SCALE
+        _divide_by_first_channel(layer, shape.width)
+
+    for number, neurons in layout.neurons.items():
+        layer = network.layers[number]
+        layer.mlp_norm[:] = _ROOT_EPSILON / _MLP_SCALE
+        for row, (neuron, targets) in enumerate(neurons.items()):
+            write(layer.gate[row], neuron.gate)
+            write(layer.up[row], neuron.up)
+            for dimension, weight in targets.items():
+                layer.down[dimension, row] = weight * _MLP_SCALE
+
+    network.final_norm[:] = _ROOT_EPSILON
+    for token, form in layout.translation.logits.items():
+        write(network.unembedding[vocabulary.ids[token]], form)
+    return network
+
+
+def _mask_bits(vocabulary: Vocabulary) -> NDArray[np.intp]:
+    """The bit of a lookup's mask that each token reads. Special tokens count as other symbols."""
+    bits = np.minimum(np.arange(len(vocabulary.tokens)), vocabulary.unknown) + 1
+    bits[vocabulary.bos] = 0
+    return bits
+
+
+def _divide_by_first_channel(layer: Layer, width: int) -> None:
+    """Make the root mean square of attention's output its first channel times the scale.
+
+    The dimensions used for it have norm weight 0, so the residual stream does not see them.
+    """
+    parts = square_parts(width)
+    idle = np.flatnonzero(layer.attention_norm == 0)[: len(parts)]
+    layer.output[idle, 0] = np.array(parts) * _ATTENTION_SCALE

@@ -1,0 +1,1 @@
+"""Compiled models: their weights, the NumPy runtime, and Hugging Face folders."""

@@ -1,0 +1,126 @@
+"""Saving and loading a model as a Hugging Face checkpoint."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from crasp.alphabet import Alphabet
+from crasp.errors import ModelError
+from crasp.text import PathLike, path_text, shortened, visible
+from crasp.transformer.folder import CONFIG, FORMAT, METADATA, SOURCE, replacing
+from crasp.transformer.limits import ExactLengths
+from crasp.transformer.model import Model
+from crasp.transformer.olmo import Network
+from crasp.transformer.residual import Slot
+from crasp.transformer.vocabulary import Vocabulary
+
+FORMAT_VERSION = 1
+WEIGHTS = "model.safetensors"
+
+
+def save_model(model: Model, folder: PathLike) -> None:
+    vocabulary = model.vocabulary
+    max_tokens = model.exact_lengths.float32 + 1
+    token_ids = {f"{role}_token_id": vocabulary.specials[role] for role in ("bos", "eos", "pad")}
+    documents = {
+        CONFIG: {**model.network.config(), **token_ids, "max_position_embeddings": max_tokens},
+        "tokenizer.json": vocabulary.tokenizer(),
+        "tokenizer_config.json": vocabulary.tokenizer_config(max_tokens),
+        METADATA: {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "alphabet": model.alphabet,
+            "alphabet_declared": vocabulary.alphabet.declared,
+            "exact_lengths": asdict(model.exact_lengths),
+            "dimensions": model.dimensions,
+            "slots": [vars(slot) for slot in model.slots],
+        },
+    }
+    with replacing(folder) as staged:
+        for name, document in documents.items():
+            text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+            (staged / name).write_bytes(text.encode())
+        (staged / SOURCE).write_bytes(model.source.encode())
+        try:
+            save_file(model.weights, staged / WEIGHTS, metadata={"format": "pt"})
+        except SafetensorError as error:
+            raise OSError(str(error)) from None
+        shutil.copymode(staged / CONFIG, staged / WEIGHTS)  # safetensors ignores the umask
+
+
+def load_model(folder: PathLike) -> Model:
+    """Open a folder written by `Model.save` or `crasp compile`."""
+    label = path_text(folder)
+    if not os.path.isdir(label):
+        raise ModelError(f"there is no folder {visible(label)}")
+    if not os.path.exists(Path(label, METADATA)):
+        raise ModelError(f"{visible(label)} is not a crasp model: it has no {METADATA}")
+
+    with _reading(label, METADATA) as path:
+        metadata = json.loads(path.read_bytes())
+        if metadata["format"] != FORMAT:
+            raise ModelError(f"{visible(label)} is not a crasp model")
+        if (version := metadata["format_version"]) != FORMAT_VERSION:
+            raise ModelError(
+                f"{visible(label)} has format version {shortened(repr(version))}, and this crasp "
+                f"reads version {FORMAT_VERSION}; upgrade crasp"
+            )
+        symbols = tuple(_typed(symbol, str) for symbol in metadata["alphabet"])
+        vocabulary = Vocabulary.of(Alphabet(symbols, _typed(metadata["alphabet_declared"], bool)))
+        lengths = ExactLengths(
+            **{
+                kind: _typed(length, int | None if kind == "bfloat16" else int)
+                for kind, length in metadata["exact_lengths"].items()
+            }
+        )
+        slots = tuple(
+            Slot(
+                _typed(slot["name"], str),
+                _typed(slot["dimension"], int),
+                _typed(slot["written"], int),
+                _typed(slot["erased"], int | None),
+            )
+            for slot in metadata["slots"]
+        )
+    with _reading(label, SOURCE) as path:
+        source = path.read_text(encoding="utf-8-sig")
+    with _reading(label, WEIGHTS) as path:
+        tensors = load_file(path)
+    with _reading(label, CONFIG, f"{CONFIG} does not describe {WEIGHTS}") as path:
+        network = Network.restore(json.loads(path.read_bytes()), tensors)
+    fits = all(0 <= slot.dimension < network.shape.width for slot in slots)
+    if not fits or network.shape.vocabulary != len(vocabulary.tokens):
+        raise ModelError(f"{visible(label)} is damaged: {METADATA} does not describe {WEIGHTS}")
+    return Model(network, vocabulary, slots, lengths, source)
+
+
+def _typed(value: Any, expected: Any) -> Any:
+    if not isinstance(value, expected):
+        raise ValueError(f"unexpected value {value!r}")
+    return value
+
+
+@contextmanager
+def _reading(folder: str, name: str, fault: str = "") -> Iterator[Path]:
+    """Turn whatever a damaged file causes into an error that names it."""
+    try:
+        yield Path(folder, name)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
+        if isinstance(error, OSError | json.JSONDecodeError | UnicodeDecodeError) or not fault:
+            fault = f"cannot read {name}"
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        if isinstance(error, OSError):
+            cause = error.strerror or cause
+        raise ModelError(
+            f"{visible(folder)} is damaged: {fault} ({shortened(cause, 200)})"
+        ) from None

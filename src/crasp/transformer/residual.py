@@ -1,0 +1,30 @@
+"""The names of the residual stream's dimensions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A named value's stay in one dimension, from the step that writes it until it is erased.
+
+    Step 0 is the embedding. Layer l has its attention at step 2l + 1 and its MLP at step 2l + 2.
+    """
+
+    name: str
+    dimension: int
+    written: int
+    erased: int | None
+
+    def holds_after(self, step: int) -> bool:
+        return self.written <= step and (self.erased is None or step < self.erased)
+
+
+def dimension_names(slots: Iterable[Slot], width: int) -> tuple[str, ...]:
+    """One name for each dimension: what it holds, in order."""
+    names: list[list[str]] = [[] for _ in range(width)]
+    for slot in slots:
+        names[slot.dimension].append(slot.name)
+    return tuple(" / ".join(held) or f"unused {index}" for index, held in enumerate(names))

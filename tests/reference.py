@@ -1,0 +1,70 @@
+"""The meaning of C-RASP, as slowly and plainly as it can be written.
+
+It shares nothing with the package. An expression is a tuple that starts with its operator, and a
+program is a dict from names to expressions.
+"""
+
+import itertools
+import operator
+from functools import cache
+
+RELATIONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "=": operator.eq,
+    "!=": operator.ne,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
+
+
+def evaluate(definitions, word):
+    """Each definition's values at positions 0 to len(word)."""
+
+    @cache
+    def value(expression, i):
+        match expression:
+            case ("symbol", symbol):
+                return i > 0 and word[i - 1] == symbol
+            case ("constant", constant):
+                return constant
+            case ("name", name):
+                return value(definitions[name], i)
+            case ("not", p):
+                return not value(p, i)
+            case ("and", p, q):
+                return value(p, i) and value(q, i)
+            case ("or", p, q):
+                return value(p, i) or value(q, i)
+            case ("compare", relations, counts):
+                pairs = zip(relations, itertools.pairwise(counts), strict=True)
+                return all(RELATIONS[r](value(c, i), value(d, i)) for r, (c, d) in pairs)
+            case ("#", p):
+                return sum(value(p, j) for j in range(1, i + 1))
+            case ("#<", p):
+                return sum(value(p, j) for j in range(1, i))
+            case ("negate", c):
+                return -value(c, i)
+            case ("+", c, d):
+                return value(c, i) + value(d, i)
+            case ("-", c, d):
+                return value(c, i) - value(d, i)
+            case ("*", c, d):
+                return value(c, i) * value(d, i)
+            case ("min", c, d):
+                return min(value(c, i), value(d, i))
+            case ("max", c, d):
+                return max(value(c, i), value(d, i))
+            case ("?", p, c, d):
+                return value(c, i) if value(p, i) else value(d, i)
+        raise AssertionError(expression)
+
+    positions = range(len(word) + 1)
+    return {name: [value(("name", name), i) for i in positions] for name in definitions}
+
+
+def all_words(symbols, longest):
+    """Every word up to a length, the empty one first."""
+    for length in range(longest + 1):
+        for word in itertools.product(symbols, repeat=length):
+            yield "".join(word)

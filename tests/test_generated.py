@@ -1,0 +1,63 @@
+"""Generated programs mean the same in the reference evaluator and in everything else."""
+
+import pytest
+from generated import programs, words
+from hypothesis import event, given
+from hypothesis import strategies as st
+from reference import evaluate
+from stock import DTYPES, Stock, prefix_verdicts
+
+import crasp
+
+
+def expected_verdicts(generated, word):
+    return list(evaluate(generated.definitions, word).values())[-1]
+
+
+@given(programs(), st.data())
+def test_the_interpreter_gives_every_definition_its_meaning(generated, data):
+    program = crasp.parse(generated.text)
+    sample = ["", *data.draw(words(generated))]
+    for word in sample:
+        trace = program.trace(word)
+        for name, values in evaluate(generated.definitions, word).items():
+            assert trace[name].tolist() == values[1:]
+        assert prefix_verdicts(program, word) == expected_verdicts(generated, word)
+    assert program.accepts_all(sample).tolist() == [
+        expected_verdicts(generated, word)[-1] for word in sample
+    ]
+
+
+@given(programs(), st.data())
+def test_the_canonical_form_parses_back(generated, data):
+    program = crasp.parse(generated.text)
+    again = crasp.parse(str(program))
+    assert again == program
+    assert str(again) == str(program)
+    assert again.machine == program.machine
+    for word in data.draw(words(generated)):
+        assert prefix_verdicts(again, word) == expected_verdicts(generated, word)
+
+
+@pytest.mark.parametrize("depths", [(0, 3), (4, 5)])
+@given(data=st.data())
+def test_the_model_agrees_at_every_position(depths, data):
+    generated = data.draw(programs(depths))
+    program = crasp.parse(generated.text)
+    assert program.depth >= depths[0]
+    model = crasp.compile(program)
+    sample = ["", *data.draw(words(generated))]
+    expected = [expected_verdicts(generated, word) for word in sample]
+    event(f"verdict varies: {len({v for row in expected for v in row}) > 1}")
+    event(f"exact in bfloat16: {model.exact_lengths.bfloat16 is not None}")
+
+    assert [prefix_verdicts(model, word) for word in sample] == expected
+    assert model.accepts_all(sample).tolist() == [row[-1] for row in expected]
+    for dtype in DTYPES:
+        stock = Stock(model, dtype)
+        if getattr(model.exact_lengths, dtype) is None:
+            assert {token for row in stock.tokens(sample) for token in row} == {"<error>"}
+            continue
+        assert stock.verdicts(sample, "left") == expected
+        assert stock.verdicts(sample, "right") == expected
+        assert stock.verdicts(sample[-1:]) == expected[-1:]
