@@ -112,7 +112,7 @@ def format_listing(listing: Listing, comments: bool = True) -> str:
     if not comments:
         return "\n".join(declaration + code) + "\n"
 
-    column = _column(code)
+    column = _column(c for c, d in zip(code, listing.definitions, strict=True) if d.beside)
     lines = [*map(_comment, listing.header), *declaration]
     for line, definition in zip(code, listing.definitions, strict=True):
         lines += map(_comment, definition.above)

@@ -1,0 +1,154 @@
+"""Saving and loading model folders."""
+
+import json
+import os
+import stat
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+import crasp
+
+
+@pytest.fixture(scope="module")
+def dyck():
+    return crasp.compile(crasp.load("dyck1"))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    crasp.compile(crasp.load("majority")).save(tmp_path / "m")
+    return tmp_path / "m"
+
+
+def contents(root):
+    return {str(p.relative_to(root)): p.is_file() and p.read_bytes() for p in root.rglob("*")}
+
+
+def edit_json(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_a_saved_model_comes_back_whole(dyck, tmp_path):
+    dyck.save(tmp_path / "new" / "m")
+    loaded = crasp.load_model(tmp_path / "new" / "m")
+    assert loaded.accepts_all(["(())", "())"]).tolist() == [True, False]
+    assert loaded.source == str(crasp.load("dyck1"))
+    assert loaded.program == crasp.load(tmp_path / "new" / "m") == crasp.load("dyck1")
+    for attribute in ("dimensions", "slots", "exact_lengths", "num_parameters", "alphabet"):
+        assert getattr(loaded, attribute) == getattr(dyck, attribute)
+    loaded.save(tmp_path / "again")
+    assert contents(tmp_path / "again") == contents(tmp_path / "new" / "m")
+    assert len({stat.S_IMODE(p.stat().st_mode) for p in (tmp_path / "again").iterdir()}) == 1
+
+
+def test_the_runtime_follows_the_weights_and_not_the_source(folder):
+    tensors = load_file(folder / "model.safetensors")
+    tensors["model.embed_tokens.weight"][[0, 1]] = tensors["model.embed_tokens.weight"][[1, 0]]
+    save_file(tensors, folder / "model.safetensors")
+    assert crasp.load_model(folder).accepts_all(["a", "b"]).tolist() == [False, True]
+
+
+def test_saving_over_a_model_keeps_other_files(dyck, folder):
+    (folder / "notes.txt").write_text("mine")
+    dyck.save(folder)
+    assert crasp.load_model(folder).accepts("()")
+    assert (folder / "notes.txt").read_text() == "mine"
+    assert os.listdir(folder.parent) == ["m"]
+
+
+def test_an_empty_folder_and_a_link_can_be_saved_to(dyck, tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "link").symlink_to("empty")
+    dyck.save(tmp_path / "link")
+    assert (tmp_path / "link").is_symlink()
+    assert crasp.load_model(tmp_path / "empty").accepts("()")
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "config.json", "crasp.json"])
+def test_anything_else_is_never_overwritten(dyck, tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    for target, words in [
+        (tmp_path, "not a crasp model"),
+        (tmp_path / name, "is a file"),
+        (tmp_path / name / "m", "cannot write"),
+        (tmp_path / ("x" * 300), "cannot write"),
+    ]:
+        with pytest.raises(crasp.ModelError, match=words):
+            dyck.save(target)
+    assert contents(tmp_path) == {name: b"{}"}
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left"), KeyboardInterrupt()])
+@pytest.mark.parametrize("after_the_move", [False, True])
+def test_a_save_that_fails_at_any_step_leaves_what_was_there(
+    dyck, folder, monkeypatch, failure, after_the_move
+):
+    before, rename = contents(folder.parent), os.rename
+    for step in range(2 * len(os.listdir(folder))):
+        calls = iter(range(100))
+
+        def failing(source, destination, step=step, calls=calls):
+            fails = next(calls) == step
+            if after_the_move or not fails:
+                rename(source, destination)
+            if fails:
+                raise failure
+
+        monkeypatch.setattr(os, "rename", failing)
+        with pytest.raises((crasp.ModelError, KeyboardInterrupt)):
+            dyck.save(folder)
+        assert contents(folder.parent) == before
+
+
+def test_a_full_disk_leaves_what_was_there(dyck, folder):
+    resource = pytest.importorskip("resource")
+    before, limits = contents(folder.parent), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (8000, limits[1]))
+    try:
+        for target in (folder, folder.parent / "new" / "m"):
+            with pytest.raises(crasp.ModelError, match="cannot write"):
+                dyck.save(target)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert contents(folder.parent) == before
+
+
+@pytest.mark.parametrize("name", ["crasp.json", "config.json", "model.safetensors"])
+@pytest.mark.parametrize("damage", ["missing", "truncated", "[]", "{}"])
+def test_a_damaged_file_is_named(folder, name, damage):
+    path = folder / name
+    if damage == "missing":
+        path.unlink()
+    else:
+        path.write_bytes(path.read_bytes()[:-20] if damage == "truncated" else damage.encode())
+    with pytest.raises(crasp.ModelError, match=name):
+        crasp.load_model(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "words"),
+    [
+        ("crasp.json", {"format_version": 99}, "upgrade crasp"),
+        ("crasp.json", {"alphabet": ["a"]}, "does not describe"),
+        ("crasp.json", {"alphabet": [1, 2]}, "unexpected value"),
+        ("config.json", {"hidden_act": "silu"}, "hidden_act"),
+        ("config.json", {"hidden_size": 99}, "shape"),
+        ("config.json", {"num_hidden_layers": 1}, "beyond"),
+        ("config.json", {"num_hidden_layers": 10**12}, "missing"),
+    ],
+)
+def test_a_folder_that_does_not_add_up(folder, name, changes, words):
+    edit_json(folder / name, **changes)
+    with pytest.raises(crasp.ModelError, match=words):
+        crasp.load_model(folder)
+
+
+def test_weights_that_the_runtime_cannot_follow_are_refused(folder):
+    tensors = load_file(folder / "model.safetensors")
+    generator = np.random.default_rng(0)
+    noise = {name: generator.random(t.shape, np.float32) for name, t in tensors.items()}
+    save_file(noise, folder / "model.safetensors")
+    with pytest.raises(crasp.ModelError, match="run it with transformers"):
+        crasp.load_model(folder).accepts("a")

@@ -1,0 +1,134 @@
+"""The command, run as a user runs it."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import crasp
+
+COMMAND = [sys.executable, "-m", "crasp"]
+
+
+@pytest.fixture
+def cli(tmp_path):
+    def cli(*arguments, stdin=b"", status=0, **environment):
+        done = subprocess.run(
+            [*COMMAND, *arguments],
+            input=stdin,
+            capture_output=True,
+            cwd=tmp_path,
+            env=os.environ | environment,
+        )
+        assert done.returncode == status, done.stderr
+        assert b"Traceback" not in done.stderr
+        return (done.stderr if status else done.stdout).decode()
+
+    return cli
+
+
+def test_run(cli):
+    output = cli("run", "dyck1", "(())", "())", "", "(\n)")
+    assert output == "accept\t(())\nreject\t())\naccept\t\naccept\t( )\n"
+
+
+def test_run_reads_a_word_a_line(cli, tmp_path):
+    lines = b"\xef\xbb\xbf()\r\n// a comment\r\n\r\n  ( ) ) \r\n()"
+    (tmp_path / "words").write_bytes(lines)
+    expected = "accept\t()\naccept\t\nreject\t( ) )\naccept\t()\n"
+    assert cli("run", "dyck1", stdin=lines) == expected
+    assert cli("run", "dyck1", "--words", "words") == expected
+    assert json.loads(cli("run", "dyck1", "--json", stdin=lines))[1:3] == [
+        {"word": "", "accepted": True},
+        {"word": "( ) )", "accepted": False},
+    ]
+    assert json.loads(cli("run", "dyck1", "--json")) == []
+
+
+def test_a_bad_line_far_into_a_file_is_named(cli):
+    message = cli("run", "dyck1", stdin=b"//\n" + b"()\n" * 200_000 + b"(x\n", status=2)
+    assert 'standard input:200002: symbol "x" at position 2' in message
+
+
+def test_compile_then_use_the_folder(cli):
+    assert cli("compile", "dyck1", "-o", "m") == ""
+    assert cli("run", "m", "(())") == "accept\t(())\n"
+    assert cli("run", "m", stdin=b"()\n)\n") == "accept\t()\nreject\t)\n"
+    for command in (["trace", "()"], ["info"], ["show"]):
+        assert cli(command[0], "m", *command[1:]) == cli(command[0], "dyck1", *command[1:])
+
+
+def test_compiling_twice_gives_the_same_bytes(cli, tmp_path):
+    (tmp_path / "p").write_text("Y := max(#Q_x, #[j < i] Q_y) > 2 or Q_z and #(#Q_x = 1) != 3")
+    for seed in "12":
+        cli("compile", "p", "-o", seed, PYTHONHASHSEED=seed)
+    for file in (tmp_path / "1").iterdir():
+        assert file.read_bytes() == (tmp_path / "2" / file.name).read_bytes()
+
+
+def test_trace(cli):
+    trace = crasp.load("dyck1").trace("(()")
+    assert cli("trace", "dyck1", "(()") == trace.format() + "\n\nreject\n"
+    assert cli("trace", "dyck1", "(()", "--format", "markdown") == trace.format("markdown") + "\n"
+    assert json.loads(cli("trace", "dyck1", "(()", "--json"))["rows"]["C_l"] == [1, 2, 2]
+
+
+def test_info(cli, tmp_path):
+    facts = json.loads(cli("info", "dyck1", "--json"))
+    assert (facts["alphabet"], facts["depth"], facts["num_layers"]) == (["(", ")"], 2, 4)
+    assert f"{facts['exact_lengths']['bfloat16']:,} symbols" in cli("info", "dyck1")
+    (tmp_path / "p").write_text("Y := 1000 * #Q_a > 999 * #Q_b")
+    assert "not exact in transformers, bfloat16" in cli("info", "p")
+    (tmp_path / "p").write_text("Y := #Q_a > 1000000000")
+    assert "cannot be compiled exactly" in cli("info", "p")
+
+
+def test_list_and_show(cli):
+    assert [line.split()[0] for line in cli("list").splitlines()] == crasp.library.names()
+    assert [entry["name"] for entry in json.loads(cli("list", "--json"))] == crasp.library.names()
+    assert cli("show", "hello", PYTHONIOENCODING="ascii") == str(crasp.load("hello"))
+    assert cli("show", "hello", "--format", "latex").startswith(r"\begin{align*}")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["run", "dyck", "()"], "did you mean dyck1"),
+        (["run", "bad", "a"], "bad:1:6: this bracket is never closed"),
+        (["run", "dyck1", "()", "(a"], 'word 2: symbol "a" at position 2'),
+        (["run", "dyck1", "--words", "missing"], "cannot read missing"),
+        (["run", "dyck1", "--words", "binary"], "binary is not UTF-8"),
+        (["run", "dyck1", "()", "--words", "bad"], "not both"),
+        (["run", ".", "()"], "not a crasp model"),
+        (["trace", "dyck1", "x"], "not in the alphabet"),
+        (["trace", "dyck1", "()", "--format", "html"], "markdown"),
+        (["compile", "dyck1"], "--output"),
+        (["compile", "dyck1", "-o", "."], "not a crasp model"),
+        (["compile", "dyck1", "-o", ""], "expected a path"),
+        (["compile", "bad", "-o", "m"], "never closed"),
+    ],
+)
+def test_bad_input(cli, tmp_path, arguments, words):
+    (tmp_path / "bad").write_text("Y := (Q_a")
+    (tmp_path / "binary").write_bytes(b"\xff\xfe(\x00")
+    assert words in cli(*arguments, status=2)
+    assert sorted(os.listdir(tmp_path)) == ["bad", "binary"]
+
+
+def test_a_closed_pipe_ends_quietly(tmp_path):
+    (tmp_path / "words").write_text("()\n" * 300_000)
+    arguments = [*COMMAND, "run", "dyck1", "--words", tmp_path / "words"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"accept\t()\n"
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_compiling_and_running_need_no_torch(tmp_path):
+    script = (
+        "import sys, crasp; crasp.compile(crasp.load('dyck1')).save('m');"
+        "print(crasp.load_model('m').accepts('()'), {'torch', 'transformers'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path) == b"True set()\n"
