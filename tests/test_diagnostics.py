@@ -104,11 +104,8 @@ def test_an_ambiguous_count_shows_both_readings(expression, readings):
 
 def test_several_faults_are_reported_once_each():
     message = error("A := (Q_a\nB := A and Q_b\nC := #Q_a + Q_b\nY := nope")
-    assert [line[:11] for line in message.splitlines() if line.startswith("p.")] == [
-        "p.crasp:1:6",
-        "p.crasp:3:1",
-        "p.crasp:4:1",
-    ]
+    places = [line.split(": ")[0] for line in message.splitlines() if line.startswith("p.")]
+    assert places == ["p.crasp:1:6", "p.crasp:3:13", "p.crasp:4:6"]
 
 
 def test_the_caret_lines_up_under_wide_characters_and_tabs():

@@ -1,0 +1,44 @@
+"""The examples in the README and the docs run, and print what they show."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import crasp
+
+ROOT = Path(__file__).parent.parent
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def examples(page):
+    text = page.read_text(encoding="utf-8")
+    return re.findall(r"^```(crasp|python|console)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", [name for name, page in PAGES.items() if examples(page)])
+def test_examples(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for language, code in examples(PAGES[name]):
+        if language == "crasp":
+            assert crasp.parse(str(crasp.parse(code))) == crasp.parse(code)
+        elif language == "python":
+            exec(code, namespace)
+        else:
+            for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE):
+                arguments = [sys.executable, "-m", *shlex.split(command)]
+                printed = subprocess.check_output(arguments, stderr=subprocess.STDOUT)
+                assert printed.decode() == shown
+
+
+def test_links_lead_somewhere():
+    for page in PAGES.values():
+        text = page.read_text(encoding="utf-8")
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / path if path else page).read_text(encoding="utf-8")
+            headings = re.findall(r"^#+ (.*)", target, re.MULTILINE)
+            assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
