@@ -1,5 +1,6 @@
 """Hypothesis strategies for programs in the form of reference.py, and their text."""
 
+import math
 from dataclasses import dataclass
 
 from hypothesis import strategies as st
@@ -33,13 +34,16 @@ class Generated:
 
 
 @st.composite
-def programs(draw, depths=(0, 5)):
+def programs(draw, depths=(0, 5), positions=True):
     """A program whose verdict depends on a chain of nested counts, as deep as drawn."""
     random = draw(st.randoms(use_true_random=False))
     definitions, booleans, counts = {}, [], []
 
     def boolean(size):
         kind = random.choice(["leaf", "not", "and", "or", "compare", "compare"]) if size else "leaf"
+        if kind == "leaf" and positions and random.random() > 0.8:
+            period = random.choice([2, 3, 1, 4, 5, 7, 12, 36])
+            return ("periodic", period, random.randrange(min(period, 9)))
         if kind == "leaf":
             symbols = [("symbol", symbol) for symbol in SYMBOLS]
             return random.choice(
@@ -62,12 +66,18 @@ def programs(draw, depths=(0, 5)):
             constant = ("constant", random.randint(-2, 4))
             return random.choice([("#", boolean(0)), constant, *counts[-2:]])
         if kind in ("#", "#<"):
-            return (kind, boolean(size - 1))
+            return counted(kind, boolean(size - 1))
         if kind == "*":
             factors = [("constant", random.randint(-3, 3)), count(size - 1)]
             return ("*", *factors[:: random.choice([1, -1])])
         operands = [count(size - 1) for _ in range(1 if kind == "negate" else 2)]
         return (kind, boolean(size - 1), *operands) if kind == "?" else (kind, *operands)
+
+    def counted(kind, body):
+        if not positions or random.random() < 0.6:
+            return (kind, body)
+        nearest = random.randint(0, 4)
+        return ("window", nearest, nearest + random.choice([0, 0, 1, 2, 6, math.inf]), body)
 
     def define(names, expression):
         name = f"D_{len(definitions)}"
@@ -83,7 +93,7 @@ def programs(draw, depths=(0, 5)):
     for _ in range(draw(st.sampled_from(range(depths[0], depths[1] + 1)))):
         other = define(booleans, boolean(1))
         body = random.choice([spine, either(spine, other), ("or", spine, other)])
-        total = define(counts, (random.choice(["#", "#<"]), body))
+        total = define(counts, counted(random.choice(["#", "#<"]), body))
         total = random.choice([total, ("-", total, count(2)), ("+", count(1), total)])
         spine = define(booleans, comparison(total, random.choice([0, 1, 2])))
     last = define(booleans, boolean(3))
@@ -117,6 +127,15 @@ def render(expression, random, needed=0, mark="(i)"):
             text = str(parts[0]).lower()
         case "#" | "#<":
             text = f"({spell(kind)}{render(parts[0], random, 8, '(j)')})"
+        case "periodic":
+            text = f"{random.choice(['i', mark[1]])} % {parts[0]} {spell('=')} {parts[1]}"
+        case "window":
+            nearest, farthest, body = parts
+            ranges = [f"j <= i - {nearest}", f"j + {nearest} < i + 1"]
+            if farthest < math.inf:
+                ranges = [f"i - {farthest} <= {ranges[0]}", f"{ranges[1]}, j > i - {farthest + 1}"]
+            ranges += [f"j = i - {nearest}"] * (nearest == farthest)
+            text = f"(#[{random.choice(ranges)}] {render(body, random, 8, '(j)')})"
         case "not":
             text = spell("not") + operand(parts[0], binding)
         case "negate":

@@ -43,6 +43,10 @@ def evaluate(definitions, word):
                 return sum(value(p, j) for j in range(1, i + 1))
             case ("#<", p):
                 return sum(value(p, j) for j in range(1, i))
+            case ("window", nearest, farthest, p):
+                return sum(value(p, j) for j in range(1, i + 1) if nearest <= i - j <= farthest)
+            case ("periodic", period, residue):
+                return i % period == residue
             case ("negate", c):
                 return -value(c, i)
             case ("+", c, d):

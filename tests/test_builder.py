@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import crasp
-from crasp import Builder, all_of, any_of, count, maximum, minimum, symbol, where
+from crasp import Builder, all_of, any_of, count, maximum, minimum, periodic, symbol, where
 
 
 def built(expression):
@@ -35,6 +35,10 @@ a, b = count("a"), count("b")
         (False | (True & symbol("a")), "false or true and Q_a"),
         (where("a", a, 1) > minimum(a, b, 2), "(Q_a ? #Q_a : 1) > min(#Q_a, #Q_b, 2)"),
         (maximum(count(1), count("a", strict=True)) < 2, "max(#1, #[j < i] Q_a) < 2"),
+        (
+            (count(periodic(3, 1), back=2) < count("a", back=(1, 5))) & periodic(2),
+            "#[j = i - 2] j % 3 = 1 < #[i - 5 <= j < i] Q_a and i % 2 = 0",
+        ),
         (sum([a, b, a]) > 0, "#Q_a + #Q_b + #Q_a > 0"),
         (all_of("abc") | any_of([]) | all_of([]), "Q_a and Q_b and Q_c or false or true"),
     ],
@@ -84,6 +88,10 @@ def twice():
         (lambda: Builder().define("not", True), "not a name"),
         (lambda: Builder().define("A := true\nB", True), "not a name"),
         (lambda: built(Builder().define("A", True)), "another builder"),
+        (lambda: periodic(0), "between 1 and"),
+        (lambda: periodic(2.0), "expected an integer"),
+        (lambda: count("a", back=(5, 1)), "no positions"),
+        (lambda: count("a", back=-1), "past the current position"),
         (twice, "already defined"),
     ],
 )

@@ -75,6 +75,22 @@ def test_trace(cli):
     assert json.loads(cli("trace", "dyck1", "(()", "--json"))["rows"]["C_l"] == [1, 2, 2]
 
 
+def test_trace_says_where_each_row_lives(cli):
+    cli("compile", "dyck1", "-o", "m", "--keep", "--onnx")
+    assert "worked out" not in cli("trace", "m", "()", "--where")
+    lines = cli("trace", "dyck1", "()", "--where").splitlines()
+    assert "C_V    dimension 7, from layer 2 attention" in lines
+    assert "M      worked out" in lines
+
+
+def test_generate(cli):
+    expected = crasp.load("anbncn_generator").generate(20, seed=3)
+    cli("compile", "anbncn_generator", "-o", "m")
+    assert cli("generate", "m", "-n", "20", "--seed", "3").split("\n")[:-1] == expected
+    assert json.loads(cli("generate", "anbncn_generator", "--seed", "3", "--json")) == expected[:10]
+    assert "not a generator" in cli("generate", "dyck1", status=2)
+
+
 def test_info(cli, tmp_path):
     facts = json.loads(cli("info", "dyck1", "--json"))
     assert (facts["alphabet"], facts["depth"], facts["num_layers"]) == (["(", ")"], 2, 4)

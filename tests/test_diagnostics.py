@@ -51,6 +51,26 @@ def test_the_whole_message():
         ("Y(j) := Q_a", "1:2", "write (i)"),
         ("Y := Q_a(k)", "1:9", "position marks"),
         ("Y := #[j > i] Q_a > 0", "1:6", "[j < i]"),
+        ("Y := #[i - 2 <= j] Q_a > 0", "1:6", "bound j from above"),
+        ("Y := #[i - 1 <= j <= i - 2] Q_a > 0", "1:6", "no positions"),
+        ("Y := #[j = i - 1000001] Q_a > 0", "1:6", "at most 1,000,000"),
+        ("Y := #[k <= i] Q_a > 0", "1:6", "[j = i - 2]"),
+        ("Y := #[succ] Q_a > 0", "1:8", "unknown range succ"),
+        ("Y := i % 0 = 0", "1:6", "between 1 and 1,000,000"),
+        ("Y := i % 3 = 3", "1:6", "0 to 2"),
+        ("Y := i % 3 < 2", "1:12", "= or !="),
+        ("Y := j % 3 = 1", "1:6", "write i"),
+        ("Y := % 3 = 1", "1:6", "positions start at 1"),
+        ("C := #Q_a\nY := C % 2 = 0", "2:6", "only the position"),
+        ("Y := i > 3", "1:6", "#1"),
+        ("Y := pos_even", "1:6", "#import pos_even"),
+        ("#import is_prime\nY := true", "1:9", "cannot import is_prime"),
+        ("/* open\nY := true", "1:1", "never closed"),
+        ("ALPHABET: a\nA = 0 < #B\nB = A & a\nOut = B", "3:5", "A depends on itself"),
+        ("ALPHABET: a\nOut = a\nOut = !a", "3:1", "already defined"),
+        ('alphabet "a" "("\nNext_a := true\nNext_EOS := true', "3:1", 'no Next_"("'),
+        ("Next_a := Q_a", "1:1", "no Next_EOS"),
+        ("Next_a := 1\nNext_EOS := true", "1:1", "Next_a must be a Boolean"),
         ("Y := Z\nZ := true", "1:6", "before its definition on line 2"),
         ("Y := #Y > 0", "1:7", "before its definition"),
         ("Y := true\nY := false", "2:1", "already defined on line 1"),
@@ -148,7 +168,7 @@ def test_files_that_cannot_be_read(tmp_path):
 
 PIECES = """
     #[j<i] # ( ) [ ] (i) (j) i j Q_a "b" " P C Y 1 0 - + * < = := , ? : if else min not and or
-    true alphabet // ; \\ @ { } '
+    % #<( /* */ #import ALPHABET: pred Next_a Next_EOS true alphabet // ; \\ @ { } '
 """
 
 

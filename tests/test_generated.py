@@ -40,9 +40,10 @@ def test_the_canonical_form_parses_back(generated, data):
 
 
 @pytest.mark.parametrize("depths", [(0, 3), (4, 5)])
+@pytest.mark.parametrize("positions", [False, True])
 @given(data=st.data())
-def test_the_model_agrees_at_every_position(depths, data):
-    generated = data.draw(programs(depths))
+def test_the_model_agrees_at_every_position(depths, positions, data):
+    generated = data.draw(programs(depths, positions))
     program = crasp.parse(generated.text)
     assert program.depth >= depths[0]
     model = crasp.compile(program)
@@ -61,3 +62,26 @@ def test_the_model_agrees_at_every_position(depths, data):
         assert stock.verdicts(sample, "left") == expected
         assert stock.verdicts(sample, "right") == expected
         assert stock.verdicts(sample[-1:]) == expected[-1:]
+
+
+@given(programs(), st.booleans(), st.data())
+def test_the_trace_is_rebuilt_from_the_activations(generated, keep, data):
+    program = crasp.parse(generated.text)
+    model = crasp.compile(program, keep=keep)
+    for word in data.draw(words(generated))[:2]:
+        trace = model.trace(word)
+        assert trace == program.trace(word)
+        assert not keep or list(trace.locations) == list(trace)
+
+
+@given(programs(), st.data())
+def test_streams_agree_however_the_word_is_cut(generated, data):
+    program = crasp.parse(generated.text)
+    pieces = ["", *data.draw(words(generated)), "a", "", "b"]
+    expected = expected_verdicts(generated, "".join(pieces))
+    for judge in (program, crasp.compile(program, check=False)):
+        stream = judge.stream()
+        for piece in pieces:
+            stream.copy().feed("cab")
+            assert stream.feed(piece).accepted == expected[stream.length]
+        assert stream.length == len(expected) - 1

@@ -66,6 +66,9 @@ def test_precedence_is_pythons(expression, expected):
         ("0 < #P and B(j) or P(i)", "(0 < #(P and B)) or P"),
         ("B and #P or B > 1", "B and (#(P or B)) > 1"),
         ("#P and B if B else #B", "B ? (#(P and B)) : (#B)"),
+        ("#P and i % 2 = 0", "#(P and j % 2 = 0)"),
+        ("#P = #B and i % 2 = 0", "(#P = #B) and i % 2 = 0"),
+        ("#P = #B and j % 2 != 0", "#P = #(B and not i % 2 = 0)"),
         ("#[j <= i] (#[j < i] P(j) < C(j))", "#((#[j < i] P) < C)"),
     ],
 )

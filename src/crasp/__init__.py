@@ -12,13 +12,22 @@ from crasp.builder import (
     count,
     maximum,
     minimum,
+    periodic,
     symbol,
     where,
 )
-from crasp.errors import CompileError, CraspError, ModelError, ProgramError, WordError
+from crasp.errors import (
+    CompileError,
+    CraspError,
+    GenerationError,
+    ModelError,
+    ProgramError,
+    WordError,
+)
 from crasp.interpreter.trace import Trace
 from crasp.loading import load
 from crasp.program import Program, parse
+from crasp.stream import Stream
 
 __version__ = "0.1.0"
 
@@ -27,10 +36,12 @@ __all__ = [
     "CompileError",
     "CraspError",
     "Expression",
+    "GenerationError",
     "Model",
     "ModelError",
     "Program",
     "ProgramError",
+    "Stream",
     "Trace",
     "WordError",
     "all_of",
@@ -43,6 +54,7 @@ __all__ = [
     "maximum",
     "minimum",
     "parse",
+    "periodic",
     "symbol",
     "where",
 ]

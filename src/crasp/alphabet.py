@@ -14,6 +14,20 @@ from crasp.text import shortened
 Word = str | Sequence[str]
 Codes = bytes | list[int]
 
+# The characters that str.split takes for white space.
+SPACES = (
+    "\t\n\v\f\r\x1c\x1d\x1e\x1f \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006"
+    "\u2007\u2008\u2009\u200a\u2028\u2029\u202f\u205f\u3000"
+)
+
+
+def listed(words: Iterable[Word]) -> Sequence[Word]:
+    if isinstance(words, str) or not isinstance(words, Iterable):
+        raise WordError(f"expected a list of words, not {shortened(repr(words))}")
+    if hasattr(words, "tolist"):  # NumPy's and pandas's own conversion is much faster.
+        words = words.tolist()
+    return words if isinstance(words, list | tuple) else list(words)
+
 
 def quote(symbol: str) -> str:
     """A symbol as it is written in a program."""
@@ -59,8 +73,12 @@ class Alphabet:
         return {symbol: code for code, symbol in enumerate(self.symbols)}
 
     @cached_property
+    def longest(self) -> int:
+        return max(map(len, self.symbols), default=1)
+
+    @cached_property
     def by_character(self) -> bool:
-        return all(len(symbol) == 1 for symbol in self.symbols)
+        return self.longest == 1
 
     @cached_property
     def _translation(self) -> _Translation | None:
@@ -85,6 +103,9 @@ class Alphabet:
             ) from None
         return symbols
 
+    def join(self, symbols: Iterable[str]) -> str:
+        return ("" if self.by_character else " ").join(symbols)
+
     def encode(self, word: Word) -> Codes:
         table, other = self._translation, len(self.symbols)
         codes: Codes
@@ -99,13 +120,14 @@ class Alphabet:
         return codes
 
     def encode_all(self, words: Iterable[Word]) -> Iterator[Codes]:
-        if isinstance(words, str) or not isinstance(words, Iterable):
-            raise WordError(f"expected a list of words, not {shortened(repr(words))}")
-        for index, word in enumerate(words):
+        for index, word in enumerate(listed(words)):
             try:
                 yield self.encode(word)
             except WordError as error:
                 raise WordError(f"words[{index}]: {error}") from None
+
+    def __reduce__(self) -> tuple[type[Alphabet], tuple[tuple[str, ...], bool]]:
+        return Alphabet, (self.symbols, self.declared)
 
     def _foreign(self, symbol: str, position: int) -> str:
         listing = shortened(" ".join(map(quote, self.symbols)), 200)

@@ -12,9 +12,10 @@ from typing import NoReturn, SupportsIndex
 from crasp.alphabet import quote, symbol_fault
 from crasp.errors import ProgramError
 from crasp.language import nodes as n
-from crasp.language.listing import Listing
-from crasp.language.statements import is_name, plain_name
-from crasp.language.types import Mistyped, Type, infer, require_verdict
+from crasp.language.listing import BadOutput, Listing
+from crasp.language.names import NEXT_EOS, next_name, plain_name
+from crasp.language.statements import is_name
+from crasp.language.types import Mistyped, Type, infer
 from crasp.program import Program
 from crasp.text import shortened
 
@@ -109,10 +110,27 @@ def symbol(name: str) -> Expression:
     return _apply("symbol", lambda _: n.Symbol(_checked_symbol(name)))
 
 
-def count(formula: Operand, *, strict: bool = False) -> Expression:
-    """`#[j <= i] formula`, or `#[j < i] formula` when strict."""
+def count(
+    formula: Operand, *, strict: bool = False, back: int | tuple[int, int] | None = None
+) -> Expression:
+    """`#[j <= i] formula`, or `#[j < i] formula` when strict.
+
+    `back=2` is `#[j = i - 2]`, and `back=(1, 5)` is `#[i - 5 <= j <= i - 1]`.
+    """
+    nearest, farthest = int(bool(strict)), None
+    if back is not None:
+        bounds = back if isinstance(back, tuple | list) else (back, back)
+        if strict or len(bounds) != 2:
+            raise ProgramError("back is one distance, or the nearest and farthest, without strict")
+        nearest, farthest = map(_integer, bounds)
     counts_one = type(formula) is int and formula == 1
-    return _apply("count", partial(n.Count, strict=strict), True if counts_one else formula)
+    make = partial(n.Count, nearest=nearest, farthest=farthest)
+    return _apply("count", make, True if counts_one else formula)
+
+
+def periodic(period: int, residue: int = 0) -> Expression:
+    """`i % period = residue`"""
+    return _apply("periodic", lambda _: n.Periodic(_integer(period), _integer(residue)))
 
 
 def where(condition: Operand, then: Operand, otherwise: Operand) -> Expression:
@@ -145,12 +163,15 @@ def _expression(value: Operand) -> Expression:
         return symbol(value)
     if isinstance(value, bool):
         return _apply("truth", lambda _: n.Truth(value))
-    try:
-        number = operator.index(value)
-    except TypeError:
-        found = shortened(repr(value))
-        raise ProgramError(f"expected an expression, an integer or a symbol, not {found}") from None
+    number = _integer(value, "an expression, an integer or a symbol")
     return _apply("integer", lambda _: n.Number(number))
+
+
+def _integer(value: SupportsIndex, expected: str = "an integer") -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise ProgramError(f"expected {expected}, not {shortened(repr(value))}") from None
 
 
 def _apply(label: str, make: n.Operator, *values: Operand) -> Expression:
@@ -219,15 +240,20 @@ class Builder:
         self._names[name] = Expression(n.Name(name), expression.type)
         return self._names[name]
 
+    def allow(self, token: str | None, formula: Operand, comment: str = "") -> Expression:
+        """Define when a generator may produce a symbol or, for None, may end the word."""
+        name = NEXT_EOS if token is None else next_name(_checked_symbol(token))
+        return self.define(name, formula, comment)
+
     def build(self) -> Program:
         if not self._definitions:
             raise ProgramError("the program has no definitions, so it has no verdict")
-        verdict = self._definitions[-1].name
+        listing = Listing(tuple(self._definitions), self._declared, self._header)
         try:
-            require_verdict(shortened(verdict), self._names[verdict].type)
-        except Mistyped as fault:
+            listing.check_outputs()
+        except BadOutput as fault:
             raise ProgramError(fault.message) from None
-        return Program(Listing(tuple(self._definitions), self._declared, self._header))
+        return Program(listing)
 
     def _with_parts_named(self, name: str, root: n.Node) -> n.Node:
         nodes = list(n.postorder(root, lambda node: () if node in self._parts else node.operands))

@@ -21,3 +21,7 @@ class CompileError(CraspError):
 
 class ModelError(CraspError):
     """A model folder that cannot be read or written, or weights that give no verdict."""
+
+
+class GenerationError(CraspError):
+    """A generator that gets stuck or never ends, or a program that is not a generator."""

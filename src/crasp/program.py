@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Self
 
-from crasp.alphabet import Alphabet, Codes, Word
+from crasp.alphabet import Alphabet, Word
 from crasp.errors import ProgramError
-from crasp.interpreter.loop import recording_loop, verdict_loop
+from crasp.interpreter.engine import Engine
+from crasp.interpreter.loop import Loop
 from crasp.interpreter.lowering import lower
-from crasp.interpreter.machine import Machine, Test
+from crasp.interpreter.machine import Given, Machine
 from crasp.interpreter.trace import Trace
 from crasp.language.listing import Listing
-from crasp.language.nodes import count_depth, tested_symbols
+from crasp.language.nodes import count_depth
 from crasp.language.parser import parse_listing
-from crasp.language.printer import format_listing, symbol_test
+from crasp.language.printer import format_listing
+from crasp.stream import Judge
 
 if TYPE_CHECKING:
     import numpy as np
@@ -31,7 +34,13 @@ def parse(text: str, filename: str = "<string>") -> Program:
     return Program(parse_listing(text, str(filename)))
 
 
-class Program:
+@lru_cache(maxsize=16)
+def _unpickled(text: str) -> Program:
+    """A worker that is sent the same program with every task parses and compiles it once."""
+    return parse(text)
+
+
+class Program(Judge):
     """A checked C-RASP program. Get one from `parse`, `load` or a `Builder`.
 
     Two programs are equal when their canonical forms are, comments aside.
@@ -39,18 +48,16 @@ class Program:
 
     def __init__(self, listing: Listing) -> None:
         self.listing = listing
-        symbols = listing.declared or tested_symbols(listing.definitions)
-        self.encoding = Alphabet(symbols, declared=listing.declared is not None)
-
-    @property
-    def alphabet(self) -> tuple[str, ...]:
-        """The declared symbols or, with no `alphabet` line, those that the program tests."""
-        return self.encoding.symbols
+        self.encoding = Alphabet(listing.symbols, declared=listing.declared is not None)
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The names of the definitions, in order. The last is the verdict."""
-        return tuple(definition.name for definition in self.listing.definitions)
+        """The names of the definitions, in order."""
+        return tuple(self.listing.types)
+
+    @property
+    def is_generator(self) -> bool:
+        return self.listing.is_generator
 
     @cached_property
     def depth(self) -> int:
@@ -65,34 +72,43 @@ class Program:
 
     @cached_property
     def machine(self) -> Machine:
-        return lower(self.listing.definitions, self.encoding)
+        return lower(self.listing, self.encoding)
 
     def accepts(self, word: Word) -> bool:
-        """The verdict on a word."""
-        return self._verdict(self.encoding.encode(word))
+        """The verdict on a word. A generator accepts the words that it can produce."""
+        return self._verdict.outputs(word)[0] == 1
 
     def accepts_all(self, words: Iterable[Word]) -> NDArray[np.bool_]:
         """The verdict on each word."""
         import numpy as np
 
-        return np.fromiter(map(self._verdict, self.encoding.encode_all(words)), dtype=bool)
+        return np.frombuffer(self._verdict.outputs_of_all(words), dtype=bool)
 
     def run(self, word: Word) -> NDArray[np.bool_]:
         """The verdict on each non-empty prefix."""
-        (verdicts,) = self._prefix_verdicts(self.encoding.encode(word))
-        return _array(verdicts, boolean=True)
+        return self._prefixes.record(word)[0]
 
     def trace(self, word: Word) -> Trace:
         """The value of every symbol test and definition at every position."""
-        symbols = tuple(self.encoding.split(word))
-        codes = self.encoding.encode(word if isinstance(word, str) else symbols)
-        booleans = {definition.name: definition.boolean for definition in self.listing.definitions}
+        return self.trace_from(word, {})
+
+    def trace_from(self, word: Word, known: Mapping[str, NDArray[Any]]) -> Trace:
+        """The trace that follows from taking some of its rows as known."""
+        word = word if isinstance(word, str) else self.encoding.split(word)
+        given = {self.machine.rows[name]: row.tolist() for name, row in known.items()}
+        engine = self._all_rows
+        if given:
+            operations = list(self.machine.operations)
+            for row, index in enumerate(given):
+                operations[index] = Given(row)
+            engine = self._recorder(replace(self.machine, operations=tuple(operations)))
+        *values, verdicts = engine.record(word, list(given.values()))
         rows = {
-            name: _array(values, booleans.get(name, True))
-            for name, values in zip(self._rows, self._all_values(codes), strict=True)
+            name: row.astype(bool, copy=False) if self.listing.types.get(name, True) else row
+            for name, row in zip(self.machine.rows, values, strict=True)
         }
-        accepted = bool(rows[self.names[-1]][-1]) if codes else self._verdict(codes)
-        return Trace(symbols, rows, accepted)
+        accepted = bool(verdicts[-1]) if len(verdicts) else self.accepts("")
+        return Trace(word, self.encoding, rows, accepted)
 
     def to_latex(self) -> str:
         """The program as an `align*` environment, for a paper."""
@@ -100,23 +116,33 @@ class Program:
 
         return format_program(self.listing)
 
-    @cached_property
-    def _rows(self) -> dict[str, int]:
-        names = self.machine.names
-        tests = {op.code: k for k, op in enumerate(self.machine.operations) if isinstance(op, Test)}
-        return {symbol_test(self.alphabet[c], names): tests[c] for c in sorted(tests)} | dict(names)
+    def _cursor(self) -> _Cursor:
+        cursor = _Cursor(self, self._outputs.loop.start[:], bytearray(), bytearray())
+        cursor.advance("")
+        return cursor
+
+    def _engine(self, *roots: int, every_position: bool = False) -> Engine:
+        return Engine(Loop(self.machine, roots, every_position), self.encoding)
+
+    def _recorder(self, machine: Machine) -> Engine:
+        return Engine(Loop(machine, [*machine.rows.values(), machine.verdict], True), self.encoding)
 
     @cached_property
-    def _verdict(self) -> Callable[[Codes], bool]:
-        return verdict_loop(self.machine)
+    def _verdict(self) -> Engine:
+        return self._engine(self.machine.verdict)
 
     @cached_property
-    def _prefix_verdicts(self) -> Callable[[Codes], list[list[Any]]]:
-        return recording_loop(self.machine, [self.machine.verdict])
+    def _outputs(self) -> Engine:
+        allowed = self.machine.allowed
+        return self._engine(self.machine.verdict, *allowed) if allowed else self._verdict
 
     @cached_property
-    def _all_values(self) -> Callable[[Codes], list[list[Any]]]:
-        return recording_loop(self.machine, list(self._rows.values()))
+    def _prefixes(self) -> Engine:
+        return self._engine(self.machine.verdict, every_position=True)
+
+    @cached_property
+    def _all_rows(self) -> Engine:
+        return self._recorder(self.machine)
 
     @cached_property
     def _code(self) -> str:
@@ -126,9 +152,8 @@ class Program:
         return format_listing(self.listing)
 
     def __repr__(self) -> str:
-        return (
-            f"<crasp.Program {self.names[-1]}: {len(self.names)} definitions, depth {self.depth}>"
-        )
+        kind = "generator" if self.is_generator else self.names[-1]
+        return f"<crasp.Program {kind}: {len(self.names)} definitions, depth {self.depth}>"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Program) and self._code == other._code
@@ -137,15 +162,22 @@ class Program:
         return hash(self._code)
 
     def __reduce__(self) -> tuple[Callable[[str], Program], tuple[str]]:
-        return parse, (str(self),)
+        return _unpickled, (str(self),)
 
 
-def _array(values: list[Any], boolean: bool) -> NDArray[Any]:
-    import numpy as np
+@dataclass
+class _Cursor:
+    program: Program
+    state: list[int]
+    ring: bytearray
+    outputs: bytearray
 
-    if boolean:
-        return np.frombuffer(bytearray(values), dtype=bool)
-    try:
-        return np.fromiter(values, dtype=np.int64, count=len(values))
-    except OverflowError:
-        return np.array(values, dtype=object)
+    @property
+    def length(self) -> int:
+        return self.state[0]
+
+    def advance(self, word: Word) -> None:
+        self.outputs = self.program._outputs.advance(word, self.state, self.ring)
+
+    def copy(self) -> Self:
+        return type(self)(self.program, self.state[:], self.ring[:], self.outputs)

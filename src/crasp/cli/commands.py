@@ -7,12 +7,14 @@ import os
 import shutil
 import sys
 from enum import StrEnum
+from itertools import islice
 from typing import Annotated
 
 import typer
 
 import crasp
 from crasp.cli import report, words
+from crasp.stream import MAX_LENGTH, natural
 from crasp.text import path_text, visible
 from crasp.transformer.folder import METADATA, check_destination
 
@@ -53,6 +55,10 @@ def _open(source: str) -> crasp.Program | crasp.Model:
 
 def _program(opened: crasp.Program | crasp.Model) -> crasp.Program:
     return opened if isinstance(opened, crasp.Program) else opened.program
+
+
+def _model(opened: crasp.Program | crasp.Model) -> crasp.Model:
+    return crasp.compile(opened) if isinstance(opened, crasp.Program) else opened
 
 
 def _print_version(wanted: bool) -> None:
@@ -107,17 +113,26 @@ def trace(
     style: Annotated[
         TraceFormat, typer.Option("--format", help="How to write the table.")
     ] = TraceFormat.table,
+    where: Annotated[
+        bool, typer.Option("--where", help="Say in which dimension of the model each row lives.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Show every definition's value at every position."""
-    from crasp.display.tables import format_trace
+    """Show every definition's value at every position.
 
-    result = _program(_open(source)).trace(word)
+    A model's folder is traced from its activations.
+    """
+    from crasp.display.tables import format_locations, format_trace
+
+    opened = _open(source)
+    result = (_model(opened) if where else opened).trace(word)
     style = TraceFormat.json if as_json else style
     columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     print(format_trace(result, style, columns))
     if style == TraceFormat.table:
         print("\naccept" if result.accepted else "\nreject")
+    if where:
+        print("\n" + format_locations(result), file=sys.stdout if style == "table" else sys.stderr)
 
 
 @app.command()
@@ -129,6 +144,10 @@ def compile(
             "--output", "-o", metavar="DIR", help="A new or empty folder, or a crasp model."
         ),
     ],
+    onnx: Annotated[bool, typer.Option("--onnx", help="Also write model.onnx.")] = False,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Keep every definition readable in the residual stream.")
+    ] = False,
     check: Annotated[
         bool, typer.Option(help="Compare the weights with the interpreter on short words.")
     ] = True,
@@ -137,8 +156,8 @@ def compile(
     """Write a Hugging Face checkpoint that computes the program."""
     program = crasp.load(source)
     check_destination(output)
-    model = crasp.compile(program, check=check)
-    model.save(output)
+    model = crasp.compile(program, keep=keep, check=check)
+    model.save(output, onnx=onnx)
     facts = report.model_facts(model)
     if as_json:
         print(json.dumps({"folder": output, **facts}))
@@ -163,11 +182,33 @@ def info(
     opened = _open(source)
     facts = report.program_facts(_program(opened))
     try:
-        model = crasp.compile(opened, check=False) if isinstance(opened, crasp.Program) else opened
-        facts |= report.model_facts(model)
+        facts |= report.model_facts(_model(opened))
     except crasp.CompileError as error:
         facts["refused"] = str(error)
     print(json.dumps(facts) if as_json else report.describe(facts, dimensions))
+
+
+@app.command()
+def generate(
+    source: Source,
+    count: Annotated[int, typer.Option("--count", "-n", min=0, help="How many words.")] = 10,
+    seed: Annotated[int | None, typer.Option(min=0, help="Makes the words repeatable.")] = None,
+    max_length: Annotated[
+        int, typer.Option(min=0, help="A draw that gets longer is dropped and drawn again.")
+    ] = MAX_LENGTH,
+    prefix: Annotated[str, typer.Option(metavar="WORD", help="Start every word with this.")] = "",
+    as_json: Json = False,
+) -> None:
+    """Sample words from a generator, one a line.
+
+    Each token is drawn uniformly from those that the program allows.
+    """
+    samples = _open(source).samples(seed=seed, max_length=max_length, prefix=prefix)
+    drawn = islice(samples, natural("count", count))
+    if as_json:
+        print(json.dumps(list(drawn)))
+    else:
+        sys.stdout.writelines(f"{word}\n" for word in drawn)
 
 
 @app.command("list")

@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from crasp.alphabet import quote
 from crasp.program import Program
 from crasp.text import shortened, visible
+from crasp.transformer.limits import SETTINGS, extent
 
 if TYPE_CHECKING:
     from crasp.transformer.model import Model
-
-_SETTINGS = {
-    "runtime": "crasp's runtime",
-    "float32": "transformers, float32",
-    "bfloat16": "transformers, bfloat16",
-    "float32_eager": "transformers, float32 with eager attention",
-}
 
 
 def program_facts(program: Program) -> dict[str, Any]:
     return {
         "alphabet": list(program.alphabet),
         "alphabet_declared": program.encoding.declared,
+        "generator": program.is_generator,
         "definitions": len(program.names),
         "depth": program.depth,
     }
@@ -34,7 +28,7 @@ def model_facts(model: Model) -> dict[str, Any]:
         "num_layers": model.num_layers,
         "num_parameters": model.num_parameters,
         "dimensions": list(model.dimensions),
-        "exact_lengths": asdict(model.exact_lengths),
+        "exact_lengths": model.exact_lengths.to_dict(),
     }
 
 
@@ -53,8 +47,7 @@ def describe(facts: dict[str, Any], dimensions: bool) -> str:
     else:
         rows.append(("model", model_size(facts)))
         for number, (setting, length) in enumerate(facts["exact_lengths"].items()):
-            extent = "not exact" if length is None else f"{length:,} symbols"
-            rows.append(("" if number else "exact to", f"{extent} in {_SETTINGS[setting]}"))
+            rows.append(("" if number else "exact to", f"{extent(length)} in {SETTINGS[setting]}"))
         if dimensions:
             rows += [
                 (f"dimension {k}", visible(name)) for k, name in enumerate(facts["dimensions"])

@@ -9,23 +9,26 @@ from crasp.compiler.weights import write_weights
 from crasp.errors import CompileError
 from crasp.program import Program
 from crasp.transformer.model import Model
-from crasp.transformer.vocabulary import Vocabulary
+from crasp.transformer.vocabulary import ERROR, Vocabulary
 
 MAX_PARAMETERS = 500_000_000
 
 
-def compile(program: Program, *, check: bool = True) -> Model:
-    """A transformer that gives the program's verdict at every position.
+def compile(program: Program, *, keep: bool = False, check: bool = True) -> Model:
+    """A transformer that gives the program's verdict, or its next tokens, at every position.
 
-    Unless `check` is false, its weights are first compared with the interpreter on short words.
+    With `keep`, every definition has a residual dimension of its own until the last layer. Unless
+    `check` is false, the weights are first compared with the interpreter on short words.
     """
     if not isinstance(program, Program):
         raise CompileError(
             f"compile takes a Program, not {type(program).__name__}; "
             "get one from crasp.load or crasp.parse"
         )
-    vocabulary = Vocabulary.of(program.encoding)
-    translation = translate(program.machine, program.encoding)
+    if program.is_generator and ERROR in program.alphabet:
+        raise CompileError(f"a generator cannot have the symbol {ERROR}, which marks a dead end")
+    vocabulary = Vocabulary(program.encoding, program.is_generator)
+    translation = translate(program.machine, vocabulary, keep)
     layout = lay_out(translation, len(vocabulary.tokens))
     shape = layout.shape(len(vocabulary.tokens))
     if shape.parameters > MAX_PARAMETERS:

@@ -1,6 +1,6 @@
 """The circuit: integer signals, each of which will occupy one residual dimension.
 
-A signal is looked up in the embedding, summed over positions by attention, or computed by an MLP.
+A signal is looked up in the embedding, gathered by attention, or computed by an MLP.
 Each records the lengths to which floating point gets it right; docs/compiler.md derives them.
 """
 
@@ -9,7 +9,9 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from math import isqrt
+from fractions import Fraction
+from math import isqrt, tau
+from typing import ClassVar
 
 from crasp.alphabet import Alphabet
 from crasp.compiler.forms import (
@@ -26,11 +28,10 @@ from crasp.compiler.forms import (
     split_constant,
     weighted,
 )
-from crasp.language.printer import symbol_test
-from crasp.transformer.limits import ExactLengths
+from crasp.language.names import symbol_test
+from crasp.transformer.limits import ROUNDABLE, ExactLengths
 
 _RUNTIME_TALLY = 2**33  # an MLP's norm ignores signals up to this size
-_ROUNDABLE_TALLY = 2**18  # float32 has a tally up to this size to within 3/8
 _LONGEST_NAME = 60
 UNLIMITED = ExactLengths(_RUNTIME_TALLY, *[FLOAT32_INTEGERS - 1] * 3)
 _NOT_BFLOAT16 = replace(UNLIMITED, bfloat16=None)
@@ -51,6 +52,31 @@ class Tally:
     form: Form
 
 
+@dataclass(frozen=True)
+class Look:
+    """(i + 1) times a form's value `distance` positions back."""
+
+    form: Form
+    distance: int
+
+
+@dataclass(frozen=True)
+class Turn:
+    """0 at BOS and where sin(2π(i − start)/cycle) is positive, and i + 1 elsewhere.
+
+    BOS's score is `gain` times that sine, and the value is 1 on every other token.
+    """
+
+    cycle: Fraction
+    start: Fraction
+    gain: float
+    form: ClassVar[Form] = ((ONE, 1), (BOS, -1))
+
+    @property
+    def frequency(self) -> float:
+        return tau / self.cycle
+
+
 @dataclass(frozen=True, order=True)
 class Neuron:
     """ReLU(gate) · up"""
@@ -65,6 +91,10 @@ class Gate:
 
     neurons: tuple[tuple[Neuron, int], ...]
     copy: int = 0
+
+
+Attended = Tally | Look | Turn
+Source = Lookup | Attended | Gate
 
 
 @dataclass(frozen=True)
@@ -85,7 +115,7 @@ class Size:
 class Signal:
     """`size` is None if the value is only right to rounding, as a tally's is."""
 
-    source: Lookup | Tally | Gate
+    source: Source
     name: str
     origin: str
     at_bos: int
@@ -97,8 +127,8 @@ class Signal:
         match self.source:
             case Lookup():
                 return set()
-            case Tally(form):
-                return {BOS, *(signal for signal, _ in form)}
+            case Tally() | Look() | Turn():
+                return {BOS, *(signal for signal, _ in self.source.form)}
             case Gate(neurons):
                 return {signal for n, _ in neurons for signal, _ in (*n.gate, *n.up)}
 
@@ -112,7 +142,7 @@ class Circuit:
         self.signals: list[Signal] = []
         self.origin = ""
         self.count_names = {ONE: "#true"}
-        self._indices: dict[Lookup | Tally | Gate, int] = {}
+        self._indices: dict[Source, int] = {}
         self._anonymous = Counter[str]()
         self.lookup(self.every_token, "one")
         self.lookup(1, "BOS")
@@ -137,6 +167,17 @@ class Circuit:
         name = name or _describe([(counts[s], k) for s, k in counted], start)
         return self._add(Tally(self._spread(form)), name, start, None, exact & self._sums(form))
 
+    def attend(self, source: Attended, name: str, at_bos: int, exact: ExactLengths) -> int:
+        """An output of attention whose exactness the caller has worked out."""
+        return self._add(source, name, at_bos, None, exact)
+
+    def describe(self, form: Form) -> str:
+        return _operand(_describe([(self.signals[s].name, k) for s, k in form], 0) or "a value")
+
+    def approximation(self, neurons: Mapping[Neuron, int], name: str) -> int:
+        """A sum of neurons that is only there to be read, so it need only be right to rounding."""
+        return self._gate(neurons, name, None)
+
     def watch_bos(self, fails_in_bfloat16: bool) -> int:
         """A tally that is 1 once BOS has been read.
 
@@ -145,7 +186,7 @@ class Circuit:
         form = single(BOS)
         if fails_in_bfloat16:
             form = ((BOS, BFLOAT16_INTEGERS + 1), (self._copy(BOS, 1), -BFLOAT16_INTEGERS))
-        return self._add(Tally(form), "BOS seen", 1, None, UNLIMITED)
+        return self.attend(Tally(form), "BOS seen", 1, UNLIMITED)
 
     def boolean(self, neurons: Mapping[Neuron, int], name: str = "") -> int:
         """A sum of neurons that is always 0 or 1."""
@@ -178,7 +219,7 @@ class Circuit:
         tally = self.tally(single(boolean))
         shift = plus((), FLOAT32_INTEGERS // 2)
         neurons = {Neuron(weighted((single(tally), 1), (shift, 1))): 1, Neuron(shift): -1}
-        exact = ExactLengths(_ROUNDABLE_TALLY, _ROUNDABLE_TALLY, None, _ROUNDABLE_TALLY)
+        exact = ExactLengths(ROUNDABLE, ROUNDABLE, None, ROUNDABLE)
         return self._gate(neurons, f"round({self.signals[tally].name})", Size(0, 1), exact)
 
     def at_bos(self, form: Form) -> int:
@@ -235,7 +276,8 @@ class Circuit:
         for neuron, weight in sorted(neurons.items()):
             at_bos += weight * max(self.at_bos(neuron.gate), 0) * self.at_bos(neuron.up)
             exact &= self._sums(neuron.gate) & self._sums(neuron.up)
-            if self.size(neuron.up).fixed > BFLOAT16_INTEGERS or not fits_bfloat16(weight):
+            rounds = self.size(neuron.up).fixed > BFLOAT16_INTEGERS or not fits_bfloat16(weight)
+            if rounds and size is not None:
                 exact &= _NOT_BFLOAT16
             spread.append((Neuron(self._spread(neuron.gate), self._spread(neuron.up)), weight))
         return self._add(Gate(tuple(spread)), name, at_bos, size, exact)
@@ -258,13 +300,15 @@ class Circuit:
         if not copy:
             return index
         signal = self.signals[index]
-        assert not isinstance(signal.source, Tally), "tallies only have small weights"
+        assert not isinstance(signal.source, Attended), (
+            "attention's outputs only have small weights"
+        )
         source = replace(signal.source, copy=copy)
         return self._add(source, f"{signal.name} (copy)", signal.at_bos, signal.size, signal.exact)
 
     def _add(
         self,
-        source: Lookup | Tally | Gate,
+        source: Source,
         name: str,
         at_bos: int,
         size: Size | None,

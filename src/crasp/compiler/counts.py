@@ -11,8 +11,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from crasp.compiler.circuit import Neuron
 from crasp.compiler.forms import (
     BOS,
+    UNIT,
     Form,
     bfloat16_digits,
     complement,
@@ -112,6 +114,19 @@ class Counts:
             for case, groups in windows
             for centre, offsets in groups.items()
         )
+
+    def holder(self, count: Count, create: bool) -> int | None:
+        """A signal that holds the count, if a tally alone does or one is to be made."""
+        if len(count.cases) == 1 and count.cases[0].counted and count.cases[0].offsets == {0}:
+            return self.circuit.tally(count.cases[0].counted)
+        if not create:
+            return None
+        neurons = {Neuron(UNIT, count.offset): 1}
+        for case in count.cases:
+            if case.counted:
+                tally = single(self.circuit.tally(case.counted))
+                neurons[Neuron(self.logic.form(case.guard), tally)] = 1
+        return self.circuit.approximation(neurons, "")
 
     def _plain(self, counted: Form, offsets: Iterable[int], offset: Form) -> Count:
         return Count((Case(self.logic.true, counted, frozenset(offsets)),), offset)

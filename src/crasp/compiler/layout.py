@@ -10,13 +10,19 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from crasp.compiler.circuit import Gate, Lookup, Neuron, Tally
+from crasp.compiler.circuit import Attended, Gate, Look, Lookup, Neuron, Turn
 from crasp.compiler.forms import BOS, UNIT, Form, single
 from crasp.compiler.translation import Translation
+from crasp.transformer.heads import LADDER
 from crasp.transformer.olmo import Shape
 from crasp.transformer.residual import Slot
 
 _HEAD_ALIGNMENT = 8  # fused attention kernels need it
+
+Pattern = Turn | int | None
+"""Where a head looks: at BOS periodically, a distance back, or everywhere alike."""
+Channel = tuple[Form, list[int]]
+"""A value, and the dimensions that its average goes to."""
 
 
 def square_parts(width: int) -> list[int]:
@@ -32,17 +38,44 @@ class Layout:
     erased: dict[int, int]  # the step at which a signal is subtracted to free its dimension
 
     @cached_property
-    def tallies(self) -> dict[int, dict[Form, list[int]]]:
-        """For each layer that attends, its value channels and the dimensions that they go to.
-
-        The first channel is BOS alone, whose mean is 1/(i + 1).
-        """
-        layers: dict[int, dict[Form, list[int]]] = defaultdict(lambda: {single(BOS): []})
+    def _channels(self) -> dict[int, dict[Pattern, dict[Form, list[int]]]]:
+        """Each attending layer starts with BOS alone in a uniform head, whose mean is 1/(i + 1)."""
+        layers: dict[int, dict[Pattern, dict[Form, list[int]]]] = {}
         for index, signal in self.translation.signals.items():
-            if isinstance(signal.source, Tally):
-                channels = layers[self.steps[index] // 2]
-                channels.setdefault(signal.source.form, []).append(self.dimensions[index])
-        return dict(layers)
+            if isinstance(source := signal.source, Attended):
+                patterns = layers.setdefault(self.steps[index] // 2, {None: {single(BOS): []}})
+                pattern: Pattern = source if isinstance(source, Turn) else None
+                channels = patterns.setdefault(
+                    source.distance if isinstance(source, Look) else pattern, {}
+                )
+                channels.setdefault(source.form, []).append(self.dimensions[index])
+        return layers
+
+    @cached_property
+    def frequencies(self) -> tuple[float, ...]:
+        """The rotary frequencies that any head needs. All heads share them."""
+        patterns = [pattern for layer in self._channels.values() for pattern in layer]
+        ladder = LADDER if any(isinstance(pattern, int) for pattern in patterns) else ()
+        return (*ladder, *sorted({p.frequency for p in patterns if isinstance(p, Turn)}))
+
+    @cached_property
+    def head_size(self) -> int:
+        """Room for the rotary pairs or, if there are none, for a single head a layer."""
+        size = 2 * len(self.frequencies) or max(
+            len(layer[None]) for layer in self._channels.values()
+        )
+        return -(-size // _HEAD_ALIGNMENT) * _HEAD_ALIGNMENT
+
+    @cached_property
+    def heads(self) -> dict[int, list[tuple[Pattern, list[Channel]]]]:
+        return {
+            number: [
+                (pattern, list(channels.items())[start : start + self.head_size])
+                for pattern, channels in layer.items()
+                for start in range(0, len(channels), self.head_size)
+            ]
+            for number, layer in self._channels.items()
+        }
 
     @cached_property
     def neurons(self) -> dict[int, dict[Neuron, dict[int, int]]]:
@@ -58,8 +91,7 @@ class Layout:
         return dict(layers)
 
     def shape(self, vocabulary: int) -> Shape:
-        channels = max(map(len, self.tallies.values()))
-        written = max(sum(map(len, layer.values())) for layer in self.tallies.values())
+        written = max(Counter(step for step in self.steps.values() if step % 2).values())
         width = max(self.dimensions.values()) + 1
         while width - written < len(square_parts(width)):  # room for attention's scale
             width += 1
@@ -67,7 +99,8 @@ class Layout:
             vocabulary=vocabulary,
             width=width,
             layers=(max(self.steps.values()) + 1) // 2,
-            head=-(-channels // _HEAD_ALIGNMENT) * _HEAD_ALIGNMENT,
+            heads=max(map(len, self.heads.values())),
+            head=self.head_size,
             neurons=max(map(len, self.neurons.values())),
         )
 
@@ -75,11 +108,12 @@ class Layout:
         slots = []
         taken = Counter[str]()
         for index, signal in self.translation.signals.items():
-            taken[signal.name] += 1
-            name = signal.name + (f" ({taken[signal.name]})" if taken[signal.name] > 1 else "")
-            slots.append(
-                Slot(name, self.dimensions[index], self.steps[index], self.erased.get(index))
-            )
+            rows = tuple(self.translation.rows.get(index, ()))
+            name = rows[0] if rows and signal.name not in (*rows, "one") else signal.name
+            taken[name] += 1
+            name += f" ({taken[name]})" if taken[name] > 1 else ""
+            place = self.dimensions[index], self.steps[index], self.erased.get(index)
+            slots.append(Slot(name, *place, rows))
         return tuple(sorted(slots, key=lambda slot: (slot.dimension, slot.written)))
 
 
@@ -97,7 +131,7 @@ def _earliest(translation: Translation, inputs: dict[int, set[int]]) -> dict[int
     steps: dict[int, int] = {}
     for index, signal in translation.signals.items():
         step = max((steps[x] + 1 for x in inputs[index]), default=0)
-        steps[index] = step + (step + isinstance(signal.source, Tally)) % 2
+        steps[index] = step + (step + isinstance(signal.source, Attended)) % 2
     return steps
 
 
@@ -118,12 +152,11 @@ def _latest(
 def _allocate(
     translation: Translation, inputs: dict[int, set[int]], steps: dict[int, int]
 ) -> Layout:
-    """Reuse a dimension once an MLP can erase it. The embedding's and the outputs' stay."""
+    """Reuse a dimension once an MLP can erase it. The embedding's and the kept ones stay."""
     last_read: dict[int, int] = defaultdict(int)
     for index, read in inputs.items():
         for x in read:
             last_read[x] = max(last_read[x], steps[index])
-    outputs = {signal for form in translation.logits.values() for signal, _ in form}
 
     dimensions: dict[int, int] = {}
     erased: dict[int, int] = {}
@@ -137,6 +170,6 @@ def _allocate(
         else:
             dimensions[index] = width
             width += 1
-        if steps[index] and index not in outputs:
+        if steps[index] and index not in translation.kept:
             heapq.heappush(leaving, (last_read[index], index))
     return Layout(translation, steps, dimensions, erased)

@@ -140,6 +140,13 @@ class Logic:
                 self._forms[boolean] = single(self._signal(boolean, name))
         return self._forms[boolean]
 
+    def holder(self, boolean: Boolean, create: bool) -> int | None:
+        """The signal that holds the Boolean itself, if there is one or is to be."""
+        if create or (len(boolean) == 1 and not next(iter(boolean))[0].literals):
+            return self._signal(boolean, "") if boolean else self.circuit.lookup(0)
+        form = self._forms.get(boolean, ())
+        return form[0][0] if len(form) == 1 else None
+
     def _signal(self, boolean: Boolean, name: str) -> int:
         terms = _order(boolean)
         if len(terms) == 1 and not terms[0][1]:

@@ -2,51 +2,176 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 from typing import assert_never
 
-from crasp.alphabet import Alphabet
 from crasp.compiler.circuit import Circuit, Neuron, Signal
 from crasp.compiler.counts import Count, Counts
 from crasp.compiler.forms import ONE, UNIT, Form, complement, single, weighted
 from crasp.compiler.logic import Boolean, Logic
+from crasp.compiler.positions import Positions
 from crasp.errors import CompileError
 from crasp.interpreter import machine as m
 from crasp.text import shortened
 from crasp.transformer.limits import ExactLengths
-from crasp.transformer.vocabulary import ACCEPT, ERROR, REJECT
+from crasp.transformer.vocabulary import ACCEPT, ERROR, REJECT, Vocabulary
 
 MIN_EXACT_LENGTH = 256
-MAX_SIGNALS = 500_000
-_LOGIT = 32
+MAX_SIGNALS = 200_000
+_VERDICT = 32
+_BANNED = 2**30  # still gives probability 0 after the final norm has shrunk it
 _ALARM = 2**80  # above anything that the stream can hold when BOS is missing
 
 
 @dataclass(frozen=True)
 class Translation:
-    """The signals that the logits depend on, each after its inputs.
+    """The signals that are needed, each after its inputs, and each token's logit.
 
-    The `pinned` ones must be computed in the first layer.
+    `rows` gives the rows of the trace that a signal holds. `kept` signals are never erased, and
+    `pinned` ones must be computed in the first layer.
     """
 
     signals: dict[int, Signal]
-    logits: dict[str, Form]
+    logits: dict[int, Form]
+    rows: dict[int, list[str]]
+    kept: frozenset[int]
     pinned: frozenset[int]
     exact: ExactLengths
 
 
-def translate(machine: m.Machine, alphabet: Alphabet) -> Translation:
-    circuit = Circuit(alphabet)
-    logic = Logic(circuit)
-    verdict = logic.form(_booleans(machine, logic)[machine.verdict])
-    logits = {ACCEPT: weighted((verdict, _LOGIT)), REJECT: weighted((complement(verdict), _LOGIT))}
-    if alphabet.declared:
-        foreign = circuit.tally(single(circuit.lookup(2 << alphabet.other)))
-        logits[REJECT] = weighted((logits[REJECT], 1), (single(foreign), 2 * _LOGIT))
+def translate(machine: m.Machine, vocabulary: Vocabulary, keep: bool) -> Translation:
+    translator = _Translator(machine, vocabulary)
+    circuit = translator.circuit
+    outputs = machine.allowed or (machine.verdict,)
+    for index in machine.needed([*outputs, *(machine.rows.values() if keep else ())]):
+        translator.add(index)
+    logits = translator.logits(outputs)
+    rows = translator.rows(keep)
+    roots = {*_read_by(logits.values()), *(rows if keep else ())}
 
-    signals = _live(circuit, logits)
+    exact = _exact_lengths(_live(circuit, roots))
+    # A model that cannot be right says so: with no BOS, or in a type too narrow for it.
+    seen = circuit.watch_bos(fails_in_bfloat16=exact.bfloat16 is None)
+    flag = circuit.boolean({Neuron(weighted((UNIT, 1), (single(seen), -2))): 1}, "error")
+    alarm = single(flag)
+    if translator.positions.turns and exact.bfloat16 is not None:
+        alarm = weighted((alarm, 1), (translator.positions.cast_check(), 1))
+    error = vocabulary.ids[ERROR]
+    logits[error] = weighted((logits.get(error, ()), 1), (alarm, _ALARM))
+    roots |= _read_by([alarm])
+
+    signals = _live(circuit, roots)
+    held = {signal: names for signal, names in rows.items() if signal in signals}
+    pinned = frozenset([seen, flag])
+    return Translation(signals, logits, held, frozenset(roots), pinned, _exact_lengths(signals))
+
+
+class _Translator:
+    def __init__(self, machine: m.Machine, vocabulary: Vocabulary) -> None:
+        self.machine, self.vocabulary = machine, vocabulary
+        self.circuit = Circuit(vocabulary.alphabet)
+        self.logic = Logic(self.circuit)
+        self.counts = Counts(self.logic)
+        self.positions = Positions(self.counts)
+        self.names = {index: name for name, index in reversed(list(machine.names.items()))}
+        self.booleans: dict[int, Boolean] = {}
+        self.numbers: dict[int, Count] = {}
+
+    def add(self, index: int) -> None:
+        logic, counts, booleans, numbers = self.logic, self.counts, self.booleans, self.numbers
+        self.circuit.origin = self.machine.origins[index]
+        operation = self.machine.operations[index]
+        match operation:
+            case m.Test(code):
+                booleans[index] = logic.tokens(2 << code)
+            case m.Phase(period, residue):
+                booleans[index] = self.positions.phase(period, residue)
+            case m.Negation(operand):
+                booleans[index] = logic.negation(booleans[operand])
+            case m.All(operands):
+                booleans[index] = logic.all(booleans[operand] for operand in operands)
+            case m.Positive(operand) | m.Zero(operand):
+                booleans[index] = counts.compare(numbers[operand], isinstance(operation, m.Zero))
+            case m.History(formula):
+                booleans[index] = booleans[formula]
+            case m.Delay(history, distance):
+                booleans[index] = self.positions.delay(booleans[history], distance)
+            case m.Counter(formula):
+                numbers[index] = counts.counter(booleans[formula])
+                form = logic.form(booleans[formula])
+                if index in self.names and len(form) == 1:
+                    self.circuit.count_names.setdefault(form[0][0], self.names[index])
+            case m.Before(counter):
+                (formula,) = m.operands(self.machine.operations[counter])
+                numbers[index] = counts.before(booleans[formula])
+            case m.Linear(terms, constant):
+                numbers[index] = counts.linear([(numbers[x], k) for x, k in terms], constant)
+            case m.Choice(condition, first, second):
+                numbers[index] = counts.choice(booleans[condition], numbers[first], numbers[second])
+            case m.Given():
+                raise AssertionError("only traces have given rows")
+            case _:
+                assert_never(operation)
+        if index in self.names and index in booleans:
+            logic.names.setdefault(booleans[index], self.names[index])
+        if len(self.circuit.signals) > MAX_SIGNALS:
+            raise CompileError(
+                f"the model is too large: by {shortened(self.circuit.origin)} it needs more than "
+                f"{MAX_SIGNALS:,} intermediate values, which is the limit"
+            )
+
+    def logits(self, outputs: Iterable[int]) -> dict[int, Form]:
+        vocabulary, circuit = self.vocabulary, self.circuit
+        forms = [self.logic.form(self.booleans[output]) for output in outputs]
+        foreign: Form = ()
+        if vocabulary.alphabet.declared:
+            foreign = single(circuit.tally(single(circuit.lookup(2 << vocabulary.unknown))))
+        if not vocabulary.generator:
+            return {
+                vocabulary.ids[ACCEPT]: weighted((forms[0], _VERDICT)),
+                vocabulary.ids[REJECT]: weighted(
+                    (complement(forms[0]), _VERDICT), (foreign, 2 * _VERDICT)
+                ),
+            }
+        # Allowed tokens are at exactly 0. The error token leads only if there is none.
+        logits = dict.fromkeys(range(len(vocabulary.tokens)), weighted((UNIT, -_BANNED)))
+        for token, form in zip([*range(vocabulary.unknown), vocabulary.eos], forms, strict=True):
+            logits[token] = weighted((complement(form), -_BANNED))
+        logits[vocabulary.ids[ERROR]] = weighted((UNIT, -_BANNED // 2), (foreign, _BANNED))
+        return logits
+
+    def rows(self, keep: bool) -> dict[int, list[str]]:
+        """The signal that would hold each row. Only to keep them is it worth any neurons."""
+        rows: dict[int, list[str]] = defaultdict(list)
+        for name, index in self.machine.rows.items():
+            self.circuit.origin = name
+            signal = None
+            if index in self.booleans:
+                signal = self.logic.holder(self.booleans[index], create=keep)
+            elif index in self.numbers:
+                signal = self.counts.holder(self.numbers[index], create=keep)
+            if signal is not None:
+                rows[signal].append(name)
+        return rows
+
+
+def _read_by(forms: Iterable[Form]) -> set[int]:
+    return {signal for form in forms for signal, _ in form}
+
+
+def _live(circuit: Circuit, roots: set[int]) -> dict[int, Signal]:
+    live = {ONE, *roots}
+    for index in reversed(range(len(circuit.signals))):
+        if index in live:
+            live |= circuit.signals[index].inputs
+    return {index: circuit.signals[index] for index in sorted(live)}
+
+
+def _exact_lengths(signals: dict[int, Signal]) -> ExactLengths:
     worst = min(signals.values(), key=lambda signal: signal.exact.float32)
     if worst.exact.float32 < MIN_EXACT_LENGTH:
         raise CompileError(
@@ -54,61 +179,4 @@ def translate(machine: m.Machine, alphabet: Alphabet) -> Translation:
             f"are so large that sums pass 2**24, where float32 starts to round, within "
             f"{MIN_EXACT_LENGTH} symbols. Use smaller numbers; the interpreter can still run it."
         )
-    exact = reduce(and_, (signal.exact for signal in signals.values()))
-
-    # A model that cannot be right says so: with no BOS, or in a type too narrow for it.
-    seen = circuit.watch_bos(fails_in_bfloat16=exact.bfloat16 is None)
-    alarm = circuit.boolean({Neuron(weighted((UNIT, 1), (single(seen), -2))): 1}, "error")
-    logits[ERROR] = ((alarm, _ALARM),)
-    return Translation(_live(circuit, logits), logits, frozenset([seen, alarm]), exact)
-
-
-def _booleans(machine: m.Machine, logic: Logic) -> dict[int, Boolean]:
-    circuit, counts = logic.circuit, Counts(logic)
-    names = {index: name for name, index in reversed(list(machine.names.items()))}
-    booleans: dict[int, Boolean] = {}
-    numbers: dict[int, Count] = {}
-    for index in machine.needed([machine.verdict]):
-        circuit.origin = machine.origins[index]
-        operation = machine.operations[index]
-        match operation:
-            case m.Test(code):
-                booleans[index] = logic.tokens(2 << code)
-            case m.Negation(operand):
-                booleans[index] = logic.negation(booleans[operand])
-            case m.All(operands):
-                booleans[index] = logic.all(booleans[operand] for operand in operands)
-            case m.Positive(operand) | m.Zero(operand):
-                booleans[index] = counts.compare(numbers[operand], isinstance(operation, m.Zero))
-            case m.Counter(formula):
-                numbers[index] = counts.counter(booleans[formula])
-                form = logic.form(booleans[formula])
-                if index in names and len(form) == 1:
-                    circuit.count_names.setdefault(form[0][0], names[index])
-            case m.Before(counter):
-                (formula,) = m.operands(machine.operations[counter])
-                numbers[index] = counts.before(booleans[formula])
-            case m.Linear(terms, constant):
-                numbers[index] = counts.linear([(numbers[x], k) for x, k in terms], constant)
-            case m.Choice(condition, then, otherwise):
-                numbers[index] = counts.choice(
-                    booleans[condition], numbers[then], numbers[otherwise]
-                )
-            case _:
-                assert_never(operation)
-        if index in names and index in booleans:
-            logic.names.setdefault(booleans[index], names[index])
-        if len(circuit.signals) > MAX_SIGNALS:
-            raise CompileError(
-                f"the model is too large: by {shortened(circuit.origin)} it needs more than "
-                f"{MAX_SIGNALS:,} intermediate values, which is the limit"
-            )
-    return booleans
-
-
-def _live(circuit: Circuit, logits: dict[str, Form]) -> dict[int, Signal]:
-    live = {ONE, *(signal for form in logits.values() for signal, _ in form)}
-    for index in reversed(range(len(circuit.signals))):
-        if index in live:
-            live |= circuit.signals[index].inputs
-    return {index: circuit.signals[index] for index in sorted(live)}
+    return reduce(and_, (signal.exact for signal in signals.values()))

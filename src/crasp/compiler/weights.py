@@ -2,29 +2,36 @@
 
 OLMo 2 normalises each sublayer's output: y·w / √(mean(y²) + ε). Powers of two make that exact:
 
-- An MLP's output is scaled down until ε absorbs it, so its norm is the identity.
+- An MLP's output is scaled down until ε absorbs it, so its norm is the identity. So are the norms
+  of queries and keys.
 - Attention also emits 1/(i + 1), scaled up until it absorbs ε and everything else, so its norm
   divides by 1/(i + 1) and turns means into sums.
 """
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
-from crasp.compiler.circuit import Lookup
-from crasp.compiler.forms import Form
-from crasp.compiler.layout import Layout, square_parts
+from crasp.compiler.circuit import Lookup, Turn
+from crasp.compiler.forms import BOS, ONE, Form
+from crasp.compiler.layout import Layout, Pattern, square_parts
+from crasp.transformer.heads import LADDER
 from crasp.transformer.olmo import Layer, Network, Shape
 from crasp.transformer.vocabulary import Vocabulary
 
 _ROOT_EPSILON = 2.0**16
 _MLP_SCALE = 2.0**-32
 _ATTENTION_SCALE = 2.0**56
+_POINTER_GAIN = 512  # times the gap of 0.4 that rounding leaves between the peak and the rest
 
 
 def write_weights(layout: Layout, shape: Shape, vocabulary: Vocabulary) -> Network:
-    network = Network.zeros(shape, epsilon=_ROOT_EPSILON**2)
+    spare = shape.head // 2 - len(layout.frequencies)
+    frequencies = (*layout.frequencies, *[1.0] * spare) if layout.frequencies else None
+    network = Network.zeros(shape, _ROOT_EPSILON**2, frequencies)
 
     def write(row: NDArray[np.float32], form: Form) -> None:
         for signal, coefficient in form:
@@ -38,12 +45,14 @@ def write_weights(layout: Layout, shape: Shape, vocabulary: Vocabulary) -> Netwo
             network.embedding[:, layout.dimensions[index]] = mask[bits]
     network.embedding[vocabulary.pad] = 0
 
-    for number, channels in layout.tallies.items():
+    for number, heads in layout.heads.items():
         layer = network.layers[number]
-        for channel, (form, dimensions) in enumerate(channels.items()):
-            write(layer.value[channel], form)
-            layer.output[dimensions, channel] = 1
-            layer.attention_norm[dimensions] = _ATTENTION_SCALE
+        for head, (pattern, channels) in enumerate(heads):
+            _aim(layer, slice(head * shape.head, (head + 1) * shape.head), pattern, layout)
+            for channel, (form, dimensions) in enumerate(channels, start=head * shape.head):
+                write(layer.value[channel], form)
+                layer.output[dimensions, channel] = 1
+                layer.attention_norm[dimensions] = _ATTENTION_SCALE
         _divide_by_first_channel(layer, shape.width)
 
     for number, neurons in layout.neurons.items():
@@ -57,7 +66,7 @@ def write_weights(layout: Layout, shape: Shape, vocabulary: Vocabulary) -> Netwo
 
     network.final_norm[:] = _ROOT_EPSILON
     for token, form in layout.translation.logits.items():
-        write(network.unembedding[vocabulary.ids[token]], form)
+        write(network.unembedding[token], form)
     return network
 
 
@@ -66,6 +75,28 @@ def _mask_bits(vocabulary: Vocabulary) -> NDArray[np.intp]:
     bits = np.minimum(np.arange(len(vocabulary.tokens)), vocabulary.unknown) + 1
     bits[vocabulary.bos] = 0
     return bits
+
+
+def _aim(layer: Layer, rows: slice, pattern: Pattern, layout: Layout) -> None:
+    """Give a head its scores. A pair with key 1 and query at angle −φ scores cos(ω(i − j) − φ)."""
+    if pattern is None:
+        return
+    if isinstance(pattern, Turn):
+        angles = {pattern.frequency: math.tau * float(pattern.start / pattern.cycle) + math.pi / 2}
+        gain, keyed = pattern.gain, BOS
+    else:
+        angles = {frequency: frequency * pattern for frequency in LADDER}
+        gain, keyed = _POINTER_GAIN, ONE
+    query, key = layer.query[rows], layer.key[rows]
+    for frequency, angle in angles.items():
+        pair = layout.frequencies.index(frequency)
+        query[[pair, pair + len(query) // 2], layout.dimensions[ONE]] = (
+            math.cos(angle),
+            -math.sin(angle),
+        )
+        key[pair, layout.dimensions[keyed]] = 1
+    layer.query_norm[rows] = _ROOT_EPSILON * 2.0 ** math.ceil(math.log2(gain * len(query) ** 0.5))
+    layer.key_norm[rows] = _ROOT_EPSILON
 
 
 def _divide_by_first_channel(layer: Layer, width: int) -> None:

@@ -20,21 +20,23 @@ _LETTERS = {"ℓ": r"\ell"} | {
     for name in _GREEK.split()
 }
 _SPELLINGS = {
-    "not ": r"\neg ",
-    " and ": r" \land ",
-    " or ": r" \lor ",
-    " <= ": r" \leq ",
-    " >= ": r" \geq ",
-    " != ": r" \neq ",
-    " * ": r" \cdot ",
-    " ? ": r" \mathrel{?} ",
+    "not": r"\neg",
+    "and": r"\land",
+    "or": r"\lor",
+    "<=": r"\leq",
+    ">=": r"\geq",
+    "!=": r"\neq",
+    "*": r"\cdot",
+    "%": r"\bmod",
+    "?": r"\mathrel{?}",
     "true": r"\top",
     "false": r"\bot",
-    "min(": r"\min(",
-    "max(": r"\max(",
-    "#[j <= i] ": r"\#[j \leq i]\; ",
-    "#[j < i] ": r"\#[j < i]\; ",
+    "min": r"\min",
+    "max": r"\max",
+    "#": r"\#",
+    "]": r"]\;",
 }
+_SPELLED = re.compile("|".join(map(re.escape, _SPELLINGS)))
 
 
 def _character(character: str) -> str:
@@ -73,7 +75,11 @@ def name(text: str) -> str:
 
 
 def format_program(listing: Listing) -> str:
-    notation = Notation(name, lambda text: f"Q_{{{_word(text)}}}", _SPELLINGS)
+    notation = Notation(
+        name,
+        symbol=lambda text: f"Q_{{{_word(text)}}}",
+        fixed=lambda text: _SPELLED.sub(lambda match: _SPELLINGS[match[0]], text),
+    )
     lines = [
         f"  {name(definition.name)}(i) &:= {format_expression(definition.value, notation)}"
         for definition in listing.definitions

@@ -29,6 +29,17 @@ def format_trace(trace: Trace, style: str, columns: int | None = None) -> str:
     )
 
 
+def format_locations(trace: Trace) -> str:
+    """Where each row of a model's trace came from."""
+    lines = []
+    margin = max(width(visible(name)) for name in trace)
+    for name in trace:
+        slot = trace.locations.get(name)
+        place = f"dimension {slot.dimension}, from {slot.writer}" if slot else "worked out"
+        lines.append(visible(name) + " " * (margin - width(visible(name))) + _GAP + place)
+    return "\n".join(lines)
+
+
 def _cells(trace: Trace) -> dict[str, list[str]]:
     return {
         name: ["FT"[v] for v in row.tolist()] if row.dtype == bool else list(map(str, row.tolist()))

@@ -1,110 +1,231 @@
-"""Generating one fused Python loop from the counter machine.
+"""Generating one fused loop from the counter machine, as source for Python or for Numba.
 
-The source holds only operation indices and integers, never a user's names or symbols.
-Python's integers do not overflow, so the results are exact.
+The source holds only operation indices and integers, never a user's names or symbols. It defines
+
+    scan(text, ends, table, state, ring, flags, numbers)
+
+which reads the words `text[:ends[0]]`, `text[ends[0]:ends[1]]`, …, each starting from `state`,
+and leaves the state after the last one. `state` is the position, the current symbol's code, and
+the counters. `ring` holds the histories, interleaved, for a power of two of positions.
+
+For Numba, `text` has characters, `table` gives their codes, and the code has no branches where it
+can do without. It returns the index of a word with a foreign symbol, or -1.
 """
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, assert_never
 
-from crasp.alphabet import Codes
 from crasp.interpreter import machine as m
 
+SPACE, FOREIGN = -1, -2  # in a table, in place of a code
+
 _INLINE_LENGTH = 120  # keeps the nesting of inlined expressions within what Python parses
-_CHAIN_LENGTH = 50  # Python's compiler recurses over a chain of +
+_CHAIN_LENGTH = 50  # Python's compiler recurses over a chain of operators
+_INT64 = 2**63 - 1
+
+Scan = Callable[..., int]
 
 
-def verdict_loop(machine: m.Machine) -> Callable[[Codes], bool]:
-    """A function from a word to its verdict. Only what is counted is evaluated in the loop."""
-    needed = machine.needed([machine.verdict])
-    state = [i for i in needed if isinstance(machine.operations[i], m.Counter | m.Before)]
-    step, _ = _statements(machine, state, advance=True)
-    last, (verdict,) = _statements(machine, [machine.verdict], advance=False)
-    return _function(machine, needed, [], step, [*last, f"return {verdict}"])
+class Loop:
+    """A loop that gives the values of `roots`: after each word, or `every_position` of one word.
 
+    After word w, Boolean k goes to `flags[w·roots + k]`, and only what is counted is evaluated
+    inside the loop. At every position, Booleans fill rows of `flags` and counts rows of `numbers`,
+    each row as long as `text`. The rows of `Given` operations follow those in `numbers`.
+    """
 
-def recording_loop(machine: m.Machine, roots: Sequence[int]) -> Callable[[Codes], list[list[Any]]]:
-    """A function from a word to the values that each root takes, position by position."""
-    step, values = _statements(machine, roots, advance=True)
-    rows = [f"r{k}" for k in range(len(roots))]
-    step += [f"{row}.append({value})" for row, value in zip(rows, values, strict=True)]
-    setup = [f"{row} = []" for row in rows]
-    return _function(machine, machine.needed(roots), setup, step, [f"return [{', '.join(rows)}]"])
+    def __init__(self, machine: m.Machine, roots: Sequence[int], every_position: bool) -> None:
+        self.machine, self.roots, self.every_position = machine, roots, every_position
+        self.needed = machine.needed(roots)
+        operations = {index: machine.operations[index] for index in self.needed}
+        self.stateful = [k for k, op in operations.items() if isinstance(op, m.Stateful)]
+        histories = [k for k in self.stateful if isinstance(operations[k], m.History)]
+        self.histories = {index: lane for lane, index in enumerate(histories)}
+        self.variables = ["i", "s", *(f"v{k}" for k in self.stateful if k not in self.histories)]
+        self.start = [0, -1] + [0] * (len(self.variables) - 2)  # position 0 has no symbol
+        delays = [op.distance for op in operations.values() if isinstance(op, m.Delay)]
+        self.reach = max(delays, default=0)
+        counts = m.Counter | m.Before | m.Linear | m.Choice | m.Given
+        self.numeric = [isinstance(operations[root], counts) for root in roots]
 
+    def ring_size(self, position: int) -> int:
+        """The bytes of ring that are needed to get to this position."""
+        return len(self.histories) << min(position, self.reach).bit_length()
 
-def _function(
-    machine: m.Machine, needed: list[int], setup: list[str], step: list[str], end: list[str]
-) -> Callable[[Codes], Any]:
-    """With no symbol read, s is -1 and every counter is 0: that is position 0."""
-    state = [i for i in needed if isinstance(machine.operations[i], m.Counter | m.Before)]
-    body = [
-        "s = -1",
-        *(f"v{index} = 0" for index in state),
-        *setup,
-        "for s in word:",
-        *(f"    {line}" for line in step or ["pass"]),
-        *end,
-    ]
-    namespace: dict[str, Any] = {}
-    exec("\n    ".join(["def loop(word):", *body]), namespace)
-    function: Callable[[Codes], Any] = namespace["loop"]
-    return function
+    @cached_property
+    def longest_in_int64(self) -> int:
+        """The last position at which no value or partial sum can overflow 64 bits."""
+        slopes: dict[int, int] = {}
+        for index in self.needed:
+            match self.machine.operations[index]:
+                case m.Linear(terms, constant):
+                    slopes[index] = abs(constant) + sum(abs(k) * slopes[x] for x, k in terms)
+                case m.Choice(_, then, otherwise):
+                    slopes[index] = slopes[then] + slopes[otherwise]
+                case _:
+                    slopes[index] = 1
+        return _INT64 // max(1, *slopes.values())
 
+    @cached_property
+    def python(self) -> Scan:
+        return self.function(native=False)
 
-def _statements(
-    machine: m.Machine, roots: Sequence[int], advance: bool
-) -> tuple[list[str], list[str]]:
-    """Statements, and an expression for each root. Counters move only if `advance` is set."""
-    needed = machine.needed(roots, through_counters=advance)
-    uses = Counter([*roots, *(x for i in needed for x in m.operands(machine.operations[i]))])
-    code: dict[int, str] = {}
-    saves: list[str] = []
-    lines: list[str] = []
-    for index in needed:
-        operation = machine.operations[index]
-        code[index] = f"v{index}"
-        if isinstance(operation, m.Counter):
-            lines += [f"if {code[operation.formula]}: v{index} += 1"] if advance else []
-        elif isinstance(operation, m.Before):
-            saves += [f"v{index} = v{operation.counter}"] if advance else []
+    def function(self, native: bool) -> Scan:
+        namespace: dict[str, Any] = {}
+        exec(self.source(native), namespace)
+        scan: Scan = namespace["scan"]
+        return scan
+
+    def source(self, native: bool) -> str:
+        if self.every_position:
+            step, values = self._statements(self.roots, native, advance=True)
+            used = {False: 0, True: 0}
+            for value, numeric in zip(values, self.numeric, strict=True):
+                step.append(
+                    f"{'numbers' if numeric else 'flags'}[{used[numeric]} * n + t] = {value}"
+                )
+                used[numeric] += 1
+            step.append("t += 1")
+            end: list[str] = []
         else:
-            expression = _expression(operation, code)
-            cheap = isinstance(operation, m.Test)
-            if (uses[index] == 1 or cheap) and len(expression) < _INLINE_LENGTH:
-                code[index] = f"({expression})"
-            else:
-                lines.append(f"v{index} = {expression}")
-    return saves + lines, [code[root] for root in roots]
+            step, _ = self._statements(self.stateful, native, advance=True)
+            end, values = self._statements(self.roots, native, advance=False)
+            end += [f"flags[w * {len(values)} + {k}] = {value}" for k, value in enumerate(values)]
+
+        read = ["for s in text[start:end]:"]
+        if native:
+            read = [
+                "for character in text[start:end]:",
+                "    code = table[character]",
+                "    if code < 0:",
+                f"        if code == {SPACE}: continue",
+                "        return w",
+                "    s = code",
+            ]
+        word = [
+            *(f"{name} = state[{k}]" for k, name in enumerate(self.variables)),
+            *read,
+            *_indented(["i += 1", *step]),
+            *end,
+            "start = end",
+            "w += 1",
+            "if w == len(ends):",
+            *(f"    state[{k}] = {name}" for k, name in enumerate(self.variables)),
+        ]
+        body = [
+            *([f"mask = len(ring) // {len(self.histories)} - 1"] if self.histories else []),
+            *(["n = len(text)", "t = 0"] if self.every_position else []),
+            "start = w = 0",
+            "for end in ends:",
+            *_indented(word),
+            "return -1",
+        ]
+        header = "def scan(text, ends, table, state, ring, flags, numbers):"
+        return "\n".join([header, *_indented(body)])
+
+    def _statements(
+        self, roots: Sequence[int], native: bool, advance: bool
+    ) -> tuple[list[str], list[str]]:
+        """Statements, and an expression for each root. The state moves only if `advance` is set."""
+        operations = self.machine.operations
+        needed = self.machine.needed(roots, through_state=advance)
+        uses = Counter([*roots, *(x for index in needed for x in m.operands(operations[index]))])
+        code: dict[int, str] = {}
+        saves: list[str] = []
+        lines: list[str] = []
+        for index in needed:
+            operation = operations[index]
+            name = code[index] = f"v{index}"
+            if not isinstance(operation, m.Stateful):
+                *setup, expression = self._expression(name, operation, code, native)
+                lines += setup
+                once = uses[index] == 1 or isinstance(operation, m.Test)
+                if once and len(expression) < _INLINE_LENGTH:
+                    code[index] = f"({expression})"
+                else:
+                    lines.append(f"{name} = {expression}")
+            elif advance and isinstance(operation, m.Before):
+                saves.append(f"{name} = v{operation.counter}")
+            elif advance and isinstance(operation, m.Counter):
+                holds = code[operation.formula]
+                lines.append(f"{name} += {holds}" if native else f"if {holds}: {name} += 1")
+            elif advance and isinstance(operation, m.History):
+                lines.append(f"{self._ring(index, 'i')} = {code[operation.formula]}")
+            elif advance and isinstance(operation, m.Given):
+                lines.append(f"{name} = numbers[{sum(self.numeric) + operation.row} * n + t]")
+        return saves + lines, [code[root] for root in roots]
+
+    def _ring(self, history: int, position: str) -> str:
+        lanes = len(self.histories)
+        slot = f"{position} & mask"
+        return (
+            f"ring[({slot}) * {lanes} + {self.histories[history]}]"
+            if lanes > 1
+            else f"ring[{slot}]"
+        )
+
+    def _expression(
+        self, name: str, operation: m.Pure, code: dict[int, str], native: bool
+    ) -> list[str]:
+        """Any statements that must come first, and then the expression."""
+        both = " & " if native else " and "
+        match operation:
+            case m.Test(symbol):
+                return [f"s == {symbol:d}"]
+            case m.Phase(period, residue):
+                return [f"i % {period:d} == {residue:d}"]
+            case m.Negation(operand):
+                return [f"not {code[operand]}"]
+            case m.All(operands):
+                return _chain(name, [both + code[x] for x in operands] or ["True"], both)
+            case m.Positive(operand):
+                return [f"{code[operand]} > 0"]
+            case m.Zero(operand):
+                return [f"{code[operand]} == 0"]
+            case m.Delay(history, distance):
+                past = self._ring(history, f"i - {distance:d}")
+                return [f"(i > {distance:d}){both}({past} != 0)"]
+            case m.Choice(condition, then, otherwise):
+                holds, first, second = code[condition], code[then], code[otherwise]
+                if native:
+                    return [f"{holds} * {first} + (not {holds}) * {second}"]
+                return [f"{first} if {holds} else {second}"]
+            case m.Linear(terms, constant):
+                parts = [
+                    (k, code[x] if abs(k) == 1 else f"{abs(k):d} * {code[x]}") for x, k in terms
+                ]
+                if constant or not parts:
+                    parts.append((constant, f"{abs(constant):d}"))
+                parts.sort(key=lambda part: part[0] < 0)
+                return _chain(
+                    name, [(" - " if k < 0 else " + ") + text for k, text in parts], " + "
+                )
+            case _:
+                assert_never(operation)
 
 
-def _expression(
-    operation: m.Test | m.Negation | m.All | m.Positive | m.Zero | m.Linear | m.Choice,
-    code: dict[int, str],
-) -> str:
-    match operation:
-        case m.Test(symbol):
-            return f"s == {symbol:d}"
-        case m.Negation(operand):
-            return f"not {code[operand]}"
-        case m.All(operands):
-            return " and ".join(code[operand] for operand in operands) or "True"
-        case m.Positive(operand):
-            return f"{code[operand]} > 0"
-        case m.Zero(operand):
-            return f"{code[operand]} == 0"
-        case m.Choice(condition, then, otherwise):
-            return f"{code[then]} if {code[condition]} else {code[otherwise]}"
-        case m.Linear(terms, constant):
-            parts = [(k, code[x] if abs(k) == 1 else f"{abs(k):d} * {code[x]}") for x, k in terms]
-            if constant or not parts:
-                parts.append((constant, f"{abs(constant):d}"))
-            parts.sort(key=lambda part: part[0] < 0)
-            signed = [("-" if k < 0 else "+") + text for k, text in parts]
-            if len(signed) > _CHAIN_LENGTH:
-                return f"sum(({', '.join(signed)}))"
-            return " ".join(signed).removeprefix("+")
-        case _:
-            assert_never(operation)
+def initial_values(machine: m.Machine, roots: Sequence[int]) -> list[bool]:
+    """The values of Booleans on the empty word."""
+    if not roots:
+        return []
+    loop = Loop(machine, roots, every_position=False)
+    flags = [False] * len(roots)
+    loop.python(b"", (0,), None, loop.start[:], bytes(loop.ring_size(0)), flags, None)
+    return flags
+
+
+def _chain(name: str, parts: list[str], neutral: str) -> list[str]:
+    """Join operands, each led by its operator, a bounded number at a time."""
+    first, *rest = (
+        "".join(parts[k : k + _CHAIN_LENGTH]) for k in range(0, len(parts), _CHAIN_LENGTH)
+    )
+    expressions = [first.removeprefix(neutral).strip(), *(name + group for group in rest)]
+    return [*(f"{name} = {expression}" for expression in expressions[:-1]), expressions[-1]]
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines]

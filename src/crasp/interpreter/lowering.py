@@ -10,21 +10,32 @@ from typing import assert_never
 
 from crasp.alphabet import Alphabet
 from crasp.interpreter import machine as m
+from crasp.interpreter.loop import initial_values
 from crasp.language import nodes as n
+from crasp.language.listing import Listing
+from crasp.language.names import symbol_test
 
 # A sum or conjunction this wide is used as one operand instead of being copied into its users,
 # so that a chain of definitions lowers in linear time.
 _INLINE_WIDTH = 64
 
 
-def lower(definitions: Sequence[n.Definition], alphabet: Alphabet) -> m.Machine:
+def lower(listing: Listing, alphabet: Alphabet) -> m.Machine:
     lowering = _Lowering(alphabet)
     origins: list[str] = []
-    for definition in definitions:
+    for definition in listing.definitions:
         lowering.define(definition)
         origins += [definition.name] * (len(lowering.operations) - len(origins))
-    verdict = lowering.names[definitions[-1].name]
-    return m.Machine(tuple(lowering.operations), lowering.names, tuple(origins), verdict)
+    tests = {op.code: index for op, index in lowering.indices.items() if isinstance(op, m.Test)}
+    rows = {symbol_test(alphabet.symbols[c], lowering.names): tests[c] for c in sorted(tests)}
+    last = listing.definitions[-1].name
+    verdict, allowed = lowering.names[last], tuple[int, ...]()
+    if listing.is_generator:
+        allowed = tuple(lowering.names[name] for name in listing.next_names)
+        verdict = lowering.generated(allowed)
+        origins += [last] * (len(lowering.operations) - len(origins))
+    operations, names = tuple(lowering.operations), lowering.names
+    return m.Machine(operations, names, tuple(origins), verdict, allowed, rows | names)
 
 
 def _spread(root: n.Node) -> list[tuple[n.Node, int]]:
@@ -81,14 +92,13 @@ class _Lowering:
             case n.And():
                 return self.all(operands)
             case n.Or():
-                return self.negation(self.all(map(self.negation, operands)))
+                return self.any(operands)
             case n.Compare(relations=relations):
                 return self.all(map(self.compare, operands, relations, operands[1:]))
-            case n.Count(strict=strict):
-                if operands[0] == self.false:
-                    return self.linear([], 0)
-                counter = self.add(m.Counter(operands[0]))
-                return self.add(m.Before(counter)) if strict else counter
+            case n.Periodic(period, residue):
+                return self.add(m.Phase(period, residue)) if period > 1 else self.true
+            case n.Count(nearest=nearest, farthest=farthest):
+                return self.count(operands[0], nearest, farthest)
             case n.Add() | n.Subtract():
                 return self.linear(signed)
             case n.Negate():
@@ -123,6 +133,43 @@ class _Lowering:
             return self.false
         return parts.pop() if len(parts) == 1 else self.add(m.All(tuple(sorted(parts))))
 
+    def any(self, operands: Iterable[int]) -> int:
+        return self.negation(self.all(map(self.negation, operands)))
+
+    def delay(self, formula: int, distance: int) -> int:
+        if not distance or formula == self.false:
+            return formula
+        return self.add(m.Delay(self.add(m.History(formula)), distance))
+
+    def count(self, formula: int, nearest: int = 0, farthest: int | None = None) -> int:
+        """A window is what has entered it minus what has left it, whatever its size."""
+        if formula == self.false:
+            return self.linear([], 0)
+        if farthest == nearest == 0:  # Position 0 is never counted.
+            formula = self.all([formula, self.compare(self.count(self.true), ">", self.linear([]))])
+        if farthest == nearest:
+            return self.choice(self.delay(formula, nearest), self.linear([], 1), self.linear([], 0))
+        if farthest is not None:
+            entered, left = self.count(formula, nearest), self.count(formula, farthest + 1)
+            return self.linear([(entered, 1), (left, -1)])
+        if nearest == 1:
+            return self.add(m.Before(self.add(m.Counter(formula))))
+        return self.add(m.Counter(self.delay(formula, nearest)))
+
+    def generated(self, allowed: Sequence[int]) -> int:
+        """Whether each symbol so far was allowed by the prefix before it, and the word may end."""
+        *following, may_end = allowed
+        so_far = m.Machine(tuple(self.operations), {}, (), may_end, (), {})
+        first = self.compare(self.count(self.true), "=", self.linear([], 1))
+        permitted = []
+        for code, at_start in enumerate(initial_values(so_far, following)):
+            permission = self.any(
+                [self.delay(following[code], 1), first if at_start else self.false]
+            )
+            permitted.append(self.all([self.add(m.Test(code)), permission]))
+        violations = self.count(self.negation(self.any(permitted)))
+        return self.all([may_end, self.compare(violations, "=", self.linear([]))])
+
     def view(self, index: int) -> m.Linear:
         """Any count as a linear form."""
         operation = self.operations[index]
@@ -147,6 +194,20 @@ class _Lowering:
 
     def compare(self, left: int, relation: n.Relation, right: int) -> int:
         difference = self.collect([(left, 1), (right, -1)])
+        if len(difference.terms) == 1:  # Comparing a choice of two constants tests its condition.
+            ((index, factor),) = difference.terms
+            choice = self.operations[index]
+            if isinstance(choice, m.Choice) and not any(
+                self.view(branch).terms for branch in (choice.then, choice.otherwise)
+            ):
+                bound = self.linear([], -difference.constant)
+                then, otherwise = (
+                    self.compare(self.linear([(branch, factor)]), relation, bound)
+                    for branch in (choice.then, choice.otherwise)
+                )
+                if then == otherwise:
+                    return then
+                return choice.condition if then == self.true else self.negation(choice.condition)
         if relation in ("=", "!="):
             holds = self.zero(difference)
         else:

@@ -1,7 +1,8 @@
 """The counter machine: the one lowered form that the interpreter and the compiler start from.
 
-Its state is one counter for each distinct counted formula. A step reads a symbol and evaluates
-the operations in order. An operand is the index of an earlier operation.
+Its state is the position, one counter for each distinct counted formula, and a short history of
+each formula that is looked back at. A step reads a symbol and evaluates the operations in order.
+An operand is the index of an earlier operation.
 """
 
 from __future__ import annotations
@@ -16,6 +17,21 @@ class Test:
     """Whether the current symbol has this code."""
 
     code: int
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Whether the position leaves this remainder."""
+
+    period: int
+    residue: int
+
+
+@dataclass(frozen=True)
+class Given:
+    """A row of values that is supplied with the word instead of computed."""
+
+    row: int
 
 
 @dataclass(frozen=True)
@@ -55,6 +71,21 @@ class Before:
 
 
 @dataclass(frozen=True)
+class History:
+    """A record of a formula's past values."""
+
+    formula: int
+
+
+@dataclass(frozen=True)
+class Delay:
+    """A history's value `distance` ≥ 1 positions back; false if that is before position 1."""
+
+    history: int
+    distance: int
+
+
+@dataclass(frozen=True)
 class Linear:
     """A constant plus multiples of counts, as (operand, coefficient) pairs."""
 
@@ -69,14 +100,18 @@ class Choice:
     otherwise: int
 
 
-Operation = Test | Negation | All | Positive | Zero | Counter | Before | Linear | Choice
+Pure = Test | Phase | Negation | All | Positive | Zero | Delay | Linear | Choice
+Stateful = Counter | Before | History | Given
+Operation = Pure | Stateful
 
 
 def operands(operation: Operation) -> tuple[int, ...]:
     match operation:
-        case Test():
+        case Test() | Phase() | Given():
             return ()
-        case Negation(index) | Positive(index) | Zero(index) | Counter(index) | Before(index):
+        case Negation(index) | Positive(index) | Zero(index):
+            return (index,)
+        case Counter(index) | Before(index) | History(index) | Delay(index):
             return (index,)
         case All(indices):
             return indices
@@ -90,20 +125,26 @@ def operands(operation: Operation) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Machine:
-    """Distinct operations, the one behind each name, and the definition that each came from."""
+    """Distinct operations, the one behind each name, and the definition that each came from.
+
+    A generator's `allowed` has an operation for each symbol and then one for the end of the word.
+    `rows` is the trace: the symbol tests that the program uses, and then the names.
+    """
 
     operations: tuple[Operation, ...]
     names: Mapping[str, int]
     origins: tuple[str, ...]
     verdict: int
+    allowed: tuple[int, ...]
+    rows: Mapping[str, int]
 
-    def needed(self, roots: Iterable[int], through_counters: bool = True) -> list[int]:
+    def needed(self, roots: Iterable[int], through_state: bool = True) -> list[int]:
         """The operations that the roots depend on, in order."""
         found = set(roots)
         stack = list(found)
         while stack:
             operation = self.operations[stack.pop()]
-            if through_counters or not isinstance(operation, Counter):
+            if through_state or not isinstance(operation, Stateful):
                 fresh = set(operands(operation)) - found
                 found |= fresh
                 stack += fresh

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from crasp.alphabet import Alphabet, Word
 from crasp.errors import CraspError
-from crasp.language.statements import plain_name
+from crasp.language.names import plain_name
 from crasp.text import closest, shortened
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from crasp.transformer.residual import Slot
 
 
 class UnknownRow(CraspError, KeyError):
@@ -24,11 +28,18 @@ class Trace(Mapping[str, "NDArray[Any]"]):
     """Maps each symbol test and each definition to an array with one value a position.
 
     Booleans have dtype bool. Counts have int64, or object if a value does not fit in that.
+    In a model's trace, `locations` gives the slot of each row that was read from the activations.
     """
 
-    symbols: tuple[str, ...]
+    word: Word
+    encoding: Alphabet
     rows: Mapping[str, NDArray[Any]]
     accepted: bool
+    locations: Mapping[str, Slot] = field(default_factory=dict)
+
+    @cached_property
+    def symbols(self) -> tuple[str, ...]:
+        return tuple(self.encoding.split(self.word))
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         row = self.rows.get(name, self.rows.get(plain_name(str(name))))

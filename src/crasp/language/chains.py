@@ -34,14 +34,18 @@ class Counter:
     """The prefix `#`, with its range."""
 
     span: Span
-    strict: bool
+    nearest: int = 0
+    farthest: int | None = None
 
 
 Item = Token | Counter | Term
 
 
-def read_chain(items: Sequence[Item], source: str) -> Term:
-    """Replace each `#` and its body with one term, then apply the other operators."""
+def read_chain(items: Sequence[Item], source: str, tight: bool) -> Term:
+    """Replace each `#` and its body with one term, then apply the other operators.
+
+    Where a body has several well-typed lengths, `tight` takes the shortest instead of objecting.
+    """
     plain: list[Token | Term] = []
     operand_start = None  # where the current operand of and/or starts
     compared = False  # whether that operand has had a relation
@@ -55,7 +59,7 @@ def read_chain(items: Sequence[Item], source: str) -> Term:
             operand_start = _span(item).start
         if isinstance(item, Counter):
             comparison_start = operand_start if compared else None
-            item, index = _read_count(item, items, index, comparison_start, source)
+            item, index = _read_count(item, items, index, comparison_start, source, tight)
         elif isinstance(item, Token) and item in RELATIONS:
             compared = True
         plain.append(item)
@@ -63,7 +67,12 @@ def read_chain(items: Sequence[Item], source: str) -> Term:
 
 
 def _read_count(
-    counter: Counter, items: Sequence[Item], start: int, comparison_start: int | None, source: str
+    counter: Counter,
+    items: Sequence[Item],
+    start: int,
+    comparison_start: int | None,
+    source: str,
+    tight: bool,
 ) -> tuple[Term, int]:
     """The count whose body starts at `start`, and the index after the body."""
     first = _after_nots(items, start)
@@ -85,17 +94,14 @@ def _read_count(
     closed = end == len(items) or _is_connective(items[end])
     if len(ends) > 1 and comparison_start is not None and closed:
         terms = [_term(items[end - 1]) for end in ends]
-        most = next((k for k, t in enumerate(terms) if k and t.i_mark), len(ends)) - 1
-        least = max((k for k, t in enumerate(terms) if t.j_mark), default=0)
-        body_start = _span(items[start]).start
-
-        def ambiguity(shorter: int) -> Diagnostic:
-            stops = [term.span.end for term in terms]
-            return _ambiguity(source, comparison_start, body_start, stops, shorter, most)
-
+        outside = (k for k, term in enumerate(terms) if k and (term.i_mark or term.says_i or tight))
+        most = next(outside, len(ends)) - 1
+        least = max((k for k, term in enumerate(terms) if term.j_mark), default=0)
+        stops = [term.span.end for term in terms]
+        ambiguity = partial(_ambiguity, source, comparison_start, _span(items[start]).start, stops)
         if least < most:
-            raise ambiguity(least)
-        end, doubt = ends[max(least, most)], ambiguity(0) if most else None
+            raise ambiguity(least, most)
+        end, doubt = ends[max(least, most)], None if tight else ambiguity(0, len(ends) - 1)
 
     body = _apply_operators([_true_if_one(item) for item in items[start:end]])
     if body.i_mark is not None:
@@ -103,8 +109,9 @@ def _read_count(
         raise Diagnostic(body.i_mark, "(i) cannot be used inside a count", hint)
     if body.doubt is not None:
         raise body.doubt
-    count = combine(partial(n.Count, strict=counter.strict), counter.span.to(body.span), body)
-    return replace(count, j_mark=None, doubt=doubt), end
+    make = partial(n.Count, nearest=counter.nearest, farthest=counter.farthest)
+    count = combine(make, counter.span.to(body.span), body)
+    return replace(count, j_mark=None, doubt=doubt, says_i=False), end
 
 
 def _ambiguity(

@@ -21,7 +21,8 @@ class Span:
     @staticmethod
     def of(token: Token) -> Span:
         assert token.start_pos is not None
-        return Span(token.start_pos, token.start_pos + len(token))
+        assert token.end_pos is not None
+        return Span(token.start_pos, token.end_pos)
 
     def to(self, last: Span) -> Span:
         return Span(self.start, last.end)

@@ -34,6 +34,15 @@ class Number:
 
 
 @dataclass(frozen=True, eq=False)
+class Periodic:
+    """`i % period = residue`"""
+
+    period: int
+    residue: int
+    operands: ClassVar[tuple[()]] = ()
+
+
+@dataclass(frozen=True, eq=False)
 class Name:
     """The value of an earlier definition."""
 
@@ -95,13 +104,14 @@ class Compare(Compound):
 
 @dataclass(frozen=True, eq=False)
 class Count(Compound):
-    """`#[j <= i] P`, or `#[j < i] P` when strict."""
+    """The number of positions j ≥ 1 where P holds, with `nearest` ≤ i − j ≤ `farthest`."""
 
-    strict: bool = False
+    nearest: int = 0
+    farthest: int | None = None
 
 
 Node = (
-    Symbol | Truth | Number | Name | Not | And | Or | Compare
+    Symbol | Truth | Number | Periodic | Name | Not | And | Or | Compare
     | Count | Negate | Add | Subtract | Multiply | Minimum | Maximum | Conditional
 )  # fmt: skip
 Operator = Callable[[tuple[Node, ...]], Node]

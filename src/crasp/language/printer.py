@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import assert_never
 
 from crasp.alphabet import quote
 from crasp.language import nodes as n
 from crasp.language.listing import Listing
+from crasp.language.names import symbol_test
 from crasp.text import visible, width
 
 # How tightly each form binds. A count is bracketed wherever an operator could follow its body.
@@ -28,16 +29,11 @@ _Piece = str | tuple[n.Node, int]  # fixed text, or an operand and the binding t
 
 @dataclass(frozen=True)
 class Notation:
-    """How to write names and symbol tests, and other spellings for the fixed text."""
+    """How to write names, symbol tests and the fixed text between them."""
 
     name: Callable[[str], str]
     symbol: Callable[[str], str]
-    spellings: Mapping[str, str] = field(default_factory=dict)
-
-
-def symbol_test(symbol: str, defined: Container[str] = ()) -> str:
-    bare = f"Q_{symbol}"
-    return bare if re.fullmatch(r"\w+", symbol) and bare not in defined else f"Q_{quote(symbol)}"
+    fixed: Callable[[str], str] = str
 
 
 def format_expression(root: n.Node, notation: Notation) -> str:
@@ -46,7 +42,7 @@ def format_expression(root: n.Node, notation: Notation) -> str:
     while stack:
         piece, mark = stack.pop()
         if isinstance(piece, str):
-            text.append(notation.spellings.get(piece, piece))
+            text.append(notation.fixed(piece))
             continue
         node, needed = piece
         if isinstance(node, n.Name):
@@ -54,7 +50,7 @@ def format_expression(root: n.Node, notation: Notation) -> str:
         elif isinstance(node, n.Symbol):
             text.append(notation.symbol(node.symbol) + mark)
         else:
-            binding, pieces = _layout(node)
+            binding, pieces = _layout(node, mark)
             if binding < needed:
                 pieces = ["(", *pieces, ")"]
             inner = "(j)" if isinstance(node, n.Count) else mark
@@ -62,7 +58,7 @@ def format_expression(root: n.Node, notation: Notation) -> str:
     return "".join(text)
 
 
-def _layout(node: n.Node) -> tuple[int, list[_Piece]]:
+def _layout(node: n.Node, mark: str) -> tuple[int, list[_Piece]]:
     match node:
         case n.Name() | n.Symbol():
             raise AssertionError("written by the notation")
@@ -70,6 +66,8 @@ def _layout(node: n.Node) -> tuple[int, list[_Piece]]:
             return _ATOM, ["true" if value else "false"]
         case n.Number(value):
             return _NEGATE if value < 0 else _ATOM, [str(value)]
+        case n.Periodic(period, residue):
+            return _COMPARE, [f"{mark[1]} % {period} = {residue}"]
         case n.Not(operands):
             return _NOT, ["not ", (operands[0], _NOT)]
         case n.Negate(operands):
@@ -79,8 +77,8 @@ def _layout(node: n.Node) -> tuple[int, list[_Piece]]:
             return binding, [(node.operands[0], binding), sign, (node.operands[1], binding + 1)]
         case n.Compare(operands, relations):
             return _COMPARE, _joined(operands, _SUM, [f" {relation} " for relation in relations])
-        case n.Count(operands, strict):
-            return _COUNT, ["#[j < i] " if strict else "#[j <= i] ", (operands[0], _ATOM)]
+        case n.Count(operands, nearest, farthest):
+            return _COUNT, [f"#[{_range(nearest, farthest)}] ", (operands[0], _ATOM)]
         case n.Minimum(operands) | n.Maximum(operands):
             call = "min(" if isinstance(node, n.Minimum) else "max("
             return _ATOM, [call, *_joined(operands, _COUNT, [", "] * (len(operands) - 1)), ")"]
@@ -88,6 +86,17 @@ def _layout(node: n.Node) -> tuple[int, list[_Piece]]:
             return _CONDITIONAL, _joined(operands, _OR, [" ? ", " : "])
         case _:
             assert_never(node)
+
+
+def _range(nearest: int, farthest: int | None) -> str:
+    def back(distance: int) -> str:
+        return f"i - {distance}" if distance else "i"
+
+    if farthest is None:
+        return "j < i" if nearest == 1 else f"j <= {back(nearest)}"
+    if farthest == nearest:
+        return f"j = {back(nearest)}"
+    return f"{back(farthest)} <= j <= {back(nearest)}"
 
 
 def _joined(operands: tuple[n.Node, ...], needed: int, signs: Iterable[str]) -> list[_Piece]:

@@ -10,17 +10,17 @@ from typing import Any
 from lark import Lark, Token, Tree, UnexpectedToken
 
 from crasp.language.diagnostics import Diagnostic, Span
+from crasp.language.names import plain_name
 from crasp.text import shortened
 
 _INFIX = {"OR", "AND", "EQUALS", "RELATION", "PLUS", "MINUS", "TIMES"}
 _JOINING = _INFIX | {"_QUESTION", "_COLON", "_IF", "_ELSE", "DEFINE", "COMMA"}
-_CLOSERS = {"LPAR": "RPAR", "LSQB": "RSQB"}
+_CLOSERS = {"LPAR": "RPAR", "BACK": "RPAR", "LSQB": "RSQB"}
 _KEYWORDS = {"alphabet", "if", "else", "min", "max", "true", "false", "not", "and", "or"}
-_BOUNDS = "a count ranges over [j <= i] or [j < i]"
+RANGES = "ranges look like [j <= i], [j < i], [j = i - 2] or [i - 5 <= j <= i - 1]"
 _STRAY_HINTS = {
     '"': "this quotation mark is never closed",
     "\\": "write <= for \\leq, # for \\#, and for \\land, or for \\lor and not for \\neg",
-    "%": "periodic predicates are not supported, and comments start with //",
     "/": "C-RASP has no division, and comments start with //",
     ".": "numbers are integers",
     "\0": "the file may be UTF-16; save it as UTF-8",
@@ -36,13 +36,6 @@ def _grammar() -> Lark:
 
 def is_name(text: str) -> bool:
     return [(token.type, token.value) for token in _grammar().lex(text)] == [("NAME", text)]
-
-
-def plain_name(name: str) -> str:
-    """`C_{bab}` is the name `C_bab`."""
-    stem, _, rest = name.partition("{")
-    subscript, _, primes = rest.partition("}")
-    return stem + subscript + primes if subscript.replace("_", "x").isalnum() else name
 
 
 @dataclass
@@ -61,6 +54,10 @@ class Statement:
         first = self.tokens[0]
         return plain_name(first.value) if first.type == "NAME" else None
 
+    @property
+    def is_alphabet(self) -> bool:
+        return self.tokens[0].type in ("_ALPHABET", "_HEADER")
+
     def parse(self) -> Tree[Token]:
         parser: Any = _grammar().parse_interactive(start="statement")
         opened: list[Token] = []
@@ -77,7 +74,7 @@ class Statement:
             tree: Tree[Token] = parser.feed_eof()
         except UnexpectedToken:
             if opened:
-                closer = ")" if opened[-1].type == "LPAR" else "]"
+                closer = "]" if opened[-1].type == "LSQB" else ")"
                 hint = f"add the matching {closer}"
                 raise Diagnostic(opened[-1], "this bracket is never closed", hint) from None
             last = self.tokens[-1]
@@ -89,7 +86,7 @@ class Statement:
     def _unexpected(self, index: int, opened: list[Token], expected: set[str]) -> Diagnostic:
         token, previous = self.tokens[index], self.tokens[max(index - 1, 0)]
         found = shortened(token)
-        if self.tokens[0].type == "_ALPHABET":
+        if self.is_alphabet:
             hint = 'list the symbols in double quotes, as in alphabet "a" "b"'
             return Diagnostic(token, f"expected a symbol, not {found}", hint)
         if previous == "Q_":
@@ -97,12 +94,12 @@ class Statement:
         if token.type == "STRAY":
             return Diagnostic(token, f"unexpected character {found}", _STRAY_HINTS.get(token, ""))
         if opened and opened[-1].type == "LSQB":
-            return Diagnostic(token, f"unexpected {found}", _BOUNDS)
+            return Diagnostic(token, f"unexpected {found}", RANGES)
         if token.type in _CLOSERS.values() and not opened and "$END" in expected:
             return Diagnostic(token, "this bracket closes nothing", "remove it, or open it")
         if index == 0:
             hint = "a definition looks like C := #Q_a"
-            if token.type == "HASH":
+            if token.type in ("HASH", "PERCENT"):
                 hint = "comments start with //"
             elif token in _KEYWORDS:
                 hint = f"{token} is a keyword and cannot be a name"
@@ -112,6 +109,8 @@ class Statement:
             hint = "min and max take two or more counts"
         elif token.type == "LPAR" and previous.type == "NAME":
             hint = "the position marks are (i) and (j)"
+        elif "PERCENT" in (token.type, *(t.type for t in self.tokens[max(index - 3, 0) : index])):
+            hint = "a periodic predicate looks like i % 3 = 1"
         elif token.type == "HASH" and "$END" in expected:
             hint = "multiply with *, and start comments with //"
         return Diagnostic(token, f"expected {_expectation(expected)}, not {found}", hint)
@@ -127,6 +126,9 @@ def _expectation(expected: set[str]) -> str:
         ("COMMA", "an operator or a comma"),
         ("RPAR", "an operator or )"),
         ("$END", "an operator or the end of the line"),
+        ("NUMBER", "an integer"),
+        ("EQUALS", "="),
+        ("NAME", "a name"),
     ):
         if terminal in expected:
             return words
@@ -145,6 +147,7 @@ def split_statements(source: str) -> tuple[list[Statement], list[str]]:
     names: set[str | None] = set()
     current: Statement | None = None
     line = depth = 0
+    gap = False  # whether a line has ended since the last token of code
 
     def starts_definition(index: int) -> bool:
         kinds = [token.type for token in tokens[index : index + 3] if token.type != "MARK"][:2]
@@ -153,12 +156,14 @@ def split_statements(source: str) -> tuple[list[Statement], list[str]]:
 
     for index, token in enumerate(tokens):
         assert token.line is not None
-        gap, line = token.line - line, token.line
-        if gap > 1 and index:
+        if token.line > line + 1 and index:
             comments.append("")
+        gap |= token.line > line
+        line = token.line + token.count("\n")
         if token.type == "COMMENT":
             beside = not gap and statements
-            (statements[-1].beside if beside else comments).append(token.value.rstrip())
+            (statements[-1].beside if beside else comments).extend(_comment_lines(token))
+            gap |= line > token.line
             continue
         if token.type == "SEMICOLON":
             current = None
@@ -174,6 +179,15 @@ def split_statements(source: str) -> tuple[list[Statement], list[str]]:
         else:
             current.tokens.append(token)
             current.beside += filter(None, comments)
-        comments = []
+        comments, gap = [], False
         depth += (token.type in _CLOSERS) - (token.type in _CLOSERS.values())
     return statements, comments
+
+
+def _comment_lines(token: Token) -> list[str]:
+    if token.startswith("//"):
+        return [token.value.rstrip()]
+    if len(token) < 4 or not token.endswith("*/"):
+        raise Diagnostic(token, "this comment is never closed", "add the matching */")
+    lines = (line.strip().lstrip("*").strip() for line in token[2:-2].splitlines())
+    return [f"// {line}" for line in lines if line]

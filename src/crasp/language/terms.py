@@ -16,7 +16,8 @@ class Term:
     """An expression, with the first `(i)` and `(j)` marks in it that no count has bound.
 
     `doubt` is the error to raise if the term ends up inside a count: a `(j)` mark decided how it
-    was read, and there the mark would fit the outer count too.
+    was read, and there the mark would fit the outer count too. `says_i` is set by `i % …`, which
+    decides a reading as `(i)` does but is allowed inside a count.
     """
 
     node: n.Node
@@ -25,6 +26,7 @@ class Term:
     i_mark: Token | None = None
     j_mark: Token | None = None
     doubt: Diagnostic | None = None
+    says_i: bool = False
 
 
 def leaf(node: n.Node, span: Span) -> Term:
@@ -49,4 +51,4 @@ def combine(make: n.Operator, span: Span, *operands: Term) -> Term:
         i_mark = operand.i_mark or i_mark
         j_mark = operand.j_mark or j_mark
         doubt = operand.doubt or doubt
-    return Term(node, found, span, i_mark, j_mark, doubt)
+    return Term(node, found, span, i_mark, j_mark, doubt, any(x.says_i for x in operands))

@@ -8,6 +8,7 @@ from typing import assert_never
 
 from crasp.language import nodes as n
 
+MAX_PERIOD = MAX_WINDOW = 1_000_000
 MAX_DIGITS = 1000
 _MAX_MAGNITUDE = 10**MAX_DIGITS
 TOO_LARGE = f"this value can have more than {MAX_DIGITS:,} digits, which is the limit"
@@ -42,14 +43,6 @@ def require(found: Type, boolean: bool, operand: int | None = None) -> None:
         raise Mistyped("expected a Boolean, but this is a count", hint, operand)
 
 
-def require_verdict(name: str, found: Type) -> None:
-    if not found.boolean:
-        raise Mistyped(
-            f"the last definition is the verdict and must be a Boolean, but {name} is a count",
-            f"add a comparison after it, such as Y := {name} > 0",
-        )
-
-
 def infer(node: n.Node, operands: Sequence[Type]) -> Type:
     """The type of a node, given the types of its operands."""
     for index, operand in enumerate(operands):
@@ -62,7 +55,21 @@ def infer(node: n.Node, operands: Sequence[Type]) -> Type:
             return BOOLEAN
         case n.Name():
             raise AssertionError("a name has the type of its definition")
-        case n.Count():
+        case n.Periodic(period, residue):
+            if not 1 <= period <= MAX_PERIOD:
+                raise Mistyped(f"a period must be between 1 and {MAX_PERIOD:,}")
+            if not 0 <= residue < period:
+                hint = f"the remainders are 0 to {period - 1}"
+                raise Mistyped(f"dividing by {period} never leaves this remainder", hint)
+            return BOOLEAN
+        case n.Count(nearest=nearest, farthest=farthest):
+            if nearest < 0:
+                hint = "bound j from above, as in [j < i] or [i - 5 <= j <= i]"
+                raise Mistyped("a count cannot look past the current position", hint)
+            if farthest is not None and farthest < nearest:
+                raise Mistyped("this range has no positions", "its lower bound is above its upper")
+            if max(nearest, farthest or 0) > MAX_WINDOW:
+                raise Mistyped(f"a window can reach at most {MAX_WINDOW:,} positions back")
             return Type(boolean=False)
         case n.Number(value):
             magnitude = abs(value)

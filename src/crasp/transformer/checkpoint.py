@@ -17,23 +17,24 @@ from safetensors.numpy import load_file, save_file
 from crasp.alphabet import Alphabet
 from crasp.errors import ModelError
 from crasp.text import PathLike, path_text, shortened, visible
+from crasp.transformer.card import model_card
 from crasp.transformer.folder import CONFIG, FORMAT, METADATA, SOURCE, replacing
 from crasp.transformer.limits import ExactLengths
 from crasp.transformer.model import Model
 from crasp.transformer.olmo import Network
+from crasp.transformer.onnx_graph import to_onnx
 from crasp.transformer.residual import Slot
 from crasp.transformer.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
-WEIGHTS = "model.safetensors"
+WEIGHTS, ONNX, GENERATION = "model.safetensors", "model.onnx", "generation_config.json"
 
 
-def save_model(model: Model, folder: PathLike) -> None:
+def save_model(model: Model, folder: PathLike, onnx: bool) -> None:
     vocabulary = model.vocabulary
     max_tokens = model.exact_lengths.float32 + 1
-    token_ids = {f"{role}_token_id": vocabulary.specials[role] for role in ("bos", "eos", "pad")}
     documents = {
-        CONFIG: {**model.network.config(), **token_ids, "max_position_embeddings": max_tokens},
+        CONFIG: {**model.network.config(max_tokens), **vocabulary.token_ids()},
         "tokenizer.json": vocabulary.tokenizer(),
         "tokenizer_config.json": vocabulary.tokenizer_config(max_tokens),
         METADATA: {
@@ -41,16 +42,23 @@ def save_model(model: Model, folder: PathLike) -> None:
             "format_version": FORMAT_VERSION,
             "alphabet": model.alphabet,
             "alphabet_declared": vocabulary.alphabet.declared,
+            "generator": vocabulary.generator,
             "exact_lengths": asdict(model.exact_lengths),
             "dimensions": model.dimensions,
             "slots": [vars(slot) for slot in model.slots],
         },
     }
-    with replacing(folder) as staged:
+    if vocabulary.generator:
+        documents[GENERATION] = vocabulary.generation_config()
+    graph = to_onnx(model) if onnx else None
+    with replacing(folder, outdated=[ONNX, GENERATION]) as staged:
         for name, document in documents.items():
             text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
             (staged / name).write_bytes(text.encode())
         (staged / SOURCE).write_bytes(model.source.encode())
+        (staged / "README.md").write_bytes(model_card(model).encode())
+        if graph is not None:
+            (staged / ONNX).write_bytes(graph)
         try:
             save_file(model.weights, staged / WEIGHTS, metadata={"format": "pt"})
         except SafetensorError as error:
@@ -76,7 +84,8 @@ def load_model(folder: PathLike) -> Model:
                 f"reads version {FORMAT_VERSION}; upgrade crasp"
             )
         symbols = tuple(_typed(symbol, str) for symbol in metadata["alphabet"])
-        vocabulary = Vocabulary.of(Alphabet(symbols, _typed(metadata["alphabet_declared"], bool)))
+        alphabet = Alphabet(symbols, _typed(metadata["alphabet_declared"], bool))
+        vocabulary = Vocabulary(alphabet, _typed(metadata["generator"], bool))
         lengths = ExactLengths(
             **{
                 kind: _typed(length, int | None if kind == "bfloat16" else int)
@@ -89,6 +98,7 @@ def load_model(folder: PathLike) -> Model:
                 _typed(slot["dimension"], int),
                 _typed(slot["written"], int),
                 _typed(slot["erased"], int | None),
+                tuple(_typed(row, str) for row in slot["rows"]),
             )
             for slot in metadata["slots"]
         )

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -39,8 +39,11 @@ def check_destination(folder: PathLike) -> Path:
 
 
 @contextmanager
-def replacing(folder: PathLike) -> Iterator[Path]:
-    """Yield an empty folder whose files then go into `folder`. Its other files are left alone."""
+def replacing(folder: PathLike, outdated: Collection[str]) -> Iterator[Path]:
+    """Yield an empty folder whose files then go into `folder`.
+
+    The `outdated` files are removed from it, and its other files are left alone.
+    """
     target = check_destination(folder)
     # Renaming needs the same file system. Staying outside the target keeps it clean after a kill.
     beside = next(parent for parent in (*target.parents, target) if os.path.lexists(parent))
@@ -52,7 +55,7 @@ def replacing(folder: PathLike) -> Iterator[Path]:
             new.mkdir(parents=True)
             yield new
             if target.exists():
-                _exchange(new, target, old)
+                _exchange(new, target, old, outdated)
             else:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 os.rename(new, target)
@@ -64,16 +67,17 @@ def replacing(folder: PathLike) -> Iterator[Path]:
                     empty.rmdir()
 
 
-def _exchange(new: Path, target: Path, old: Path) -> None:
+def _exchange(new: Path, target: Path, old: Path, outdated: Collection[str]) -> None:
     """The config leaves first and arrives last, so a mix of two models can never be loaded."""
     names = sorted((file.name for file in new.iterdir()), key=lambda name: name == CONFIG)
-    for name in names:
+    leaving = [*names[::-1], *(name for name in outdated if name not in names)]
+    for name in leaving:
         if (target / name).is_dir():
             raise ModelError(
                 f"{visible(str(target / name))} is a folder, where the model has a file"
             )
     old.mkdir()
-    moves = [(target / name, old / name) for name in names[::-1] if os.path.lexists(target / name)]
+    moves = [(target / name, old / name) for name in leaving if os.path.lexists(target / name)]
     moves += [(new / name, target / name) for name in names]
     started = 0
     try:

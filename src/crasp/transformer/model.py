@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crasp.alphabet import Codes, Word
-from crasp.errors import ModelError, WordError
+from crasp.alphabet import Word
+from crasp.errors import ModelError
+from crasp.interpreter.trace import Trace
 from crasp.program import Program, parse
+from crasp.stream import Judge
 from crasp.text import PathLike
-from crasp.transformer.limits import ExactLengths
+from crasp.transformer.limits import ROUNDABLE, ExactLengths
 from crasp.transformer.olmo import Matrix, Network
+from crasp.transformer.reading import Reading, output_rows
 from crasp.transformer.residual import Slot, dimension_names
-from crasp.transformer.runtime import Runtime, Tokens
-from crasp.transformer.vocabulary import ACCEPT, REJECT, Vocabulary
+from crasp.transformer.runtime import Runtime
+from crasp.transformer.vocabulary import Vocabulary
 
 
-class Model:
+class Model(Judge):
     """A transformer. Get one from `compile` or `load_model`.
 
-    Its verdicts are computed from the weights alone.
+    Its verdicts and samples are computed from the weights alone.
     """
 
     def __init__(
@@ -34,12 +39,12 @@ class Model:
         exact_lengths: ExactLengths,
         source: str,
     ) -> None:
-        self.network, self.vocabulary = network, vocabulary
+        self.network, self.vocabulary, self.encoding = network, vocabulary, vocabulary.alphabet
         self.slots, self.exact_lengths, self.source = slots, exact_lengths, source
 
     @property
-    def alphabet(self) -> tuple[str, ...]:
-        return self.vocabulary.alphabet.symbols
+    def is_generator(self) -> bool:
+        return self.vocabulary.generator
 
     @property
     def num_layers(self) -> int:
@@ -55,6 +60,11 @@ class Model:
         return dimension_names(self.slots, self.network.shape.width)
 
     @property
+    def locations(self) -> dict[str, Slot]:
+        """Where each definition and symbol test lives, if it has a dimension of its own."""
+        return {row: slot for slot in self.slots for row in slot.rows}
+
+    @property
     def weights(self) -> dict[str, Matrix]:
         """The weights, by their names in transformers."""
         return self.network.tensors()
@@ -64,60 +74,85 @@ class Model:
         """The program that the model was compiled from."""
         return parse(self.source, "the model's program")
 
+    @cached_property
+    def runtime(self) -> Runtime:
+        return Runtime(self.network, self.vocabulary)
+
+    @cached_property
+    def output_rows(self) -> Matrix:
+        return output_rows(self.network, self.vocabulary)
+
     def accepts(self, word: Word) -> bool:
-        """The verdict on a word."""
-        return bool(self.verdicts([self.vocabulary.alphabet.encode(word)])[-1])
+        """The verdict on a word. A generator accepts the words that it can produce."""
+        return bool(Reading(self).words([self.encoding.encode(word)])[0, -1])
 
     def accepts_all(self, words: Iterable[Word]) -> NDArray[np.bool_]:
         """The verdict on each word."""
-        encoded = list(self.vocabulary.alphabet.encode_all(words))
+        encoded = list(self.encoding.encode_all(words))
         ends = np.cumsum([len(codes) + 1 for codes in encoded], dtype=np.intp)
-        return self.verdicts(encoded)[ends - 1]
+        verdicts: NDArray[np.bool_] = Reading(self).words(encoded)[0]
+        return verdicts[ends - 1]
 
     def run(self, word: Word) -> NDArray[np.bool_]:
         """The verdict on each non-empty prefix."""
-        return self.verdicts([self.vocabulary.alphabet.encode(word)])[1:]
+        return Reading(self).words([self.encoding.encode(word)])[0, 1:]
 
-    def verdicts(self, words: Sequence[Codes]) -> NDArray[np.bool_]:
-        """The verdict at BOS and at each symbol of each encoded word, end to end."""
-        verdicts = [np.zeros(0, dtype=bool)]
-        with np.errstate(all="ignore"):  # Damaged weights are reported below.
-            for stream in self._runtime.streams(self._tokens(words)):
-                logits = self._runtime.logits(stream, self._outputs)
-                accept, reject, rest = logits[0], logits[1], logits[2:].max(axis=0)
-                if not ((np.maximum(accept, reject) > rest) & (accept != reject)).all():
-                    raise ModelError(
-                        f"the weights make neither {ACCEPT} nor {REJECT} the top logit"
-                    )
-                verdicts.append(accept > reject)
-        return np.concatenate(verdicts)
+    def trace(self, word: Word) -> Trace:
+        """The program's trace, from the activations.
 
-    def save(self, folder: PathLike) -> None:
+        The rows in `trace.locations` are read from their dimensions, and the others are worked
+        out from those. A model compiled with `keep=True` has a dimension for every row.
+        """
+        word = word if isinstance(word, str) else self.encoding.split(word)
+        locations = self.locations
+        if not locations.keys() <= self.program.machine.rows.keys():
+            raise ModelError("the model's dimensions are not those of its program")
+        due: dict[int, set[Slot]] = defaultdict(set)
+        for slot in locations.values():
+            due[slot.written].add(slot)
+        seen: dict[Slot, list[Matrix]] = defaultdict(list)
+
+        def observe(step: int, stream: Matrix) -> None:
+            for slot in due.get(step, ()):
+                seen[slot].append(np.rint(stream[slot.dimension]))
+
+        verdicts = Reading(self).words([self.encoding.encode(word)], observe)
+        values = {slot: np.concatenate(chunks)[1:] for slot, chunks in seen.items()}
+        # A larger count is in the stream only to rounding.
+        known = {
+            row: values[slot].astype(np.int64)
+            for row, slot in locations.items()
+            if slot in values and (abs(values[slot]) <= ROUNDABLE).all()
+        }
+        trace = self.program.trace_from(word, known)
+        read = {row: locations[row] for row in trace if row in known}
+        return replace(trace, accepted=bool(verdicts[0, -1]), locations=read)
+
+    def save(self, folder: PathLike, *, onnx: bool = False) -> None:
         """Write a Hugging Face checkpoint. The folder must be new, empty or a crasp model."""
         from crasp.transformer.checkpoint import save_model
 
-        save_model(self, folder)
+        save_model(self, folder, onnx)
 
-    def _tokens(self, words: Sequence[Codes]) -> Tokens:
-        longest, limit = max(map(len, words), default=0), self.exact_lengths.runtime
-        if longest > limit:
-            raise WordError(f"a word has {longest:,} symbols, and this model is exact to {limit:,}")
-        bos = self.vocabulary.bos
-        if bos < 256:
-            return np.frombuffer(bytes([bos]).join([b"", *map(bytes, words)]), np.uint8)
-        return np.fromiter(chain.from_iterable(chain([bos], codes) for codes in words), np.int32)
+    def to_transformers(self, dtype: Any = "float32", attention: str = "sdpa") -> tuple[Any, Any]:
+        """The stock model and its tokenizer. The model refuses input past its exact length."""
+        from crasp.transformer.exports import to_transformers
 
-    @cached_property
-    def _runtime(self) -> Runtime:
-        return Runtime(self.network, self.vocabulary.bos)
+        return to_transformers(self, dtype, attention)
 
-    @cached_property
-    def _outputs(self) -> NDArray[np.intp]:
-        """The two verdicts, then the tokens that could beat them, with one zero logit for all."""
-        verdicts = [self.vocabulary.ids[ACCEPT], self.vocabulary.ids[REJECT]]
-        others = np.delete(np.arange(len(self.vocabulary.tokens)), verdicts)
-        active = self.network.unembedding[others].any(axis=1)
-        return np.concatenate([verdicts, others[active], others[~active][:1]])
+    def to_transformer_lens(self, dtype: Any = "float32", device: Any = "cpu") -> Any:
+        """A `TransformerBridge`, with the dimensions' names as `residual_labels`."""
+        from crasp.transformer.exports import to_transformer_lens
+
+        return to_transformer_lens(self, dtype, device)
+
+    def _cursor(self) -> Reading:
+        reading = Reading(self)
+        reading.words([b""])
+        return reading
+
+    def __reduce__(self) -> tuple[type[Model], tuple[Any, ...]]:
+        return Model, (self.network, self.vocabulary, self.slots, self.exact_lengths, self.source)
 
     def __repr__(self) -> str:
         return f"<crasp.Model: {self.num_layers} layers, {self.num_parameters:,} parameters>"

@@ -19,12 +19,12 @@ _MODEL = (
     ("unembedding", "lm_head.weight", ("vocabulary", "width")),
 )
 _LAYER = (
-    ("query", "self_attn.q_proj", ("head", "width")),
-    ("key", "self_attn.k_proj", ("head", "width")),
-    ("value", "self_attn.v_proj", ("head", "width")),
-    ("output", "self_attn.o_proj", ("width", "head")),
-    ("query_norm", "self_attn.q_norm", ("head",)),
-    ("key_norm", "self_attn.k_norm", ("head",)),
+    ("query", "self_attn.q_proj", ("inner", "width")),
+    ("key", "self_attn.k_proj", ("inner", "width")),
+    ("value", "self_attn.v_proj", ("inner", "width")),
+    ("output", "self_attn.o_proj", ("width", "inner")),
+    ("query_norm", "self_attn.q_norm", ("inner",)),
+    ("key_norm", "self_attn.k_norm", ("inner",)),
     ("attention_norm", "post_attention_layernorm", ("width",)),
     ("gate", "mlp.gate_proj", ("neurons", "width")),
     ("up", "mlp.up_proj", ("neurons", "width")),
@@ -35,14 +35,14 @@ _SIZES = {
     "vocabulary": "vocab_size",
     "width": "hidden_size",
     "layers": "num_hidden_layers",
+    "heads": "num_attention_heads",
     "head": "head_dim",
     "neurons": "intermediate_size",
 }
+_THETA = 10000.0
 _FIXED = {
     "model_type": "olmo2",
     "hidden_act": "relu",
-    "num_attention_heads": 1,
-    "num_key_value_heads": 1,
     "attention_bias": False,
     "tie_word_embeddings": False,
 }
@@ -57,8 +57,13 @@ class Shape:
     vocabulary: int
     width: int
     layers: int
+    heads: int
     head: int
     neurons: int
+
+    @property
+    def inner(self) -> int:
+        return self.heads * self.head
 
     def of(self, sizes: tuple[str, ...]) -> tuple[int, ...]:
         return tuple(getattr(self, size) for size in sizes)
@@ -88,25 +93,30 @@ class Layer:
 class Network:
     shape: Shape
     epsilon: float
+    wavelengths: tuple[float, ...] | None  # 1/frequency of each rotary pair, if any is used
     layers: tuple[Layer, ...]
     embedding: Matrix
     final_norm: Matrix
     unembedding: Matrix
 
+    @property
+    def frequencies(self) -> tuple[float, ...]:
+        pairs = self.shape.head // 2
+        wavelengths = self.wavelengths or [_THETA ** (pair / pairs) for pair in range(pairs)]
+        return tuple(1 / wavelength for wavelength in wavelengths)
+
     @staticmethod
-    def zeros(shape: Shape, epsilon: float) -> Network:
+    def zeros(shape: Shape, epsilon: float, frequencies: tuple[float, ...] | None) -> Network:
         def fields(table: tuple[tuple[str, str, tuple[str, ...]], ...]) -> dict[str, Matrix]:
             return {field: np.zeros(shape.of(sizes), np.float32) for field, _, sizes in table}
 
         layers = tuple(Layer(**fields(_LAYER)) for _ in range(shape.layers))
-        return Network(shape, epsilon, layers, **fields(_MODEL))
+        wavelengths = frequencies and tuple(1 / frequency for frequency in frequencies)
+        return Network(shape, epsilon, wavelengths, layers, **fields(_MODEL))
 
     @staticmethod
     def restore(config: Mapping[str, Any], tensors: Mapping[str, Matrix]) -> Network:
         """The inverse of `config` and `tensors`. Raises ValueError if they do not fit together."""
-        for setting, value in _FIXED.items():
-            if config[setting] != value:
-                raise ValueError(f"{setting} is {config[setting]!r}, not {value!r}")
         shape = Shape(**{size: int(config[setting]) for size, setting in _SIZES.items()})
 
         def tensor(name: str, sizes: tuple[str, ...]) -> Matrix:
@@ -122,7 +132,15 @@ class Network:
         rest = {field: tensor(name, sizes) for field, name, sizes in _MODEL}
         if len(tensors) != len(_MODEL) + len(_LAYER) * shape.layers:
             raise ValueError(f"it has weights beyond those of {shape.layers} layers")
-        return Network(shape, float(config["rms_norm_eps"]), layers, **rest)
+        factors = config["rope_parameters"].get("short_factor")
+        wavelengths = factors and tuple(map(float, factors))
+        if wavelengths and (len(wavelengths) != shape.head // 2 or not min(wavelengths) > 0):
+            raise ValueError("short_factor needs a positive number for each rotary pair")
+        network = Network(shape, float(config["rms_norm_eps"]), wavelengths, layers, **rest)
+        for setting, value in network.config(config["max_position_embeddings"]).items():
+            if config[setting] != value:
+                raise ValueError(f"{setting} is {config[setting]!r}, not {value!r}")
+        return network
 
     def tensors(self) -> dict[str, Matrix]:
         tensors = {name: getattr(self, field) for field, name, _ in _MODEL}
@@ -130,12 +148,25 @@ class Network:
             tensors |= {_layer_weight(number, name): getattr(layer, f) for f, name, _ in _LAYER}
         return tensors
 
-    def config(self) -> dict[str, Any]:
+    def config(self, max_tokens: int) -> dict[str, Any]:
+        rope: dict[str, Any] = {"rope_type": "default", "rope_theta": _THETA}
+        if self.wavelengths:  # LongRoPE with θ = 1 lets each pair have any frequency.
+            rope = {
+                "rope_type": "longrope",
+                "rope_theta": 1.0,
+                "factor": 1.0,
+                "attention_factor": 1.0,
+                "original_max_position_embeddings": max_tokens,
+                "short_factor": list(self.wavelengths),
+                "long_factor": list(self.wavelengths),
+            }
         return {
             "architectures": ["Olmo2ForCausalLM"],
             **_FIXED,
             **{setting: getattr(self.shape, size) for size, setting in _SIZES.items()},
+            "num_key_value_heads": self.shape.heads,
             "rms_norm_eps": self.epsilon,
-            "rope_parameters": {"rope_type": "default", "rope_theta": 10000.0},
+            "max_position_embeddings": max_tokens,
+            "rope_parameters": rope,
             "dtype": "float32",
         }

@@ -17,6 +17,13 @@ class Slot:
     dimension: int
     written: int
     erased: int | None
+    rows: tuple[str, ...] = ()  # the definitions and symbol tests whose value this is
+
+    @property
+    def writer(self) -> str:
+        if not self.written:
+            return "the embedding"
+        return f"layer {(self.written - 1) // 2} {'attention' if self.written % 2 else 'MLP'}"
 
     def holds_after(self, step: int) -> bool:
         return self.written <= step and (self.erased is None or step < self.erased)

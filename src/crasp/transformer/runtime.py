@@ -1,27 +1,33 @@
 """OLMo 2's forward pass in NumPy, from the weights alone, in linear time and flat memory.
 
-Attention whose scores are all 0 is a running mean. The sums are kept in float64, and the rest is
-float32, as in transformers. Activations have the shape (dimensions, positions).
+Running sums and angles are kept in float64, and the rest is float32, as in transformers.
+Activations have the shape (dimensions, positions).
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crasp.errors import ModelError
+from crasp.transformer.heads import Attention, HeadReader, Pointer, Wave
 from crasp.transformer.olmo import Layer, Matrix, Network
+from crasp.transformer.vocabulary import Vocabulary
 
 Tokens = NDArray[np.integer]
+Observer = Callable[[int, Matrix], None]  # is given a step and the stream after it
 
 _CHUNK_VALUES = 1 << 17  # activations of this size stay in the processor's cache
 _MIN_CHUNK = 512
 
 
-class _Output:
-    """A sublayer's output projection and norm, without the rows that are all zero."""
+class Output:
+    """A sublayer's output projection and norm, without the rows that are all zero.
+
+    The projection starts with the rows that reach the stream, at dimensions `rows`.
+    """
 
     def __init__(self, projection: Matrix, norm: Matrix, epsilon: float) -> None:
         used = projection.any(axis=1)
@@ -49,77 +55,122 @@ def _inverse_rms(values: Matrix, width: int, epsilon: float) -> Matrix:
     return squares
 
 
-class _Layer:
-    def __init__(self, layer: Layer, epsilon: float) -> None:
-        if (
-            layer.query.any()
-            and layer.key.any()
-            and layer.query_norm.any()
-            and layer.key_norm.any()
-        ):
-            raise ModelError("the model's attention is not uniform; run it with transformers")
-        channels = np.flatnonzero(layer.value.any(axis=1))
-        self.value = layer.value[channels]
-        self.attention = _Output(layer.output[:, channels], layer.attention_norm, epsilon)
+class Block:
+    """A layer, without its idle heads and neurons."""
+
+    def __init__(self, layer: Layer, heads: Attention, epsilon: float) -> None:
+        self.heads = heads
+        self.attention = Output(heads.output, layer.attention_norm, epsilon)
         neurons = np.flatnonzero(layer.gate.any(axis=1))
         self.gate, self.up = layer.gate[neurons], layer.up[neurons]
-        self.mlp = _Output(layer.down[:, neurons], layer.mlp_norm, epsilon)
+        self.mlp = Output(layer.down[:, neurons], layer.mlp_norm, epsilon)
 
 
-class _RunningMean:
-    """Means over each word so far, for a chunk in which words start at `starts`."""
+@dataclass
+class Memory:
+    """What attention needs of the tokens that have been read."""
 
-    def __init__(self, starts: NDArray[np.intp], size: int, continued: int) -> None:
-        self.starts = starts
-        self.lengths = np.diff(starts, prepend=0, append=size)
-        origins = np.repeat(np.concatenate([[-continued], starts]), self.lengths)
-        self.counts = np.arange(1.0, size + 1) - origins
+    read: int = 0  # tokens in all
+    continued: int = 0  # tokens in the last word, BOS included
+    sums: dict[int, NDArray[np.float64]] = field(default_factory=dict)
+    rings: dict[tuple[int, int], Matrix] = field(default_factory=dict)
 
-    def __call__(self, values: Matrix, carried: NDArray[np.float64]) -> Matrix:
-        """`carried` holds the sums of the word that the last chunk ended in, and is updated."""
-        sums = values.astype(np.float64)
-        sums[:, 0] += carried
+    def copy(self) -> Memory:
+        rings = {key: ring.copy() for key, ring in self.rings.items()}
+        return Memory(self.read, self.continued, dict(self.sums), rings)
+
+
+class Chunk:
+    """Consecutive tokens, in which each BOS starts a new word."""
+
+    def __init__(self, tokens: Tokens, bos: int, memory: Memory) -> None:
+        self.tokens, self.memory = tokens, memory
+        self.starts = np.flatnonzero(tokens == bos)
+        self.counts = np.arange(1.0, len(tokens) + 1)  # tokens of the word so far: i + 1
         if self.starts.size:
-            firsts = values[:, self.starts]
-            np.cumsum(sums, axis=1, out=sums)
-            earlier = sums[:, self.starts] - firsts
-            sums[:, self.starts[0] :] -= np.repeat(earlier, self.lengths[1:], axis=1)
-        else:
-            np.cumsum(sums, axis=1, out=sums)
-        carried[:] = sums[:, -1]
-        sums /= self.counts
-        return sums.astype(np.float32)
+            self.lengths = np.diff(self.starts, append=len(tokens))
+            self.counts[self.starts[0] :] -= np.repeat(self.starts, self.lengths)
+        self.counts[: self.starts[0] if self.starts.size else None] += memory.continued
+
+    def running_sums(self, values: NDArray[np.generic], key: int) -> NDArray[np.float64]:
+        """Sums over each word so far. They go on from the last chunk's with the same key."""
+        sums = values.astype(np.float64)
+        sums[:, 0] += self.memory.sums.get(key, 0)
+        np.cumsum(sums, axis=1, out=sums)
+        if self.starts.size:
+            earlier = sums[:, self.starts] - values[:, self.starts].astype(np.float64)
+            sums[:, self.starts[0] :] -= np.repeat(earlier, self.lengths, axis=1)
+        self.memory.sums[key] = sums[:, -1].copy()
+        return sums
+
+    def attend(self, heads: Attention, stream: Matrix, number: int) -> Matrix:
+        values = heads.value @ stream
+        averaged = values[: heads.averaged]
+        np.divide(self.running_sums(averaged, number), self.counts, out=averaged, casting="unsafe")
+        for index, pointer in enumerate(heads.pointers):
+            self._copy_back(values[pointer.channels], pointer, (number, index))
+        return np.vstack([values, *map(self._share, heads.waves)]) if heads.waves else values
+
+    def _copy_back(self, values: Matrix, pointer: Pointer, key: tuple[int, int]) -> None:
+        """In place. With no position that far back the head's output is unused, and is 0 here."""
+        distance, size, read = pointer.distance, values.shape[1], self.memory.read
+        ring = self.memory.rings.get(key, values[:, :0])
+        if ring.shape[1] < min(read + size, distance):
+            grown = np.zeros((len(values), min(2 * (read + size), distance)), np.float32)
+            grown[:, : ring.shape[1]] = ring
+            ring = self.memory.rings[key] = grown
+        kept = min(size, distance)
+        earlier = ring[:, np.arange(read, read + kept) % distance]
+        ring[:, np.arange(read + size - kept, read + size) % distance] = values[:, size - kept :]
+        values[:, kept:] = values[:, : size - kept]
+        values[:, :kept] = earlier
+        values *= self.counts > distance
+
+    def _share(self, wave: Wave) -> Matrix:
+        others = self.counts - 1
+        score = wave.height * np.sin(wave.frequency * others + wave.phase)
+        weight = np.exp(np.clip(score, -200, 200))
+        total = weight + others
+        mixed: Matrix = (wave.at_bos * (weight / total) + wave.elsewhere * (others / total)).astype(
+            np.float32
+        )
+        return mixed
 
 
 class Runtime:
-    def __init__(self, network: Network, bos: int) -> None:
-        self.network, self.bos = network, bos
+    def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
+        self.network, self.bos = network, vocabulary.bos
         self.embedding = np.ascontiguousarray(network.embedding.T)
-        self.layers = [_Layer(layer, network.epsilon) for layer in network.layers]
+        heads = HeadReader(network, vocabulary).read_all()
+        self.blocks = [
+            Block(*pair, network.epsilon) for pair in zip(network.layers, heads, strict=True)
+        ]
         self.chunk = max(_CHUNK_VALUES // network.shape.width, _MIN_CHUNK)
 
-    def streams(self, tokens: Tokens) -> Iterator[Matrix]:
-        """The last layer's residual stream, chunk by chunk. Each BOS starts a new word."""
-        carried = [np.zeros(len(layer.value)) for layer in self.layers]
-        continued = 0
+    def streams(
+        self, tokens: Tokens, memory: Memory, observe: Observer = lambda step, stream: None
+    ) -> Iterator[tuple[Chunk, Matrix]]:
+        """The last layer's residual stream, chunk by chunk."""
         for start in range(0, len(tokens), self.chunk):
-            chunk = tokens[start : start + self.chunk]
-            mean = _RunningMean(np.flatnonzero(chunk == self.bos), len(chunk), continued)
-            continued = int(mean.counts[-1])
-            stream = self.embedding.take(chunk, axis=1)
-            for layer, sums in zip(self.layers, carried, strict=True):
-                if layer.attention.rows.size:
-                    layer.attention.add(stream, mean(layer.value @ stream, sums))
-                if layer.mlp.rows.size:
-                    neurons = layer.gate @ stream
+            chunk = Chunk(tokens[start : start + self.chunk], self.bos, memory)
+            stream = self.embedding.take(chunk.tokens, axis=1)
+            observe(0, stream)
+            for number, block in enumerate(self.blocks):
+                if block.attention.rows.size:
+                    block.attention.add(stream, chunk.attend(block.heads, stream, number))
+                observe(2 * number + 1, stream)
+                if block.mlp.rows.size:
+                    neurons = block.gate @ stream
                     np.maximum(neurons, 0, out=neurons)
-                    neurons *= layer.up @ stream
-                    layer.mlp.add(stream, neurons)
-            yield stream
+                    neurons *= block.up @ stream
+                    block.mlp.add(stream, neurons)
+                observe(2 * number + 2, stream)
+            memory.read += len(chunk.tokens)
+            memory.continued = int(chunk.counts[-1])
+            yield chunk, stream
 
-    def logits(self, stream: Matrix, tokens: NDArray[np.intp]) -> Matrix:
-        """The logits of these tokens, of shape (tokens, positions)."""
-        network = self.network
-        normed = stream * _inverse_rms(stream, network.shape.width, network.epsilon)
-        normed *= network.final_norm[:, None]
-        return network.unembedding[tokens] @ normed
+    def logits(self, stream: Matrix, unembedding: Matrix) -> Matrix:
+        """The logits of these rows of the unembedding, of shape (rows, positions)."""
+        normed = stream * _inverse_rms(stream, self.network.shape.width, self.network.epsilon)
+        normed *= self.network.final_norm[:, None]
+        return unembedding @ normed

@@ -6,16 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from crasp.alphabet import Alphabet
+from crasp.alphabet import SPACES, Alphabet
 
 ACCEPT, REJECT, ERROR = "<accept>", "<reject>", "<error>"
 _SPECIAL = ("unk", "bos", "eos", "pad")
 
-# The characters that str.split takes for white space, so that both read a word alike.
-_SPACE = (
-    r"\t-\r\x{1c}-\x{20}\x{85}\x{a0}\x{1680}\x{2000}-\x{200a}"
-    r"\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}"
-)
+_SPACE = "".join(rf"\x{{{ord(space):x}}}" for space in SPACES)
 
 
 @dataclass(frozen=True)
@@ -23,19 +19,21 @@ class Vocabulary:
     """The symbols, then the special tokens, then the outputs. A symbol's id is its code."""
 
     alphabet: Alphabet
-    tokens: tuple[str, ...]
+    generator: bool
 
-    @staticmethod
-    def of(alphabet: Alphabet) -> Vocabulary:
+    @cached_property
+    def tokens(self) -> tuple[str, ...]:
+        symbols = self.alphabet.symbols
         specials = []
         for role in _SPECIAL:
             token = f"<{role}>"
             # A tokenizer would cut a special token out of a symbol that contained it.
-            while any(token in symbol for symbol in alphabet.symbols):
+            while any(token in symbol for symbol in symbols):
                 token = f"<{token}>"
             specials.append(token)
-        outputs = [token for token in (ACCEPT, REJECT, ERROR) if token not in alphabet.codes]
-        return Vocabulary(alphabet, (*alphabet.symbols, *specials, *outputs))
+        # A recogniser never produces symbols, so one of them can double as an output.
+        outputs = (ERROR,) if self.generator else (ACCEPT, REJECT, ERROR)
+        return (*symbols, *specials, *(x for x in outputs if x not in self.alphabet.codes))
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -54,8 +52,24 @@ class Vocabulary:
         return self.specials["bos"]
 
     @property
+    def eos(self) -> int:
+        return self.specials["eos"]
+
+    @property
     def pad(self) -> int:
         return self.specials["pad"]
+
+    def __reduce__(self) -> tuple[type[Vocabulary], tuple[Alphabet, bool]]:
+        return Vocabulary, (self.alphabet, self.generator)
+
+    def token_ids(self) -> dict[str, int]:
+        """The special tokens, as config.json names them."""
+        return {f"{role}_token_id": self.specials[role] for role in ("bos", "eos", "pad")}
+
+    def generation_config(self) -> dict[str, Any]:
+        """Sample from the whole distribution, and stop at a dead end as at the end of a word."""
+        stops = {"eos_token_id": [self.eos, self.ids[ERROR]]}
+        return {**self.token_ids(), **stops, "do_sample": True, "top_k": 0}
 
     def tokenizer(self) -> dict[str, Any]:
         """The contents of tokenizer.json."""

@@ -1,0 +1,57 @@
+"""The spelling of names, and of the names that stand for symbols."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container
+
+from crasp.alphabet import quote
+
+NEXT_EOS = "Next_EOS"
+_NEXT = "Next_"
+
+
+def unquote(text: str) -> str:
+    """The symbol between the outermost quotation marks."""
+    return re.sub(r'\\(["\\])', r"\1", text[text.index('"') + 1 : text.rindex('"')])
+
+
+def subscript(name: str) -> str:
+    """The symbol in a name such as `Q_a`, `Q_{(}` or `Next_"("`."""
+    rest = name.partition("_")[2]
+    if rest.startswith('"'):
+        return unquote(rest)
+    return rest[1:-1] if rest.startswith("{") and rest.endswith("}") else rest
+
+
+def plain_name(name: str) -> str:
+    """One spelling for each name: `C_{bab}` is `C_bab`, and `Next_{(}` is `Next_"("`."""
+    name = re.sub(r"(?<=_)\{(\w+)\}(?=['′]*$)", r"\1", name) if "{" in name else name
+    return next_name(subscript(name)) if name.startswith(('Next_"', "Next_{")) else name
+
+
+def symbol_test(symbol: str, defined: Container[str] = ()) -> str:
+    return _subscripted("Q_", symbol, defined)
+
+
+def next_name(symbol: str) -> str:
+    """The definition that says when a generator may produce this symbol."""
+    return _subscripted(_NEXT, symbol, [NEXT_EOS])
+
+
+def next_symbol(name: str) -> str | None:
+    """The inverse of `next_name`."""
+    symbol = subscript(name) if name.startswith(_NEXT) else ""
+    return symbol if symbol and next_name(symbol) == name else None
+
+
+def fresh(name: str, taken: Container[str]) -> str:
+    """The name, with as many primes as it takes to be new."""
+    while name in taken:
+        name += "'"
+    return name
+
+
+def _subscripted(stem: str, symbol: str, taken: Container[str]) -> str:
+    bare = re.fullmatch(r"\w+", symbol) and stem + symbol not in taken
+    return stem + (symbol if bare else quote(symbol))

@@ -1,0 +1,75 @@
+"""Opening a model in transformers and in TransformerLens."""
+
+from __future__ import annotations
+
+import tempfile
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from crasp.errors import ModelError, WordError
+from crasp.extras import require
+from crasp.text import shortened
+from crasp.transformer.limits import SETTINGS, ExactLengths
+
+if TYPE_CHECKING:
+    from crasp.transformer.model import Model
+
+
+def to_transformers(model: Model, dtype: Any, attention: str) -> tuple[Any, Any]:
+    torch, transformers = (require(name, "transformers") for name in ("torch", "transformers"))
+    if attention not in ("sdpa", "eager"):
+        raise ModelError(f"attention is 'sdpa' or 'eager', not {shortened(repr(attention))}")
+    name, _ = _limit(model.exact_lengths, dtype, attention)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        model.save(folder)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        network = transformers.AutoModelForCausalLM.from_pretrained(
+            folder, dtype=getattr(torch, name), attn_implementation=attention
+        )
+    _guard(network, model.exact_lengths)
+    return network, tokenizer
+
+
+def to_transformer_lens(model: Model, dtype: Any, device: Any) -> Any:
+    lens = require("transformer_lens.model_bridge", "lens")
+    name, _ = _limit(model.exact_lengths, dtype, "eager")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        model.save(folder)
+        bridge = lens.TransformerBridge.boot_transformers(
+            folder, dtype=getattr(require("torch", "lens"), name), device=device
+        )
+    bridge.cfg.n_ctx += 1  # It truncates text to this without a word; leave enough to refuse.
+    bridge.residual_labels = list(model.dimensions)
+    _guard(bridge.original_model, model.exact_lengths)
+    return bridge
+
+
+def _limit(lengths: ExactLengths, dtype: Any, attention: str) -> tuple[str, str]:
+    """The name of a torch type, and the setting of `lengths` that applies."""
+    name = str(dtype).removeprefix("torch.")
+    if name not in ("float32", "bfloat16") or getattr(lengths, name) is None:
+        types = "float32" if lengths.bfloat16 is None else "float32 or bfloat16"
+        raise ModelError(f"this model is not exact in {shortened(name)}; use {types}")
+    return name, name + ("_eager" if attention == "eager" else "")
+
+
+def _guard(network: Any, lengths: ExactLengths) -> None:
+    """The rotary embedding sees the positions of every call, cached ones too."""
+    hook = _Guard(lengths, network.config)
+    network.model.rotary_emb.register_forward_pre_hook(hook, with_kwargs=True)
+
+
+@dataclass
+class _Guard:
+    lengths: ExactLengths
+    config: Any
+
+    def __call__(self, module: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> None:
+        _, setting = _limit(self.lengths, arguments[0].dtype, self.config._attn_implementation)
+        positions = named["position_ids"] if "position_ids" in named else arguments[1]
+        length, limit = int(positions.max()), getattr(self.lengths, setting)
+        if length > limit:
+            raise WordError(
+                f"the input has {length:,} symbols, and this model is exact to {limit:,} "
+                f"in {SETTINGS[setting]}"
+            )

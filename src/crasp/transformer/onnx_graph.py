@@ -1,0 +1,156 @@
+"""The runtime's forward pass as an ONNX graph, which is also linear in the length.
+
+Activations have the shape (batch, positions, dimensions).
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crasp.errors import ModelError
+from crasp.extras import require
+from crasp.transformer.heads import Attention, Wave
+from crasp.transformer.olmo import Matrix
+from crasp.transformer.runtime import Output
+
+if TYPE_CHECKING:
+    from crasp.transformer.model import Model
+
+_OPSET, _IR_VERSION = 18, 8
+_MAX_BYTES = 2**31 - 2**24  # of one protobuf message, less room for the nodes
+_FLOAT, _INT64, _BOOL, _DOUBLE = 1, 7, 9, 11  # TensorProto's element types
+
+
+def to_onnx(model: Model) -> bytes:
+    """`input_ids` and an optional `attention_mask` give `logits`. Padding may be on either side."""
+    graph = _Graph(model)
+    helper, size = graph.helper, ["batch", "length"]
+    mask = helper.make_optional_type_proto(helper.make_tensor_type_proto(_INT64, size))
+    body = helper.make_graph(
+        graph.nodes,
+        "crasp",
+        [
+            helper.make_tensor_value_info("input_ids", _INT64, size),
+            helper.make_value_info("attention_mask", mask),
+        ],
+        [helper.make_tensor_value_info("logits", _FLOAT, [*size, len(model.vocabulary.tokens)])],
+        graph.constants,
+    )
+    opsets = [helper.make_opsetid("", _OPSET)]
+    proto = helper.make_model(
+        body, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="crasp"
+    )
+    serialized: bytes = proto.SerializeToString()
+    return serialized
+
+
+class _Graph:
+    def __init__(self, model: Model) -> None:
+        self.onnx = require("onnx", "onnx")
+        self.helper = self.onnx.helper
+        self.network = model.network
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.bytes = 0
+
+        pad = np.int64(model.vocabulary.pad)
+        tokens = self.op("Where", self.mask(), "input_ids", pad)
+        real = self.op("Cast", self.op("Not", self.op("Equal", tokens, pad)), to=_DOUBLE)
+        counts = self.op("Max", self.op("CumSum", real, np.int64(1)), np.float64(1))
+        self.counts = self.op("Unsqueeze", counts, np.array([2]))  # i + 1
+        self.length = self.op("Gather", self.op("Shape", tokens), np.int64(1))
+        tokens = self.op("Add", tokens, self.refusal(counts, model.exact_lengths.runtime))
+
+        stream = self.op("Gather", self.network.embedding, tokens)
+        for block in model.runtime.blocks:
+            if block.attention.rows.size:
+                stream = self.add(stream, block.attention, self.attend(block.heads, stream))
+            if block.mlp.rows.size:
+                gate = self.op("Relu", self.linear(stream, block.gate))
+                stream = self.add(
+                    stream, block.mlp, self.op("Mul", gate, self.linear(stream, block.up))
+                )
+        normed = self.op("Mul", self.normalised(stream), self.network.final_norm)
+        logits = self.linear(normed, self.network.unembedding)
+        self.nodes.append(self.helper.make_node("Identity", [logits], ["logits"]))
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        """Add a node whose inputs are the names of values, or arrays."""
+        names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        output = f"v{len(self.nodes)}"
+        self.nodes.append(self.helper.make_node(kind, names, [output], **attributes))
+        return output
+
+    def constant(self, value: Any) -> str:
+        array, name = np.asarray(value), f"c{len(self.constants)}"
+        self.bytes += array.nbytes
+        if self.bytes > _MAX_BYTES:
+            raise ModelError("the model is too large for an ONNX file, which holds 2 GB")
+        self.constants.append(self.onnx.numpy_helper.from_array(array, name))
+        return name
+
+    def mask(self) -> str:
+        def branch(name: str, node: Any) -> Any:
+            output = self.helper.make_tensor_value_info(name, _INT64, ["batch", "length"])
+            return self.helper.make_graph([node], name, [], [output])
+
+        one = self.onnx.numpy_helper.from_array(np.array([1], np.int64))
+        shape = self.op("Shape", "input_ids")
+        given = self.helper.make_node("OptionalGetElement", ["attention_mask"], ["given"])
+        ones = self.helper.make_node("ConstantOfShape", [shape], ["ones"], value=one)
+        has_mask = self.op("OptionalHasElement", "attention_mask")
+        mask = self.op(
+            "If", has_mask, then_branch=branch("given", given), else_branch=branch("ones", ones)
+        )
+        return self.op("Cast", mask, to=_BOOL)
+
+    def refusal(self, counts: str, limit: int) -> str:
+        """0, by a lookup that is out of range when a word is too long."""
+        longest = self.op("ReduceMax", counts, keepdims=0)
+        index = self.op("Cast", self.op("Greater", longest, np.float64(limit + 1)), to=_INT64)
+        name = f"this model is exact to {limit} symbols, and the input is longer"
+        return self.op("Gather", np.zeros(1, np.int64), index, name=name)
+
+    def linear(self, values: str, weight: Matrix) -> str:
+        return self.op("MatMul", values, weight.T)
+
+    def normalised(self, values: str) -> str:
+        squares = self.op("ReduceSumSquare", values, np.array([2]))
+        mean = self.op("Div", squares, np.float32(self.network.shape.width))
+        root = self.op("Sqrt", self.op("Add", mean, np.float32(self.network.epsilon)))
+        return self.op("Div", values, root)
+
+    def add(self, stream: str, output: Output, inner: str) -> str:
+        scatter = np.zeros((output.width, len(output.projection)), np.float32)
+        scatter[output.rows, np.arange(len(output.rows))] = output.norm[:, 0]
+        written = self.linear(self.normalised(self.linear(inner, output.projection)), scatter)
+        return self.op("Add", stream, written)
+
+    def attend(self, heads: Attention, stream: str) -> str:
+        values = self.op("Cast", self.linear(stream, heads.value[: heads.averaged]), to=_DOUBLE)
+        means = self.op("Div", self.op("CumSum", values, np.int64(1)), self.counts)
+        parts = [self.op("Cast", means, to=_FLOAT)]
+        for pointer in heads.pointers:
+            places = self.op("Range", np.int64(0), self.length, np.int64(1))
+            back = self.op("Max", self.op("Sub", places, np.int64(pointer.distance)), np.int64(0))
+            parts.append(
+                self.op("Gather", self.linear(stream, heads.value[pointer.channels]), back, axis=1)
+            )
+        parts += map(self.share, heads.waves)
+        return self.op("Concat", *parts, axis=2)
+
+    def share(self, wave: Wave) -> str:
+        others = self.op("Sub", self.counts, np.float64(1))
+        angle = self.op(
+            "Add", self.op("Mul", others, np.float64(wave.frequency)), np.float64(wave.phase)
+        )
+        score = self.op("Mul", self.op("Sin", angle), np.float64(wave.height))
+        weight = self.op(
+            "Exp", self.op("Min", self.op("Max", score, np.float64(-200)), np.float64(200))
+        )
+        first = self.op("Mul", weight, wave.at_bos[:, 0].astype(np.float64))
+        rest = self.op("Mul", others, wave.elsewhere[:, 0].astype(np.float64))
+        mixed = self.op("Div", self.op("Add", first, rest), self.op("Add", weight, others))
+        return self.op("Cast", mixed, to=_FLOAT)
