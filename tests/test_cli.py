@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
 
@@ -48,8 +50,8 @@ def test_run_reads_a_word_a_line(cli, tmp_path):
 
 
 def test_a_bad_line_far_into_a_file_is_named(cli):
-    message = cli("run", "dyck1", stdin=b"//\n" + b"()\n" * 200_000 + b"(x\n", status=2)
-    assert 'standard input:200002: symbol "x" at position 2' in message
+    message = cli("run", "dyck1", stdin=b"//\n" + b"()\n" * 400_000 + b"(x\n", status=2)
+    assert 'standard input:400002: symbol "x" at position 2' in message
 
 
 def test_compile_then_use_the_folder(cli):
@@ -140,6 +142,30 @@ def test_a_closed_pipe_ends_quietly(tmp_path):
         assert process.stdout.readline() == b"accept\t()\n"
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_ctrl_c_ends_quietly():
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(
+        [*COMMAND, "generate", "dyck1_generator", "-n", "99999999"], **pipes
+    ) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate()
+    assert (process.returncode, errors.strip()) == (130, b"")
+
+
+def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(tmp_path):
+    (tmp_path / "words").write_text("(())\n" * 500_000)
+    arguments = [*COMMAND, "run", "dyck1", "--words", tmp_path / "words"]
+    screen, terminal = pytest.importorskip("pty").openpty()
+    shown = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=terminal, check=True)
+    assert re.search(rb"\[#+-+\] +\d+%  [\d,]+ lines", os.read(screen, 4096))
+    os.close(screen)
+    os.close(terminal)
+    piped = subprocess.run(arguments, capture_output=True, check=True)
+    assert shown.stdout == piped.stdout == b"accept\t(())\n" * 500_000
+    assert piped.stderr == b""
 
 
 def test_compiling_and_running_need_no_torch(tmp_path):

@@ -27,9 +27,9 @@ def width(text: str) -> int:
     """The number of terminal cells that the text takes."""
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
+    from wcwidth import wcswidth
 
-    return cell_len(text)
+    return max(wcswidth(text), 0)
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

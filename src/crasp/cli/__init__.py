@@ -7,6 +7,8 @@ import os
 import signal
 import sys
 
+import click
+
 from crasp.cli.commands import app
 from crasp.errors import CraspError
 
@@ -17,18 +19,27 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # Leaving by an exception lets a half-done save undo itself.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.exit(_status())
+
+
+def _status() -> int:
     try:
         try:
-            app(prog_name="crasp")
+            return int(app(prog_name="crasp", standalone_mode=False) or 0)
         finally:
             sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+    except (click.Abort, KeyboardInterrupt):
+        return 128 + signal.SIGINT
     except CraspError as error:
         print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+    except MemoryError:
+        print("error: there is not enough memory for this input", file=sys.stderr)
     except OSError as error:
         # Python would flush standard output once more on the way out, and fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
-            sys.exit(1)
+            return 1
         print(f"error: cannot write the results: {error.strerror}", file=sys.stderr)
-        sys.exit(2)
+    return 2

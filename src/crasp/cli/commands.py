@@ -6,46 +6,19 @@ import json
 import os
 import shutil
 import sys
-from enum import StrEnum
 from itertools import islice
-from typing import Annotated
 
-import typer
+import click
 
 import crasp
 from crasp.cli import report, words
-from crasp.stream import MAX_LENGTH, natural
+from crasp.judge import MAX_LENGTH, natural
 from crasp.text import path_text, visible
 from crasp.transformer.folder import METADATA, check_destination
 
-app = typer.Typer(
-    help="Run, trace and compile C-RASP programs into exact transformers.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-Source = Annotated[
-    str,
-    typer.Argument(
-        metavar="PROGRAM", help="A file, a bundled program's name, or a compiled model's folder."
-    ),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-
-
-class TraceFormat(StrEnum):
-    table = "table"
-    markdown = "markdown"
-    latex = "latex"
-    json = "json"
-
-
-class ProgramFormat(StrEnum):
-    text = "text"
-    latex = "latex"
+source_argument = click.argument("source", metavar="PROGRAM")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+NATURAL = click.IntRange(min=0)
 
 
 def _open(source: str) -> crasp.Program | crasp.Model:
@@ -53,48 +26,29 @@ def _open(source: str) -> crasp.Program | crasp.Model:
     return crasp.load_model(source) if is_model else crasp.load(source)
 
 
-def _program(opened: crasp.Program | crasp.Model) -> crasp.Program:
-    return opened if isinstance(opened, crasp.Program) else opened.program
-
-
 def _model(opened: crasp.Program | crasp.Model) -> crasp.Model:
     return crasp.compile(opened) if isinstance(opened, crasp.Program) else opened
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"crasp {crasp.__version__}")
-        raise typer.Exit
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(crasp.__version__, message="crasp %(version)s")
+def app() -> None:
+    """Run, trace and compile C-RASP programs into exact transformers.
 
-
-@app.callback()
-def options(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", help="Print the version.", callback=_print_version, is_eager=True
-        ),
-    ] = False,
-) -> None:
-    pass
+    PROGRAM is a file, the name of a bundled program, or a compiled model's folder.
+    """
 
 
 @app.command()
-def run(
-    source: Source,
-    given: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[WORD]...", help="Put -- before a word that starts with a dash."),
-    ] = None,
-    file: Annotated[
-        str | None, typer.Option("--words", metavar="FILE", help="Read the words from a file.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
+@source_argument
+@click.argument("given", metavar="[WORD]...", nargs=-1)
+@click.option("--words", "file", metavar="FILE", help="Read the words from a file.")
+@json_option
+def run(source: str, given: tuple[str, ...], file: str | None, as_json: bool) -> None:
     """Print accept or reject for each word.
 
     With no WORD, read a word a line from --words or standard input. A blank line is the empty
-    word, and lines that start with // are skipped.
+    word, and lines that start with // are skipped. Put -- before a WORD that starts with a dash.
     """
     if given and file is not None:
         raise crasp.CraspError("give the words as arguments or with --words, not both")
@@ -102,22 +56,19 @@ def run(
     if given:
         batches = words.judge_arguments(judge, given)
     else:
-        batches = words.judge_file(judge, None if file in (None, "-") else path_text(file))
+        batches = words.judge_file(judge, None if file is None or file == "-" else path_text(file))
     (words.print_json if as_json else words.print_lines)(batches)
 
 
 @app.command()
-def trace(
-    source: Source,
-    word: Annotated[str, typer.Argument(metavar="WORD", help="The word to trace.")],
-    style: Annotated[
-        TraceFormat, typer.Option("--format", help="How to write the table.")
-    ] = TraceFormat.table,
-    where: Annotated[
-        bool, typer.Option("--where", help="Say in which dimension of the model each row lives.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
+@source_argument
+@click.argument("word")
+@click.option(
+    "--format", "style", type=click.Choice(["table", "markdown", "latex", "json"]), default="table"
+)
+@click.option("--where", is_flag=True, help="Say in which dimension of the model each row lives.")
+@json_option
+def trace(source: str, word: str, style: str, where: bool, as_json: bool) -> None:
     """Show every definition's value at every position.
 
     A model's folder is traced from its activations.
@@ -126,37 +77,31 @@ def trace(
 
     opened = _open(source)
     result = (_model(opened) if where else opened).trace(word)
-    style = TraceFormat.json if as_json else style
+    style = "json" if as_json else style
     columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     print(format_trace(result, style, columns))
-    if style == TraceFormat.table:
+    if style == "table":
         print("\naccept" if result.accepted else "\nreject")
     if where:
         print("\n" + format_locations(result), file=sys.stdout if style == "table" else sys.stderr)
 
 
 @app.command()
+@source_argument
+@click.option(
+    "--output", "-o", metavar="DIR", required=True, help="A new or empty folder, or a crasp model."
+)
+@click.option("--onnx", is_flag=True, help="Also write model.onnx.")
+@click.option("--keep", is_flag=True, help="Keep every definition readable in the residual stream.")
+@click.option("--no-check", is_flag=True, help="Do not compare the weights with the interpreter.")
+@json_option
 def compile(
-    source: Source,
-    output: Annotated[
-        str,
-        typer.Option(
-            "--output", "-o", metavar="DIR", help="A new or empty folder, or a crasp model."
-        ),
-    ],
-    onnx: Annotated[bool, typer.Option("--onnx", help="Also write model.onnx.")] = False,
-    keep: Annotated[
-        bool, typer.Option("--keep", help="Keep every definition readable in the residual stream.")
-    ] = False,
-    check: Annotated[
-        bool, typer.Option(help="Compare the weights with the interpreter on short words.")
-    ] = True,
-    as_json: Json = False,
+    source: str, output: str, onnx: bool, keep: bool, no_check: bool, as_json: bool
 ) -> None:
     """Write a Hugging Face checkpoint that computes the program."""
     program = crasp.load(source)
     check_destination(output)
-    model = crasp.compile(program, keep=keep, check=check)
+    model = crasp.compile(program, keep=keep, check=not no_check)
     model.save(output, onnx=onnx)
     facts = report.model_facts(model)
     if as_json:
@@ -171,16 +116,13 @@ def compile(
 
 
 @app.command()
-def info(
-    source: Source,
-    dimensions: Annotated[
-        bool, typer.Option("--dimensions", help="Also name each residual dimension.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
-    """Give the alphabet, the depth, the model's size and how far it is exact."""
+@source_argument
+@click.option("--dimensions", is_flag=True, help="Also name each residual dimension.")
+@json_option
+def info(source: str, dimensions: bool, as_json: bool) -> None:
+    """Give the alphabet, depth, model size and exact lengths."""
     opened = _open(source)
-    facts = report.program_facts(_program(opened))
+    facts = report.program_facts(opened if isinstance(opened, crasp.Program) else opened.program)
     try:
         facts |= report.model_facts(_model(opened))
     except crasp.CompileError as error:
@@ -189,15 +131,20 @@ def info(
 
 
 @app.command()
+@source_argument
+@click.option("--count", "-n", type=NATURAL, default=10, metavar="N", help="How many words.")
+@click.option("--seed", type=NATURAL, metavar="N", help="Makes the words repeatable.")
+@click.option(
+    "--max-length",
+    type=NATURAL,
+    default=MAX_LENGTH,
+    metavar="N",
+    help="A draw that gets longer is dropped and drawn again.",
+)
+@click.option("--prefix", default="", metavar="WORD", help="Start every word with this.")
+@json_option
 def generate(
-    source: Source,
-    count: Annotated[int, typer.Option("--count", "-n", min=0, help="How many words.")] = 10,
-    seed: Annotated[int | None, typer.Option(min=0, help="Makes the words repeatable.")] = None,
-    max_length: Annotated[
-        int, typer.Option(min=0, help="A draw that gets longer is dropped and drawn again.")
-    ] = MAX_LENGTH,
-    prefix: Annotated[str, typer.Option(metavar="WORD", help="Start every word with this.")] = "",
-    as_json: Json = False,
+    source: str, count: int, seed: int | None, max_length: int, prefix: str, as_json: bool
 ) -> None:
     """Sample words from a generator, one a line.
 
@@ -212,7 +159,8 @@ def generate(
 
 
 @app.command("list")
-def list_programs(as_json: Json = False) -> None:
+@json_option
+def list_programs(as_json: bool) -> None:
     """List the bundled programs."""
     programs = {name: crasp.load(file) for name, file in crasp.library.files().items()}
     if as_json:
@@ -228,16 +176,13 @@ def list_programs(as_json: Json = False) -> None:
 
 
 @app.command()
-def show(
-    source: Source,
-    style: Annotated[
-        ProgramFormat, typer.Option("--format", help="latex gives an align* for a paper.")
-    ] = ProgramFormat.text,
-    as_json: Json = False,
-) -> None:
-    """Print a program in canonical form."""
+@source_argument
+@click.option("--format", "style", type=click.Choice(["text", "latex"]), default="text")
+@json_option
+def show(source: str, style: str, as_json: bool) -> None:
+    """Print a program in canonical form, or for a paper."""
     program = crasp.load(source)
-    text = program.to_latex() + "\n" if style == ProgramFormat.latex else str(program)
+    text = program.to_latex() + "\n" if style == "latex" else str(program)
     if as_json:
         text = json.dumps({"source": text, **report.program_facts(program)}) + "\n"
     sys.stdout.write(text)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from typing import TYPE_CHECKING, TextIO
 
+from crasp.cli.progress import Progress
 from crasp.errors import CraspError, WordError
 from crasp.program import Program
 from crasp.text import open_text, visible
@@ -14,14 +16,15 @@ from crasp.text import open_text, visible
 if TYPE_CHECKING:
     from crasp.transformer.model import Model
 
-_BATCH_CHARACTERS = 1 << 18
+MAX_LINE = 200_000_000  # characters
+_BATCH = 1 << 20  # characters
 
-Batch = list[tuple[str, bool]]
+Batch = tuple[Sequence[str], Sequence[bool]]
 
 
-def judge_arguments(judge: Program | Model, words: list[str]) -> Iterator[Batch]:
-    places = (f"word {number}: " if len(words) > 1 else "" for number in range(1, len(words) + 1))
-    yield [(word, _verdict(judge, word, place)) for word, place in zip(words, places, strict=True)]
+def judge_arguments(judge: Program | Model, words: Sequence[str]) -> Iterator[Batch]:
+    places = (f"word {number}: " if len(words) > 1 else "" for number in count(1))
+    yield words, [_verdict(judge, word, next(places)) for word in words]
 
 
 def judge_file(judge: Program | Model, path: str | None) -> Iterator[Batch]:
@@ -30,21 +33,38 @@ def judge_file(judge: Program | Model, path: str | None) -> Iterator[Batch]:
         raise CraspError("there are no words: give them as arguments, or with --words")
     label = "standard input" if path is None else path
     with open_text(sys.stdin.fileno() if path is None else path, label) as stream:
-        size = 1 if stream.isatty() else _BATCH_CHARACTERS
-        if stream.isatty():
+        typed, progress, done = stream.isatty(), Progress(stream.fileno()), 0
+        if typed:
             print("Type a word a line, and end with Ctrl-D.", file=sys.stderr)
-        first = 1
-        while lines := ([line] if (line := stream.readline()) else []):
-            lines += stream.readlines(size) if size > 1 else []
-            stripped = [line.strip() for line in lines]
-            words = [word for word in stripped if not word.startswith("//")]
-            try:
-                yield list(zip(words, judge.accepts_all(words).tolist(), strict=True))
-            except WordError:  # Go through it again, to answer up to the bad line and name it.
-                for number, word in enumerate(stripped, start=first):
-                    if not word.startswith("//"):
-                        yield [(word, _verdict(judge, word, f"{visible(label)}:{number}: "))]
-            first += len(lines)
+        while True:
+            with progress.showing(0 if typed else done):
+                text = _whole_lines(stream, 0 if typed else _BATCH, label)
+                if not text:
+                    return
+                words = lines = list(map(str.strip, text.removesuffix("\n").split("\n")))
+                if "//" in text:
+                    words = [line for line in lines if not line.startswith("//")]
+                try:
+                    batches: Iterable[Batch] = [(words, judge.accepts_all(words).tolist())]
+                except WordError:  # Go through it again, to answer up to the bad line and name it.
+                    batches = (
+                        ([line], [_verdict(judge, line, f"{visible(label)}:{number}: ")])
+                        for number, line in enumerate(lines, start=done + 1)
+                        if not line.startswith("//")
+                    )
+            yield from batches
+            done += len(lines)
+
+
+def _whole_lines(stream: TextIO, size: int, label: str) -> str:
+    text = stream.read(size)
+    rest = stream.readline(MAX_LINE) if len(text) == size else ""
+    if len(rest) == MAX_LINE:
+        raise CraspError(
+            f"{visible(label)} has a line of over {MAX_LINE:,} characters, which is the limit; "
+            "in Python, stream() takes a word of any length"
+        )
+    return text + rest
 
 
 def _verdict(judge: Program | Model, word: str, place: str) -> bool:
@@ -55,21 +75,25 @@ def _verdict(judge: Program | Model, word: str, place: str) -> bool:
 
 
 def print_lines(batches: Iterable[Batch]) -> None:
-    labels = ("reject\t", "accept\t")
-    for batch in batches:
-        sys.stdout.write("".join([f"{labels[ok]}{_echo(word)}\n" for word, ok in batch]))
+    for words, verdicts in batches:
+        pieces = ["\n"] * (3 * len(words))
+        pieces[0::3] = ["accept\t" if verdict else "reject\t" for verdict in verdicts]
+        pieces[1::3] = words if "".join(words).isprintable() else map(_echo, words)
+        sys.stdout.write("".join(pieces))
         sys.stdout.flush()
 
 
 def print_json(batches: Iterable[Batch]) -> None:
     """One array, with a line for each word."""
-    separator = "[\n"
-    for batch in filter(None, batches):
-        items = (
-            f'{{"word": {json.dumps(w)}, "accepted": {("false", "true")[ok]}}}' for w, ok in batch
-        )
-        sys.stdout.write(separator + ",\n".join(items))
-        separator = ",\n"
+    separator, encode = "[\n", json.JSONEncoder().encode
+    for words, verdicts in batches:
+        items = [
+            f'{{"word": {encode(word)}, "accepted": {"true" if verdict else "false"}}}'
+            for word, verdict in zip(words, verdicts, strict=True)
+        ]
+        if items:
+            sys.stdout.write(separator + ",\n".join(items))
+            separator = ",\n"
     print("[]" if separator == "[\n" else "\n]")
 
 
