@@ -34,7 +34,7 @@ class Generated:
 
 
 @st.composite
-def programs(draw, depths=(0, 5), positions=True):
+def programs(draw, depths=(0, 5), positions=True, scale=1):
     """A program whose verdict depends on a chain of nested counts, as deep as drawn."""
     random = draw(st.randoms(use_true_random=False))
     definitions, booleans, counts = {}, [], []
@@ -63,7 +63,7 @@ def programs(draw, depths=(0, 5), positions=True):
         kinds = ["leaf", "#", "#<", "+", "-", "*", "min", "max", "?", "negate"]
         kind = random.choice(kinds) if size else "leaf"
         if kind == "leaf":
-            constant = ("constant", random.randint(-2, 4))
+            constant = ("constant", random.randint(-2, 4) + random.choice([0, 0, scale - 1]))
             return random.choice([("#", boolean(0)), constant, *counts[-2:]])
         if kind in ("#", "#<"):
             return counted(kind, boolean(size - 1))

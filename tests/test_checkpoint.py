@@ -3,6 +3,8 @@
 import json
 import os
 import stat
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -152,3 +154,16 @@ def test_weights_that_the_runtime_cannot_follow_are_refused(folder):
     save_file(noise, folder / "model.safetensors")
     with pytest.raises(crasp.ModelError, match="run it with transformers"):
         crasp.load_model(folder).accepts("a")
+
+
+@pytest.mark.parametrize(
+    "saved", sorted(Path(__file__).parent.glob("data/format-*")), ids=lambda path: path.name
+)
+def test_folders_of_every_released_format_still_open(saved):
+    model, program = crasp.load_model(saved), crasp.load(saved)
+    words = [list(word) for size in range(9) for word in product(model.alphabet, repeat=size)]
+    expected = program.accepts_all(words).tolist()
+    assert set(expected) == {False, True}
+    assert model.accepts_all(words).tolist() == expected
+    assert model.trace(words[-100]) == program.trace(words[-100])
+    assert model.locations

@@ -1,13 +1,16 @@
 """Generated programs mean the same in the reference evaluator and in everything else."""
 
+from unittest import mock
+
 import pytest
 from generated import programs, words
-from hypothesis import event, given
+from hypothesis import event, given, settings
 from hypothesis import strategies as st
 from reference import evaluate
 from stock import DTYPES, Stock, prefix_verdicts
 
 import crasp
+from crasp.compiler import translation
 
 
 def expected_verdicts(generated, word):
@@ -44,8 +47,25 @@ def test_the_canonical_form_parses_back(generated, data):
 @given(data=st.data())
 def test_the_model_agrees_at_every_position(depths, positions, data):
     generated = data.draw(programs(depths, positions))
+    assert crasp.parse(generated.text).depth >= depths[0]
+    assert_the_model_agrees(generated, data)
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(st.sampled_from([33, 97, 1001, 20_001]), st.data())
+def test_large_constants(scale, data):
+    assert_the_model_agrees(data.draw(programs((1, 2), scale=scale)), data)
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(programs((1, 3)), st.data())
+def test_counts_computed_as_numbers(generated, data):
+    with mock.patch.multiple(translation, _CASES=0, _CASES_EACH=0):
+        assert_the_model_agrees(generated, data)
+
+
+def assert_the_model_agrees(generated, data):
     program = crasp.parse(generated.text)
-    assert program.depth >= depths[0]
     model = crasp.compile(program)
     sample = ["", *data.draw(words(generated))]
     expected = [expected_verdicts(generated, word) for word in sample]

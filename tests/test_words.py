@@ -73,7 +73,7 @@ def test_results_are_boolean_arrays(make):
         assert result.tolist() == expected
 
 
-@pytest.mark.parametrize("word", [None, 3, b"()", b"", [0, 1], [["("]], {"(", ")"}])
+@pytest.mark.parametrize("word", [None, 3, b"()", b"", [0, 1], [["("]], {"(", ")"}, iter("()")])
 def test_what_is_not_a_word(make, word):
     with pytest.raises(crasp.WordError, match="a word is a string or a list of strings"):
         make("Y := Q_a").accepts(word)

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 
 from crasp.errors import WordError
 from crasp.text import shortened
@@ -27,6 +27,13 @@ def listed(words: Iterable[Word]) -> Sequence[Word]:
     if hasattr(words, "tolist"):  # NumPy's and pandas's own conversion is much faster.
         words = words.tolist()
     return words if isinstance(words, list | tuple) else list(words)
+
+
+def concatenated(words: Sequence[Codes]) -> Codes:
+    """Words encoded by one alphabet, end to end."""
+    if words and isinstance(words[0], bytes):
+        return b"".join(words)  # type: ignore[arg-type]
+    return list(chain.from_iterable(words))
 
 
 def quote(symbol: str) -> str:
@@ -93,7 +100,7 @@ class Alphabet:
         if isinstance(word, str):
             return "".join(word.split()) if self.by_character else word.split()
         try:
-            if isinstance(word, set | frozenset | dict | bytes):
+            if isinstance(word, set | frozenset | dict | bytes | Iterator):
                 raise TypeError
             symbols = list(word)
             "".join(symbols)  # The quickest test that every item is a string.
@@ -113,7 +120,7 @@ class Alphabet:
             codes = word.translate(table).encode("latin-1")
         else:
             word = self.split(word)
-            codes = list(map(self.codes.get, word, repeat(other)))
+            codes = (bytes if other < 256 else list)(map(self.codes.get, word, repeat(other)))
         if self.declared and other in codes:
             index = codes.index(other)
             raise WordError(self._foreign(self.split(word)[index], index + 1))

@@ -237,7 +237,7 @@ class Builder:
         node = self._with_parts_named(name, expression.node)
         beside = " ".join(_comment_lines(" ".join(str(comment).split())))
         self._definitions.append(n.Definition(name, node, expression.type.boolean, beside=beside))
-        self._names[name] = Expression(n.Name(name), expression.type)
+        self._names[name] = Expression(n.Name(name), expression.type.named)
         return self._names[name]
 
     def allow(self, token: str | None, formula: Operand, comment: str = "") -> Expression:

@@ -14,11 +14,11 @@ from crasp.interpreter.loop import Loop
 from crasp.interpreter.lowering import lower
 from crasp.interpreter.machine import Given, Machine
 from crasp.interpreter.trace import Trace
+from crasp.judge import Judge
 from crasp.language.listing import Listing
 from crasp.language.nodes import count_depth
 from crasp.language.parser import parse_listing
 from crasp.language.printer import format_listing
-from crasp.stream import Judge
 
 if TYPE_CHECKING:
     import numpy as np
@@ -35,9 +35,12 @@ def parse(text: str, filename: str = "<string>") -> Program:
 
 
 @lru_cache(maxsize=16)
-def _unpickled(text: str) -> Program:
-    """A worker that is sent the same program with every task parses and compiles it once."""
-    return parse(text)
+def reparse(text: str) -> Program:
+    """A program from the text saved in a pickle or a model.
+
+    A worker that is sent the same program with every task parses and compiles it once.
+    """
+    return Program(parse_listing(text, "the saved program", limited=False))
 
 
 class Program(Judge):
@@ -162,7 +165,7 @@ class Program(Judge):
         return hash(self._code)
 
     def __reduce__(self) -> tuple[Callable[[str], Program], tuple[str]]:
-        return _unpickled, (str(self),)
+        return reparse, (str(self),)
 
 
 @dataclass

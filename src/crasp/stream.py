@@ -1,19 +1,14 @@
-"""Reading a word a piece at a time, and sampling from generators."""
+"""Reading a word a piece at a time."""
 
 from __future__ import annotations
 
-import random
-from collections.abc import Iterator, Sequence
-from itertools import compress, islice
-from numbers import Integral
+from collections.abc import Sequence
+from itertools import compress
 from typing import Protocol, Self
 
 from crasp.alphabet import Alphabet, Word
-from crasp.errors import CraspError, GenerationError, WordError
-from crasp.text import shortened
+from crasp.errors import GenerationError, WordError
 
-MAX_LENGTH = 1000  # of a generated word, by default
-_ATTEMPTS = 1000
 _SHOWN = 80  # characters of an unknown symbol that are worth keeping for its error message
 
 
@@ -100,77 +95,3 @@ class Stream:
         except WordError as error:
             place = f"after {cursor.length:,} symbols: " if cursor.length else ""
             raise WordError(f"{place}{error}") from None
-
-
-class Judge:
-    """What programs and models have in common, given a cursor."""
-
-    encoding: Alphabet
-
-    @property
-    def alphabet(self) -> tuple[str, ...]:
-        """The declared symbols or, with no `alphabet` line, those that the program names."""
-        return self.encoding.symbols
-
-    def _cursor(self) -> Cursor:
-        raise NotImplementedError
-
-    def stream(self) -> Stream:
-        """The empty word, ready to be fed."""
-        return Stream(self.encoding, self._cursor())
-
-    def generate(
-        self,
-        count: int = 1,
-        *,
-        seed: int | None = None,
-        max_length: int = MAX_LENGTH,
-        prefix: Word = "",
-    ) -> list[str]:
-        """Words from a generator, each token drawn uniformly from the allowed ones."""
-        words = self.samples(seed=seed, max_length=max_length, prefix=prefix)
-        return list(islice(words, natural("count", count)))
-
-    def samples(
-        self, *, seed: int | None = None, max_length: int = MAX_LENGTH, prefix: Word = ""
-    ) -> Iterator[str]:
-        """The same without end. A draw that passes `max_length` is dropped, not cut short."""
-        generator = random.Random(None if seed is None else natural("seed", seed))
-        natural("max_length", max_length)
-        start, symbols = self.stream(), list(self.encoding.split(prefix))
-        self.encoding.encode(symbols)
-        for position, symbol in enumerate(symbols, start=1):
-            if symbol not in start.allowed:
-                shown = shortened(repr(symbol))
-                raise GenerationError(
-                    f"the generator does not allow {shown} at position {position}"
-                )
-            start.feed([symbol])
-
-        def draw() -> str | None:
-            stream, word = start.copy(), symbols[:]
-            while len(word) <= max_length:
-                if not (allowed := stream.allowed):
-                    shown = shortened(repr(self.encoding.join(word)), 400)
-                    raise GenerationError(f"the generator allows nothing after the prefix {shown}")
-                if (symbol := generator.choice(allowed)) is None:
-                    return self.encoding.join(word)
-                word.append(symbol)
-                stream.feed([symbol])
-            return None
-
-        attempts = max(min(_ATTEMPTS, _ATTEMPTS * 100 // (max_length + 1)), 20)
-        while True:
-            word = next((found for _ in range(attempts) if (found := draw()) is not None), None)
-            if word is None:
-                raise GenerationError(
-                    f"none of {attempts} draws ended within {max_length:,} symbols; "
-                    "raise the maximum length, or check Next_EOS"
-                )
-            yield word
-
-
-def natural(name: str, value: object) -> int:
-    if not isinstance(value, Integral) or not 0 <= int(value) < 2**63:
-        raise CraspError(f"{name} must be an integer, at least 0, not {shortened(repr(value))}")
-    return int(value)

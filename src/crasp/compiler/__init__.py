@@ -27,6 +27,12 @@ def compile(program: Program, *, keep: bool = False, check: bool = True) -> Mode
         )
     if program.is_generator and ERROR in program.alphabet:
         raise CompileError(f"a generator cannot have the symbol {ERROR}, which marks a dead end")
+    tested = len(program.machine.rows) - len(program.names)
+    if tested * len(program.alphabet) > MAX_PARAMETERS:
+        raise CompileError(
+            f"the model is too large: testing {tested:,} of {len(program.alphabet):,} symbols "
+            f"takes a table of more than {MAX_PARAMETERS:,} entries, which is the limit"
+        )
     vocabulary = Vocabulary(program.encoding, program.is_generator)
     translation = translate(program.machine, vocabulary, keep)
     layout = lay_out(translation, len(vocabulary.tokens))

@@ -28,6 +28,7 @@ from crasp.compiler.logic import FALSE, Boolean, Logic, one_of
 _MAX_CASES = 256
 _MAX_PAIRS = 2048
 _MAX_OFFSETS = 2048
+_COMPARISON_COST = 5  # of comparing one more case, against the cost of making one
 
 _WINDOW = 64  # bfloat16 has a tally within ±33 to better than 0.4
 _MAX_CANCELLATION = 2**19  # terms × size of an offset that float32 adds to a tally to within 1/64
@@ -53,9 +54,16 @@ class Count:
     offset: Form
 
 
+class TooManyCases(Exception):
+    """The program as a whole has used up its budget of cases."""
+
+
 class Counts:
-    def __init__(self, logic: Logic) -> None:
+    """With no `budget`, every count that would have several cases is computed as a number."""
+
+    def __init__(self, logic: Logic, budget: int | None) -> None:
         self.logic, self.circuit = logic, logic.circuit
+        self._budget, self._max_cases = budget, 1 if budget is None else _MAX_CASES
 
     def counter(self, formula: Boolean) -> Count:
         return self._plain(self.logic.form(formula), {0}, ())
@@ -103,6 +111,7 @@ class Counts:
         windows = [(case, self._windows(case)) for case in count.cases]
         if not windows or not self._can_add_offset(count.offset, windows):
             return self._test(self._number(count), zero)
+        self._spend(_COMPARISON_COST * (sum(len(groups) for _, groups in windows) - 1))
         return one_of(
             self.logic.all(
                 [
@@ -127,6 +136,12 @@ class Counts:
                 tally = single(self.circuit.tally(case.counted))
                 neurons[Neuron(self.logic.form(case.guard), tally)] = 1
         return self.circuit.approximation(neurons, "")
+
+    def _spend(self, cases: int) -> None:
+        if self._budget is not None:
+            self._budget -= cases
+            if self._budget < 0:
+                raise TooManyCases
 
     def _plain(self, counted: Form, offsets: Iterable[int], offset: Form) -> Count:
         return Count((Case(self.logic.true, counted, frozenset(offsets)),), offset)
@@ -158,9 +173,10 @@ class Counts:
         """One case for each distinct prefix sum, unless there are too many."""
         groups: dict[Form, list[Case]] = defaultdict(list)
         for case in cases:
+            self._spend(bool(groups))
             if case.guard != FALSE:
                 groups[case.counted].append(case)
-            if len(groups) > _MAX_CASES:
+            if len(groups) > self._max_cases:
                 return None
         merged = tuple(
             Case(

@@ -13,6 +13,8 @@ from crasp.compiler.forms import UNIT, Form, complement, single, split_constant,
 # and keeps the model polynomial in the program.
 _MAX_TERMS = 8
 _MAX_LITERALS = 64
+# A layer's weights grow as the square of its width, so a wider conjunction goes a group a layer.
+_MAX_OPERANDS = 256
 
 _MARGIN_GAIN = 16  # any margin above 1/16 switches a conjunction off
 
@@ -103,12 +105,22 @@ class Logic:
         return _collect([*self.true, *((term, -coefficient) for term, coefficient in boolean)])
 
     def all(self, booleans: Iterable[Boolean]) -> Boolean:
-        operands = set(booleans) - {self.true}
+        operands = [operand for operand in dict.fromkeys(booleans) if operand != self.true]
         if FALSE in operands:
             return FALSE
         if len(operands) <= 1:
-            return operands.pop() if operands else self.true
-        ordered = [self._bounded(operand) for operand in sorted(operands, key=_order)]
+            return operands[0] if operands else self.true
+        ordered = sorted(map(self._bounded, operands), key=_order)
+        if len(ordered) <= _MAX_OPERANDS:
+            return self._conjoin(ordered)
+        result = self.true
+        for start in range(0, len(ordered), _MAX_LITERALS):
+            result = self._conjoin([self.stored(result), *ordered[start : start + _MAX_LITERALS]])
+        return result
+
+    def _conjoin(self, ordered: list[Boolean]) -> Boolean:
+        if FALSE in ordered:
+            return FALSE
         joined = _join(
             c for operand in (self.true, *ordered) if len(operand) == 1 for c, _ in operand
         )
@@ -166,8 +178,12 @@ class Logic:
         return opposite if stored else ((self.circuit.margin(opposite), _MARGIN_GAIN),)
 
     def _bounded(self, boolean: Boolean) -> Boolean:
-        wide = any(len(conjunction.literals) > _MAX_LITERALS for conjunction, _ in boolean)
-        return self.stored(boolean) if wide or _size(boolean) > _MAX_TERMS else boolean
+        large = (
+            len(boolean) > _MAX_TERMS
+            or _size(boolean) > _MAX_TERMS
+            or any(len(conjunction.literals) > _MAX_LITERALS for conjunction, _ in boolean)
+        )
+        return self.stored(boolean) if large else boolean
 
     def _atom(self, atom: _Atom) -> Boolean:
         index = self._atom_indices.setdefault(atom, len(self._atoms))

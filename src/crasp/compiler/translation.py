@@ -10,7 +10,7 @@ from operator import and_
 from typing import assert_never
 
 from crasp.compiler.circuit import Circuit, Neuron, Signal
-from crasp.compiler.counts import Count, Counts
+from crasp.compiler.counts import Count, Counts, TooManyCases
 from crasp.compiler.forms import ONE, UNIT, Form, complement, single, weighted
 from crasp.compiler.logic import Boolean, Logic
 from crasp.compiler.positions import Positions
@@ -22,6 +22,7 @@ from crasp.transformer.vocabulary import ACCEPT, ERROR, REJECT, Vocabulary
 
 MIN_EXACT_LENGTH = 256
 MAX_SIGNALS = 200_000
+_CASES, _CASES_EACH = 20_000, 4  # a program's budget of cases, and more for each operation
 _VERDICT = 32
 _BANNED = 2**30  # still gives probability 0 after the final norm has shrunk it
 _ALARM = 2**80  # above anything that the stream can hold when BOS is missing
@@ -32,7 +33,7 @@ class Translation:
     """The signals that are needed, each after its inputs, and each token's logit.
 
     `rows` gives the rows of the trace that a signal holds. `kept` signals are never erased, and
-    `pinned` ones must be computed in the first layer.
+    `pinned` ones are computed as early as possible.
     """
 
     signals: dict[int, Signal]
@@ -44,11 +45,13 @@ class Translation:
 
 
 def translate(machine: m.Machine, vocabulary: Vocabulary, keep: bool) -> Translation:
-    translator = _Translator(machine, vocabulary)
-    circuit = translator.circuit
     outputs = machine.allowed or (machine.verdict,)
-    for index in machine.needed([*outputs, *(machine.rows.values() if keep else ())]):
-        translator.add(index)
+    needed = machine.needed([*outputs, *(machine.rows.values() if keep else ())])
+    try:
+        translator = _Translator(machine, vocabulary, needed, _CASES + _CASES_EACH * len(needed))
+    except TooManyCases:
+        translator = _Translator(machine, vocabulary, needed, None)
+    circuit = translator.circuit
     logits = translator.logits(outputs)
     rows = translator.rows(keep)
     roots = {*_read_by(logits.values()), *(rows if keep else ())}
@@ -66,22 +69,26 @@ def translate(machine: m.Machine, vocabulary: Vocabulary, keep: bool) -> Transla
 
     signals = _live(circuit, roots)
     held = {signal: names for signal, names in rows.items() if signal in signals}
-    pinned = frozenset([seen, flag])
+    pinned = frozenset([seen, flag, *(rows if keep else ())])
     return Translation(signals, logits, held, frozenset(roots), pinned, _exact_lengths(signals))
 
 
 class _Translator:
-    def __init__(self, machine: m.Machine, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, machine: m.Machine, vocabulary: Vocabulary, needed: list[int], cases: int | None
+    ) -> None:
         self.machine, self.vocabulary = machine, vocabulary
         self.circuit = Circuit(vocabulary.alphabet)
         self.logic = Logic(self.circuit)
-        self.counts = Counts(self.logic)
+        self.counts = Counts(self.logic, cases)
         self.positions = Positions(self.counts)
         self.names = {index: name for name, index in reversed(list(machine.names.items()))}
         self.booleans: dict[int, Boolean] = {}
         self.numbers: dict[int, Count] = {}
+        for index in needed:
+            self._add(index)
 
-    def add(self, index: int) -> None:
+    def _add(self, index: int) -> None:
         logic, counts, booleans, numbers = self.logic, self.counts, self.booleans, self.numbers
         self.circuit.origin = self.machine.origins[index]
         operation = self.machine.operations[index]

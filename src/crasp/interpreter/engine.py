@@ -8,7 +8,7 @@ from itertools import accumulate, chain
 from operator import length_hint
 from typing import TYPE_CHECKING, Any
 
-from crasp.alphabet import Alphabet, Word, listed
+from crasp.alphabet import Alphabet, Word, concatenated, listed
 from crasp.errors import WordError
 from crasp.interpreter.loop import Loop, Scan
 
@@ -67,7 +67,8 @@ class Engine:
             try:
                 return self._in_threads(batch)
             except WordError:
-                pass  # Python's reader says which word and which symbol.
+                list(self.alphabet.encode_all(batch))  # This says which word and which symbol.
+                raise
         return self._in_python(batch)
 
     def record(self, word: Word, given: Sequence[Sequence[int]] = ()) -> list[NDArray[Any]]:
@@ -122,7 +123,7 @@ class Engine:
         encoded = list(self.alphabet.encode_all(words))
         flags = bytearray(len(words) * len(loop.roots))
         ring = bytearray(loop.ring_size(max(map(len, encoded), default=0)))
-        text, ends = list(chain.from_iterable(encoded)), list(accumulate(map(len, encoded)))
+        text, ends = concatenated(encoded), list(accumulate(map(len, encoded)))
         loop.python(text, ends, None, loop.start[:], ring, flags, None)
         return flags
 

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crasp.alphabet import SPACES, Alphabet, Word
+from crasp.alphabet import SPACES, Alphabet, Word, concatenated
 from crasp.interpreter.loop import FOREIGN, SPACE
 
 Points = NDArray[np.unsignedinteger[Any]]
 
 _CODE_POINTS = 0x110000
-_HASH_FACTOR = 1_000_003
-_HASH_MASK = 2**40 - 1
+_MAX_TRIE = 1 << 24  # entries; a larger vocabulary is read with a dict
+_START, _UNKNOWN = 0, 1  # the trie's first two nodes
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,6 +34,18 @@ class Batch(NamedTuple):
     table: NDArray[np.int32]
 
 
+class _Trie(NamedTuple):
+    """A node is the offset of its row of `edges`, and `symbols[node >> shift]` is its code.
+
+    Class 0 is white space, and class 1 is the characters that no symbol has.
+    """
+
+    classes: NDArray[np.uint32]
+    edges: NDArray[np.uint32]
+    shift: int
+    symbols: Points
+
+
 class Reader:
     """Reads words as `Alphabet.encode` does, without a Python object for each symbol."""
 
@@ -43,19 +54,28 @@ class Reader:
         self.other = FOREIGN if alphabet.declared else alphabet.other
 
     def read(self, words: Sequence[Word]) -> Batch:
-        separator = "" if self.alphabet.by_character else " "
+        by_character = self.alphabet.by_character
         try:
-            text = separator.join(words)  # type: ignore[arg-type]
+            text = ("" if by_character else " ").join(words)  # type: ignore[arg-type]
         except TypeError:
-            encoded = list(map(self.alphabet.encode, words))
-            codes = np.fromiter(chain.from_iterable(encoded), np.uint32)
-            return Batch(_frozen(codes), _ends(encoded, 0), self._identity)
-        points, ends = _points(text), _ends(words, len(separator))
-        if self.alphabet.by_character:
-            return Batch(points, ends, self._characters)
-        codes = np.empty(len(points) // 2 + 1, np.uint32)
-        _tokenizer()(points, ends, self._characters, *self._dictionary, codes)
+            return self._encoded(words)
+        if by_character:
+            return Batch(_points(text), _ends(words, 0), self._characters)
+        if self._trie is None:
+            return self._encoded(words)
+        ends, codes = _ends(words, 1), np.empty(len(text) // 2 + 2, self._trie.symbols.dtype)
+        _tokenizer()(_points(text), ends, *self._trie, codes)
         return Batch(_frozen(codes[: ends[-1]]), ends, self._identity)
+
+    def _encoded(self, words: Sequence[Word]) -> Batch:
+        encoded = list(map(self.alphabet.encode, words))
+        joined = concatenated(encoded)
+        codes: Points = (
+            np.frombuffer(joined, np.uint8)
+            if isinstance(joined, bytes)
+            else np.array(joined, np.uint32)
+        )
+        return Batch(_frozen(codes), _ends(encoded, 0), self._identity)
 
     @cached_property
     def _identity(self) -> NDArray[np.int32]:
@@ -65,25 +85,32 @@ class Reader:
     def _characters(self) -> NDArray[np.int32]:
         table = np.full(_CODE_POINTS, self.other, np.int32)
         table[list(map(ord, SPACES))] = SPACE
-        if self.alphabet.by_character:
-            table[list(map(ord, self.alphabet.symbols))] = range(self.alphabet.other)
+        table[list(map(ord, self.alphabet.symbols))] = range(self.alphabet.other)
         return table
 
     @cached_property
-    def _dictionary(self) -> tuple[NDArray[np.int64], Points, NDArray[np.int64]]:
-        """An open-addressed hash table of codes, and the symbols' spellings end to end."""
+    def _trie(self) -> _Trie | None:
         symbols = self.alphabet.symbols
-        slots = np.full(4 << len(symbols).bit_length(), len(symbols))
-        for code, symbol in enumerate(symbols):
-            digest = 0
-            for character in symbol:
-                digest = (digest * _HASH_FACTOR + ord(character)) & _HASH_MASK
-            slot = digest % len(slots)
-            while slots[slot] != len(symbols):
-                slot = (slot + 1) % len(slots)
-            slots[slot] = code
-        spellings = _points("".join(symbols)).astype(np.uint32)
-        return slots, spellings, np.concatenate([[0], _ends(symbols, 0)])
+        letters = sorted(set("".join(symbols)))
+        if sum(map(len, symbols)) > _MAX_TRIE // 16 or self.alphabet.longest > 1000:
+            return None
+        prefixes = sorted({symbol[:k] for symbol in symbols for k in range(1, len(symbol) + 1)})
+        shift = (len(letters) + 1).bit_length()
+        if (len(prefixes) + 2) << shift > _MAX_TRIE:
+            return None
+        classes = np.ones(_CODE_POINTS, np.uint32)
+        classes[list(map(ord, SPACES))] = 0
+        classes[list(map(ord, letters))] = range(2, len(letters) + 2)
+        nodes = {"": _START} | {prefix: node for node, prefix in enumerate(prefixes, start=2)}
+        edges = np.full((len(prefixes) + 2, 1 << shift), _UNKNOWN << shift, np.uint32)
+        edges[:, 0] = _START
+        for prefix in prefixes:
+            edges[nodes[prefix[:-1]], classes[ord(prefix[-1])]] = nodes[prefix] << shift
+        found: Points = np.full(
+            len(edges), len(symbols), "uint8" if len(symbols) < 256 else "uint32"
+        )
+        found[[nodes[symbol] for symbol in symbols]] = range(len(symbols))
+        return _Trie(classes, edges.ravel(), shift, found)
 
 
 def _points(text: str) -> Points:
@@ -112,35 +139,24 @@ def _tokenizer() -> Callable[..., None]:
 def _tokenize(
     points: Points,
     ends: NDArray[np.int64],
-    characters: NDArray[np.int32],
-    slots: NDArray[np.int64],
-    spellings: Points,
-    starts: NDArray[np.int64],
+    classes: NDArray[np.uint32],
+    edges: NDArray[np.uint32],
+    shift: int,
+    symbols: Points,
     codes: Points,
 ) -> None:
-    """Write the code of each run of non-spaces, and make `ends` count codes."""
-    other, mask = len(starts) - 1, len(slots) - 1
-    at = found = 0
+    """Write the code of each run of non-spaces, and make `ends` count codes.
+
+    Where a symbol ends is unpredictable, so every character writes a code and only some keep it.
+    """
+    start = found = 0
     for word in range(len(ends)):
-        end = ends[word]
-        while at < end:
-            first, digest = at, 0
-            while at < end and characters[points[at]] != SPACE:
-                digest = (digest * _HASH_FACTOR + points[at]) & _HASH_MASK
-                at += 1
-            size = at - first
-            at += 1
-            if size:
-                code = slots[digest & mask]
-                while code != other:
-                    same, start = 0, starts[code]
-                    if starts[code + 1] - start == size:
-                        while same < size and spellings[start + same] == points[first + same]:
-                            same += 1
-                    if same == size:
-                        break
-                    digest += 1
-                    code = slots[digest & mask]
-                codes[found] = code
-                found += 1
-        ends[word] = found
+        node = np.uint32(_START)
+        for point in points[start : ends[word]]:
+            kind = classes[point]
+            codes[np.uint64(found)] = symbols[np.uint64(node >> shift)]
+            found += (kind == 0) & (node != _START)
+            node = edges[node + kind]
+        codes[found] = symbols[node >> shift]
+        found += node != _START
+        start, ends[word] = ends[word] + 1, found

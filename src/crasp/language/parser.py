@@ -24,13 +24,14 @@ MAX_SOURCE = 5_000_000  # characters
 _MAX_DIAGNOSTICS = 10
 
 
-def parse_listing(text: str, filename: str) -> Listing:
-    if len(text) > MAX_SOURCE:
+def parse_listing(text: str, filename: str, limited: bool = True) -> Listing:
+    """Text that crasp wrote itself need not be `limited` in size."""
+    if limited and len(text) > MAX_SOURCE:
         raise ProgramError(f"{visible(filename)} is over the limit of {MAX_SOURCE:,} characters")
     source = "\n".join(text.removeprefix("\ufeff").splitlines())
     diagnostics: list[Diagnostic] = []
     try:
-        statements, footer = split_statements(source)
+        statements, footer = split_statements(source, limited)
         reader = _Reader(source, statements)
         diagnostics = reader.read_all()
         if not diagnostics:
@@ -132,7 +133,7 @@ class _Reader:
             hint = f"write {stray.replace('j', 'i')}, which is the current position"
             raise Diagnostic(stray, f"{stray} can only be used inside a count", hint)
         unique = self.unique[id(statement)]
-        self.scope[name] = n.Name(unique), term.type
+        self.scope[name] = n.Name(unique), term.type.named
         above, beside = (*self.comments, *statement.above), " ".join(statement.beside)
         self.definitions.append(n.Definition(unique, term.node, term.type.boolean, above, beside))
         self.comments = []

@@ -11,7 +11,10 @@ from lark import Lark, Token, Tree, UnexpectedToken
 
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.language.names import plain_name
+from crasp.language.types import MAX_NESTING, TOO_DEEP
 from crasp.text import shortened
+
+MAX_TOKENS = 500_000
 
 _INFIX = {"OR", "AND", "EQUALS", "RELATION", "PLUS", "MINUS", "TIMES"}
 _JOINING = _INFIX | {"_QUESTION", "_COLON", "_IF", "_ELSE", "DEFINE", "COMMA"}
@@ -92,7 +95,8 @@ class Statement:
         if previous == "Q_":
             return Diagnostic(token, "expected a symbol after Q_", f'write Q_"{token[0]}"')
         if token.type == "STRAY":
-            return Diagnostic(token, f"unexpected character {found}", _STRAY_HINTS.get(token, ""))
+            hint = _STRAY_HINTS.get(token[0], "")
+            return Diagnostic(token, f"unexpected character {shortened(token[0])}", hint)
         if opened and opened[-1].type == "LSQB":
             return Diagnostic(token, f"unexpected {found}", RANGES)
         if token.type in _CLOSERS.values() and not opened and "$END" in expected:
@@ -135,13 +139,13 @@ def _expectation(expected: set[str]) -> str:
     return "("
 
 
-def split_statements(source: str) -> tuple[list[Statement], list[str]]:
+def split_statements(source: str, limited: bool) -> tuple[list[Statement], list[str]]:
     """The statements, and the comment lines after the last one.
 
     A statement goes on past the end of a line inside brackets and around an operator, unless the
     next line starts a definition. So a missing bracket spoils one statement only.
     """
-    tokens = list(_grammar().lex(source))
+    tokens = _tokens(source, MAX_TOKENS if limited else len(source))
     statements: list[Statement] = []
     comments: list[str] = []
     names: set[str | None] = set()
@@ -182,6 +186,20 @@ def split_statements(source: str) -> tuple[list[Statement], list[str]]:
         comments, gap = [], False
         depth += (token.type in _CLOSERS) - (token.type in _CLOSERS.values())
     return statements, comments
+
+
+def _tokens(source: str, limit: int) -> list[Token]:
+    tokens: list[Token] = []
+    depth = 0
+    for token in _grammar().lex(source):
+        tokens.append(token)
+        if token.type in ("LPAR", "RPAR"):
+            depth += 1 if token.type == "LPAR" else -1
+            if depth > MAX_NESTING:
+                raise Diagnostic(token, TOO_DEEP)
+        if len(tokens) > limit:
+            raise Diagnostic(token, f"the program has over {limit:,} tokens, which is the limit")
+    return tokens
 
 
 def _comment_lines(token: Token) -> list[str]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import assert_never
 
 from crasp.language import nodes as n
 
 MAX_PERIOD = MAX_WINDOW = 1_000_000
+MAX_NESTING = 10_000
+TOO_DEEP = f"this is nested more than {MAX_NESTING:,} deep, which is the limit"
 MAX_DIGITS = 1000
 _MAX_MAGNITUDE = 10**MAX_DIGITS
 TOO_LARGE = f"this value can have more than {MAX_DIGITS:,} digits, which is the limit"
@@ -21,6 +23,12 @@ class Type:
     boolean: bool
     constant: bool = False
     magnitude: int = 1
+    nesting: int = 0
+
+    @property
+    def named(self) -> Type:
+        """The type of a name for such an expression."""
+        return replace(self, nesting=0)
 
 
 BOOLEAN = Type(boolean=True)
@@ -45,6 +53,19 @@ def require(found: Type, boolean: bool, operand: int | None = None) -> None:
 
 def infer(node: n.Node, operands: Sequence[Type]) -> Type:
     """The type of a node, given the types of its operands."""
+    found = _infer(node, operands)
+    if not operands:
+        return found
+    # A run such as A + B - C or P and Q and R is one level, however long it is.
+    runs = (n.And, n.Or, n.Add | n.Subtract)
+    continues = any(isinstance(node, run) and isinstance(node.operands[0], run) for run in runs)
+    nesting = max(x.nesting + (k > 0 or not continues) for k, x in enumerate(operands))
+    if nesting > MAX_NESTING:
+        raise Mistyped(TOO_DEEP, "name some of its parts")
+    return Type(found.boolean, found.constant, found.magnitude, nesting)
+
+
+def _infer(node: n.Node, operands: Sequence[Type]) -> Type:
     for index, operand in enumerate(operands):
         logical = isinstance(node, n.Not | n.And | n.Or | n.Count)
         require(operand, logical or (isinstance(node, n.Conditional) and index == 0), index)

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from crasp.alphabet import Word
 from crasp.errors import ModelError
 from crasp.interpreter.trace import Trace
-from crasp.program import Program, parse
-from crasp.stream import Judge
+from crasp.judge import Judge
+from crasp.program import Program, reparse
 from crasp.text import PathLike
 from crasp.transformer.limits import ROUNDABLE, ExactLengths
 from crasp.transformer.olmo import Matrix, Network
@@ -72,7 +72,7 @@ class Model(Judge):
     @cached_property
     def program(self) -> Program:
         """The program that the model was compiled from."""
-        return parse(self.source, "the model's program")
+        return reparse(self.source)
 
     @cached_property
     def runtime(self) -> Runtime:
