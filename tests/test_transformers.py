@@ -133,3 +133,9 @@ def test_the_tokenizer_reads_a_word_as_crasp_does(symbols):
     word = "".join(symbols[k % len(symbols)] + space for k, space in enumerate(spaces))
     assert stock.tokenizer.tokenize(word) == word.split()
     assert stock.verdicts([word]) == [prefix_verdicts(model.program, word)]
+
+
+@pytest.mark.parametrize("alphabet", ['alphabet "<" ">" a b d o p s\n', ""])
+def test_letters_that_spell_a_special_token_stay_letters(alphabet):
+    program, word = crasp.parse(f"{alphabet}Y := #Q_o = #Q_a"), "<bos><pad>o"
+    assert Stock(crasp.compile(program)).verdicts([word]) == [prefix_verdicts(program, word)]

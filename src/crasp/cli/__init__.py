@@ -23,6 +23,9 @@ def main() -> None:
 
 
 def _status() -> int:
+    if sys.stdout is None:
+        print("error: standard output is closed", file=sys.stderr)
+        return 2
     try:
         try:
             return int(app(prog_name="crasp", standalone_mode=False) or 0)

@@ -112,6 +112,9 @@ class Vocabulary:
         return {
             "tokenizer_class": "PreTrainedTokenizerFast",
             **{f"{role}_token": self.tokens[index] for role, index in self.specials.items()},
+            # Where a word can spell a special token letter by letter, it must stay those letters.
+            "split_special_tokens": self.alphabet.by_character
+            and (not self.alphabet.declared or "<" in self.alphabet.codes),
             "model_max_length": max_tokens,
             "model_input_names": ["input_ids", "attention_mask"],
             "clean_up_tokenization_spaces": False,
