@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 # Work is measured in operations of the machine, of which Python does about 200 million a second.
 SMALL = 1000  # symbols in a call that always stays in Python, and never causes a compilation
 _WORTH_COMPILING = 25_000_000  # plus a share for each operation that Numba has to compile
-_WORTH_PER_OPERATION = 400_000
+_WORTH_PER_OPERATION = 400_000  # which itself grows, doubling by 2,000 operations
+_MOST_OPERATIONS = 10_000  # Numba takes minutes over a longer loop
 _RECORDING_COST = 10  # of storing one value
 _WORD_COST = 100
 _SLICE = 16_384  # words that one thread takes at a time
@@ -30,7 +31,8 @@ class Engine:
     def __init__(self, loop: Loop, alphabet: Alphabet) -> None:
         self.loop, self.alphabet = loop, alphabet
         self._cost = len(loop.needed) + loop.every_position * _RECORDING_COST * len(loop.roots)
-        self._credit = _WORTH_COMPILING + _WORTH_PER_OPERATION * len(loop.needed)
+        size = len(loop.needed)
+        self._credit = _WORTH_COMPILING + _WORTH_PER_OPERATION * size * (1 + size / 2000)
         self._native: tuple[Scan, Reader] | None = None
 
     def outputs(self, word: Word) -> bytearray:
@@ -104,7 +106,10 @@ class Engine:
 
     def _choose(self, symbols: int, words: int, position: int) -> tuple[Scan, Reader] | None:
         """Numba, once the large calls so far would have paid for a good part of compiling."""
-        if max(position, 1) > self.loop.longest_in_int64:
+        if (
+            len(self.loop.needed) > _MOST_OPERATIONS
+            or max(position, 1) > self.loop.longest_in_int64
+        ):
             return None
         if self._native is None:
             self._credit -= symbols * self._cost + words * _WORD_COST
