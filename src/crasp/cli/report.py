@@ -41,7 +41,13 @@ def describe(facts: dict[str, Any], dimensions: bool) -> str:
     symbols = shortened(" ".join(map(quote, facts["alphabet"])), 2000)
     if not facts["alphabet_declared"]:
         symbols = f"{symbols} and any other symbol" if symbols else "any symbol"
-    rows = [("alphabet", symbols), ("definitions", facts["definitions"]), ("depth", facts["depth"])]
+    kind = "generator" if facts["generator"] else "recogniser"
+    rows = [
+        ("kind", kind),
+        ("alphabet", symbols),
+        ("definitions", facts["definitions"]),
+        ("depth", facts["depth"]),
+    ]
     if "refused" in facts:
         rows.append(("model", f"none: {facts['refused']}"))
     else:

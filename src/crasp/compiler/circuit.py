@@ -158,7 +158,8 @@ class Circuit:
         fused = size.within(FLOAT32_INTEGERS)
         # Eager attention rounds each of its i additions: (i + 1)·(|start| + i·step)·2⁻²⁴ ≤ 1/8.
         root = isqrt(size.fixed**2 + step * FLOAT32_INTEGERS // 2)
-        eager = max((root - size.fixed) // (2 * step) - 1, 0)
+        # In bfloat16 it rounds none of them while the sum has at most 16 bits.
+        eager = min(max((root - size.fixed) // (2 * step) - 1, 0), size.within(2**16))
         bfloat16 = fits_bfloat16(start) and self._steps_fit_bfloat16(counted)
         exact = ExactLengths(size.within(_RUNTIME_TALLY), fused, fused if bfloat16 else None, eager)
         counts = {

@@ -28,6 +28,10 @@ from crasp.transformer.vocabulary import Vocabulary
 
 FORMAT_VERSION = 1
 WEIGHTS, ONNX, GENERATION = "model.safetensors", "model.onnx", "generation_config.json"
+_DAMAGE = (
+    OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError,
+    SafetensorError,
+)  # fmt: skip
 
 
 def save_model(model: Model, folder: PathLike, onnx: bool) -> None:
@@ -125,7 +129,7 @@ def _reading(folder: str, name: str, fault: str = "") -> Iterator[Path]:
     """Turn whatever a damaged file causes into an error that names it."""
     try:
         yield Path(folder, name)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
+    except _DAMAGE as error:
         if isinstance(error, OSError | json.JSONDecodeError | UnicodeDecodeError) or not fault:
             fault = f"cannot read {name}"
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)

@@ -20,7 +20,7 @@ FORMAT = "crasp-model"
 def is_model_folder(folder: PathLike) -> bool:
     try:
         return bool(json.loads(Path(folder, METADATA).read_bytes())["format"] == FORMAT)
-    except (OSError, ValueError, LookupError, TypeError):
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return False
 
 

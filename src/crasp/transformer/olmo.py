@@ -168,5 +168,7 @@ class Network:
             "rms_norm_eps": self.epsilon,
             "max_position_embeddings": max_tokens,
             "rope_parameters": rope,
+            # Transformers 4 knows only this name. Without it, it would use other frequencies.
+            **({"rope_scaling": rope} if self.wavelengths else {}),
             "dtype": "float32",
         }
