@@ -4,8 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from crasp import library
-from crasp.builder import (
-    Builder,
+from crasp.builder import Builder
+from crasp.errors import (
+    CompileError,
+    CraspError,
+    GenerationError,
+    ModelError,
+    ProgramError,
+    WordError,
+)
+from crasp.expressions import (
     Expression,
     all_of,
     any_of,
@@ -15,14 +23,6 @@ from crasp.builder import (
     periodic,
     symbol,
     where,
-)
-from crasp.errors import (
-    CompileError,
-    CraspError,
-    GenerationError,
-    ModelError,
-    ProgramError,
-    WordError,
 )
 from crasp.interpreter.trace import Trace
 from crasp.loading import load

@@ -2,193 +2,23 @@
 
 from __future__ import annotations
 
-import operator
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial, reduce
-from typing import NoReturn, SupportsIndex
 
-from crasp.alphabet import quote, symbol_fault
+from crasp.alphabet import quote
 from crasp.errors import ProgramError
+from crasp.expressions import Expression, Operand, as_expression, checked_symbol
 from crasp.language import nodes as n
 from crasp.language.listing import BadOutput, Listing
 from crasp.language.names import NEXT_EOS, next_name, plain_name
 from crasp.language.statements import is_name
-from crasp.language.types import Mistyped, Type, infer
 from crasp.program import Program
 from crasp.text import shortened
 
 # A Python object used twice is written out twice, unless it has more nodes than this. Then it
 # gets a name, so that the program's text stays about as long as the code that built it.
 _REPEATED_SIZE = 30
-
-
-class Expression:
-    """A Boolean or a count. Combine them with `& | ~`, `+ - *` and the comparisons."""
-
-    __array_ufunc__ = None  # NumPy integers on the left defer to the operators here.
-
-    def __init__(self, node: n.Node, type: Type) -> None:
-        self.node, self.type = node, type
-
-    def __and__(self, other: Operand) -> Expression:
-        return _apply("&", n.And, self, other)
-
-    def __rand__(self, other: Operand) -> Expression:
-        return _apply("&", n.And, other, self)
-
-    def __or__(self, other: Operand) -> Expression:
-        return _apply("|", n.Or, self, other)
-
-    def __ror__(self, other: Operand) -> Expression:
-        return _apply("|", n.Or, other, self)
-
-    def __invert__(self) -> Expression:
-        return _apply("~", n.Not, self)
-
-    def __add__(self, other: Operand) -> Expression:
-        return _apply("+", n.Add, self, other)
-
-    def __radd__(self, other: Operand) -> Expression:
-        starts_a_sum = type(other) is int and other == 0 and not self.type.boolean
-        return self if starts_a_sum else _apply("+", n.Add, other, self)
-
-    def __sub__(self, other: Operand) -> Expression:
-        return _apply("-", n.Subtract, self, other)
-
-    def __rsub__(self, other: Operand) -> Expression:
-        return _apply("-", n.Subtract, other, self)
-
-    def __mul__(self, other: Operand) -> Expression:
-        return _apply("*", n.Multiply, self, other)
-
-    def __rmul__(self, other: Operand) -> Expression:
-        return _apply("*", n.Multiply, other, self)
-
-    def __neg__(self) -> Expression:
-        return _apply("-", n.Negate, self)
-
-    def __lt__(self, other: Operand) -> Expression:
-        return self._compare("<", other)
-
-    def __le__(self, other: Operand) -> Expression:
-        return self._compare("<=", other)
-
-    def __eq__(self, other: Operand) -> Expression:  # type: ignore[override]
-        return self._compare("=", other)
-
-    def __ne__(self, other: Operand) -> Expression:  # type: ignore[override]
-        return self._compare("!=", other)
-
-    def __ge__(self, other: Operand) -> Expression:
-        return self._compare(">=", other)
-
-    def __gt__(self, other: Operand) -> Expression:
-        return self._compare(">", other)
-
-    def __bool__(self) -> NoReturn:
-        raise ProgramError(
-            "Python's and, or, not, if, min, max and chained comparisons cannot take a C-RASP "
-            "expression; use &, |, ~, crasp.where, crasp.minimum and crasp.maximum, "
-            "with brackets around each comparison"
-        )
-
-    def __repr__(self) -> str:
-        return f"<crasp.Expression: a {'Boolean' if self.type.boolean else 'count'}>"
-
-    def _compare(self, relation: n.Relation, other: Operand) -> Expression:
-        return _apply(relation, partial(n.Compare, relations=(relation,)), self, other)
-
-
-Operand = Expression | SupportsIndex | str
-"""An expression, an integer, `True`, `False`, or a string, which tests for that symbol."""
-
-
-def symbol(name: str) -> Expression:
-    """`Q_name`: whether this symbol stands at the current position."""
-    return _apply("symbol", lambda _: n.Symbol(_checked_symbol(name)))
-
-
-def count(
-    formula: Operand, *, strict: bool = False, back: int | tuple[int, int] | None = None
-) -> Expression:
-    """`#[j <= i] formula`, or `#[j < i] formula` when strict.
-
-    `back=2` is `#[j = i - 2]`, and `back=(1, 5)` is `#[i - 5 <= j <= i - 1]`.
-    """
-    nearest, farthest = int(bool(strict)), None
-    if back is not None:
-        bounds = back if isinstance(back, tuple | list) else (back, back)
-        if strict or len(bounds) != 2:
-            raise ProgramError("back is one distance, or the nearest and farthest, without strict")
-        nearest, farthest = map(_integer, bounds)
-    counts_one = type(formula) is int and formula == 1
-    make = partial(n.Count, nearest=nearest, farthest=farthest)
-    return _apply("count", make, True if counts_one else formula)
-
-
-def periodic(period: int, residue: int = 0) -> Expression:
-    """`i % period = residue`"""
-    return _apply("periodic", lambda _: n.Periodic(_integer(period), _integer(residue)))
-
-
-def where(condition: Operand, then: Operand, otherwise: Operand) -> Expression:
-    """`condition ? then : otherwise`"""
-    return _apply("where", n.Conditional, condition, then, otherwise)
-
-
-def minimum(first: Operand, second: Operand, *others: Operand) -> Expression:
-    return _apply("minimum", n.Minimum, first, second, *others)
-
-
-def maximum(first: Operand, second: Operand, *others: Operand) -> Expression:
-    return _apply("maximum", n.Maximum, first, second, *others)
-
-
-def all_of(formulas: Iterable[Operand]) -> Expression:
-    """The conjunction of the formulas; true if there are none."""
-    return reduce(operator.and_, [*map(_expression, formulas)] or [_expression(True)])
-
-
-def any_of(formulas: Iterable[Operand]) -> Expression:
-    """The disjunction of the formulas; false if there are none."""
-    return reduce(operator.or_, [*map(_expression, formulas)] or [_expression(False)])
-
-
-def _expression(value: Operand) -> Expression:
-    if isinstance(value, Expression):
-        return value
-    if isinstance(value, str):
-        return symbol(value)
-    if isinstance(value, bool):
-        return _apply("truth", lambda _: n.Truth(value))
-    number = _integer(value, "an expression, an integer or a symbol")
-    return _apply("integer", lambda _: n.Number(number))
-
-
-def _integer(value: SupportsIndex, expected: str = "an integer") -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise ProgramError(f"expected {expected}, not {shortened(repr(value))}") from None
-
-
-def _apply(label: str, make: n.Operator, *values: Operand) -> Expression:
-    operands = [_expression(value) for value in values]
-    node = make(tuple(operand.node for operand in operands))
-    try:
-        return Expression(node, infer(node, [operand.type for operand in operands]))
-    except Mistyped as fault:
-        place = label if fault.operand is None else f"operand {fault.operand + 1} of {label}"
-        advice = "; in Python, & and | need brackets around comparisons" if label in "&|" else ""
-        raise ProgramError(f"{place}: {fault.message}{advice}") from None
-
-
-def _checked_symbol(name: str) -> str:
-    if fault := symbol_fault(name):
-        raise ProgramError(f"{shortened(repr(name))}: {fault}")
-    return str(name)
 
 
 def _comment_lines(comment: str) -> tuple[str, ...]:
@@ -201,7 +31,7 @@ def symbols_of(symbols: Iterable[str]) -> tuple[str, ...]:
         raise ProgramError(
             f"expected a string or a list of symbols, not {shortened(repr(symbols))}"
         )
-    listed = tuple(map(_checked_symbol, symbols))
+    listed = tuple(map(checked_symbol, symbols))
     return tuple(sorted(listed)) if isinstance(symbols, set | frozenset) else listed
 
 
@@ -233,7 +63,7 @@ class Builder:
         name = plain_name(name)
         if name in self._names or name in self._part_names:
             raise ProgramError(f"{shortened(name)} is already defined")
-        expression = _expression(value)
+        expression = as_expression(value)
         node = self._with_parts_named(name, expression.node)
         beside = " ".join(_comment_lines(" ".join(str(comment).split())))
         self._definitions.append(n.Definition(name, node, expression.type.boolean, beside=beside))
@@ -242,7 +72,7 @@ class Builder:
 
     def allow(self, token: str | None, formula: Operand, comment: str = "") -> Expression:
         """Define when a generator may produce a symbol or, for None, may end the word."""
-        name = NEXT_EOS if token is None else next_name(_checked_symbol(token))
+        name = NEXT_EOS if token is None else next_name(checked_symbol(token))
         return self.define(name, formula, comment)
 
     def build(self) -> Program:

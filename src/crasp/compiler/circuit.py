@@ -1,17 +1,14 @@
-"""The circuit: integer signals, each of which will occupy one residual dimension.
+"""The circuit: making signals, each with the lengths to which floating point gets it right.
 
-A signal is looked up in the embedding, gathered by attention, or computed by an MLP.
-Each records the lengths to which floating point gets it right; docs/compiler.md derives them.
+docs/compiler.md derives those lengths.
 """
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from fractions import Fraction
-from math import isqrt, tau
-from typing import ClassVar
+from dataclasses import replace
+from math import isqrt
 
 from crasp.alphabet import Alphabet
 from crasp.compiler.forms import (
@@ -19,7 +16,6 @@ from crasp.compiler.forms import (
     BOS,
     FLOAT32_INTEGERS,
     ONE,
-    UNIT,
     Form,
     bfloat16_digits,
     fits_bfloat16,
@@ -28,109 +24,23 @@ from crasp.compiler.forms import (
     split_constant,
     weighted,
 )
+from crasp.compiler.signals import (
+    RUNTIME_TALLY,
+    UNLIMITED,
+    Attended,
+    Gate,
+    Lookup,
+    Neuron,
+    Signal,
+    Size,
+    Source,
+    Tally,
+)
 from crasp.language.names import symbol_test
 from crasp.transformer.limits import ROUNDABLE, ExactLengths
 
-_RUNTIME_TALLY = 2**33  # an MLP's norm ignores signals up to this size
 _LONGEST_NAME = 60
-UNLIMITED = ExactLengths(_RUNTIME_TALLY, *[FLOAT32_INTEGERS - 1] * 3)
 _NOT_BFLOAT16 = replace(UNLIMITED, bfloat16=None)
-
-
-@dataclass(frozen=True)
-class Lookup:
-    """1 on a set of tokens. Bit 0 of the mask is BOS, and bit c + 1 is the symbol with code c."""
-
-    mask: int
-    copy: int = 0
-
-
-@dataclass(frozen=True)
-class Tally:
-    """The sum of a form over the positions so far, BOS included."""
-
-    form: Form
-
-
-@dataclass(frozen=True)
-class Look:
-    """(i + 1) times a form's value `distance` positions back."""
-
-    form: Form
-    distance: int
-
-
-@dataclass(frozen=True)
-class Turn:
-    """0 at BOS and where sin(2π(i − start)/cycle) is positive, and i + 1 elsewhere.
-
-    BOS's score is `gain` times that sine, and the value is 1 on every other token.
-    """
-
-    cycle: Fraction
-    start: Fraction
-    gain: float
-    form: ClassVar[Form] = ((ONE, 1), (BOS, -1))
-
-    @property
-    def frequency(self) -> float:
-        return tau / self.cycle
-
-
-@dataclass(frozen=True, order=True)
-class Neuron:
-    """ReLU(gate) · up"""
-
-    gate: Form
-    up: Form = UNIT
-
-
-@dataclass(frozen=True)
-class Gate:
-    """A sum of neurons, each times a small integer."""
-
-    neurons: tuple[tuple[Neuron, int], ...]
-    copy: int = 0
-
-
-Attended = Tally | Look | Turn
-Source = Lookup | Attended | Gate
-
-
-@dataclass(frozen=True)
-class Size:
-    """A bound on an integer's magnitude at position i: `fixed` + `slope`·i."""
-
-    fixed: int
-    slope: int = 0
-
-    def within(self, limit: int) -> int:
-        """The last position at which the bound is at most `limit`; 0 if it never is."""
-        if self.fixed > limit:
-            return 0
-        return (limit - self.fixed) // self.slope if self.slope else _RUNTIME_TALLY
-
-
-@dataclass(frozen=True)
-class Signal:
-    """`size` is None if the value is only right to rounding, as a tally's is."""
-
-    source: Source
-    name: str
-    origin: str
-    at_bos: int
-    size: Size | None
-    exact: ExactLengths
-
-    @property
-    def inputs(self) -> set[int]:
-        match self.source:
-            case Lookup():
-                return set()
-            case Tally() | Look() | Turn():
-                return {BOS, *(signal for signal, _ in self.source.form)}
-            case Gate(neurons):
-                return {signal for n, _ in neurons for signal, _ in (*n.gate, *n.up)}
 
 
 class Circuit:
@@ -161,7 +71,7 @@ class Circuit:
         # In bfloat16 it rounds none of them while the sum has at most 16 bits.
         eager = min(max((root - size.fixed) // (2 * step) - 1, 0), size.within(2**16))
         bfloat16 = fits_bfloat16(start) and self._steps_fit_bfloat16(counted)
-        exact = ExactLengths(size.within(_RUNTIME_TALLY), fused, fused if bfloat16 else None, eager)
+        exact = ExactLengths(size.within(RUNTIME_TALLY), fused, fused if bfloat16 else None, eager)
         counts = {
             s: self.count_names.get(s, "#" + _operand(self.signals[s].name)) for s, _ in counted
         }

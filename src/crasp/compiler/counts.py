@@ -11,7 +11,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from crasp.compiler.circuit import Neuron
 from crasp.compiler.forms import (
     BOS,
     UNIT,
@@ -23,6 +22,7 @@ from crasp.compiler.forms import (
     weighted,
 )
 from crasp.compiler.logic import FALSE, Boolean, Logic, one_of
+from crasp.compiler.signals import Neuron
 
 # Past these, a count is computed as a number instead, which only float32 can do.
 _MAX_CASES = 256

@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from crasp.compiler.circuit import Attended, Gate, Look, Lookup, Neuron, Turn
 from crasp.compiler.forms import BOS, UNIT, Form, single
+from crasp.compiler.signals import Attended, Gate, Look, Lookup, Neuron, Turn
 from crasp.compiler.translation import Translation
 from crasp.transformer.heads import LADDER
 from crasp.transformer.olmo import Shape

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from crasp.compiler.circuit import Circuit, Neuron
+from crasp.compiler.circuit import Circuit
 from crasp.compiler.forms import UNIT, Form, complement, single, split_constant, weighted
+from crasp.compiler.signals import Neuron
 
 # A formula past these sizes is stored in a dimension and used as one literal. That costs a layer
 # and keeps the model polynomial in the program.

@@ -6,10 +6,10 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from crasp.compiler.circuit import UNLIMITED, Look, Tally, Turn
 from crasp.compiler.counts import Counts
 from crasp.compiler.forms import BOS, FLOAT32_INTEGERS, Form, single, weighted
 from crasp.compiler.logic import Boolean
+from crasp.compiler.signals import UNLIMITED, Look, Tally, Turn
 from crasp.transformer.limits import ExactLengths
 
 _GROUPED_RADIX = 32

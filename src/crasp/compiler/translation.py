@@ -9,11 +9,12 @@ from functools import reduce
 from operator import and_
 from typing import assert_never
 
-from crasp.compiler.circuit import Circuit, Neuron, Signal
+from crasp.compiler.circuit import Circuit
 from crasp.compiler.counts import Count, Counts, TooManyCases
 from crasp.compiler.forms import ONE, UNIT, Form, complement, single, weighted
 from crasp.compiler.logic import Boolean, Logic
 from crasp.compiler.positions import Positions
+from crasp.compiler.signals import Neuron, Signal
 from crasp.errors import CompileError
 from crasp.interpreter import machine as m
 from crasp.text import shortened

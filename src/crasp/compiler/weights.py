@@ -15,9 +15,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from crasp.compiler.circuit import Lookup, Turn
 from crasp.compiler.forms import BOS, ONE, Form
 from crasp.compiler.layout import Layout, Pattern, square_parts
+from crasp.compiler.signals import Lookup, Turn
 from crasp.transformer.heads import LADDER
 from crasp.transformer.olmo import Layer, Network, Shape
 from crasp.transformer.vocabulary import Vocabulary

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 
-from crasp.builder import Builder, Expression, count, symbol, symbols_of
+from crasp.builder import Builder, symbols_of
 from crasp.errors import ProgramError
+from crasp.expressions import Expression, count, symbol
 from crasp.program import Program
 from crasp.text import shortened
 
