@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -142,6 +143,16 @@ def test_a_closed_pipe_ends_quietly(tmp_path):
         assert process.stdout.readline() == b"accept\t()\n"
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_a_pipe_is_answered_line_by_line():
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "run", "dyck1"], bufsize=0, **pipes) as process:
+        for sent, answer in [(b"()\n(\xc2", b"accept\t()\n"), (b"\xa0(\r\n", b"reject\t( (\n")]:
+            process.stdin.write(sent)
+            assert select.select([process.stdout], [], [], 60)[0]
+            assert process.stdout.readline() == answer
+        assert process.communicate(b"\r")[0] == b"accept\t\n"
 
 
 def test_ctrl_c_ends_quietly():

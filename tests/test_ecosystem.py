@@ -157,6 +157,15 @@ def test_onnx_gives_a_generators_logits_and_follows_the_mask(tmp_path):
     np.testing.assert_array_equal(logits[:, 2:], network(ids).logits.detach())
 
 
+def test_onnx_with_counts_computed_as_numbers(tmp_path):
+    total = " + ".join(f"(#Q_a > {k} ? #(#1 > {k}) : 0)" for k in range(12))
+    model, word = compiled(f"Y := {total} = 12 * #1 - 66"), "ab" * 100_000
+    assert model.exact_lengths.bfloat16 is None
+    ids = np.array([[model.vocabulary.bos, *model.encoding.encode(word)]])
+    (logits,) = session(model, tmp_path).run(None, {"input_ids": ids})
+    assert accepted(logits[0], model) == prefix_verdicts(model.program, word)
+
+
 def test_onnx_refuses_input_past_the_bound(tmp_path):
     model = compiled("Y := 60000 * #Q_a > #Q_b")
     runner, limit = session(model, tmp_path), model.exact_lengths.runtime

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from io import TextIOWrapper
 
 from crasp.errors import CraspError
 
@@ -50,7 +50,7 @@ def path_text(path: PathLike) -> str:
 
 
 @contextmanager
-def open_text(file: str | int, label: str) -> Iterator[TextIO]:
+def open_text(file: str | int, label: str) -> Iterator[TextIOWrapper]:
     """Open a UTF-8 file or descriptor. Failures to read it become errors that name `label`."""
     try:
         with open(file, encoding="utf-8-sig", closefd=isinstance(file, str)) as stream:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import codecs
+import io
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 from crasp.cli.progress import Progress
 from crasp.errors import CraspError, WordError
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
     from crasp.transformer.model import Model
 
 MAX_LINE = 200_000_000  # characters
-_BATCH = 1 << 20  # characters
+_BATCH = 1 << 20  # bytes
 
 Batch = tuple[Sequence[str], Sequence[bool]]
 
@@ -36,12 +39,12 @@ def judge_file(judge: Program | Model, path: str | None) -> Iterator[Batch]:
         typed, progress, done = stream.isatty(), Progress(stream.fileno()), 0
         if typed:
             print("Type a word a line, and end with Ctrl-D.", file=sys.stderr)
+        texts = _whole_lines(stream, label)
         while True:
             with progress.showing(0 if typed else done):
-                text = _whole_lines(stream, 0 if typed else _BATCH, label)
-                if not text:
+                if (text := next(texts, None)) is None:
                     return
-                words = lines = list(map(str.strip, text.removesuffix("\n").split("\n")))
+                words = lines = list(map(str.strip, text.split("\n")))
                 if "//" in text:
                     words = [line for line in lines if not line.startswith("//")]
                 try:
@@ -56,15 +59,24 @@ def judge_file(judge: Program | Model, path: str | None) -> Iterator[Batch]:
             done += len(lines)
 
 
-def _whole_lines(stream: TextIO, size: int, label: str) -> str:
-    text = stream.read(size)
-    rest = stream.readline(MAX_LINE) if len(text) == size else ""
-    if len(rest) == MAX_LINE:
-        raise CraspError(
-            f"{visible(label)} has a line of over {MAX_LINE:,} characters, which is the limit; "
-            "in Python, stream() takes a word of any length"
-        )
-    return text + rest
+def _whole_lines(stream: io.TextIOWrapper, label: str) -> Iterator[str]:
+    """The lines that have arrived, so that a pipe is answered without waiting for a full batch."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(stream.encoding)(), True)
+    unfinished: list[str] = []
+    size = 0
+    while data := os.read(stream.fileno(), _BATCH):
+        whole, newline, rest = decoder.decode(data).rpartition("\n")
+        if newline:
+            yield "".join([*unfinished, whole])
+            unfinished, size = [], 0
+        unfinished.append(rest)
+        if (size := size + len(rest)) > MAX_LINE:
+            raise CraspError(
+                f"{visible(label)} has a line of over {MAX_LINE:,} characters, which is the "
+                "limit; in Python, stream() takes a word of any length"
+            )
+    if last := "".join(unfinished) + decoder.decode(b"", final=True):
+        yield last.removesuffix("\n")
 
 
 def _verdict(judge: Program | Model, word: str, place: str) -> bool:
