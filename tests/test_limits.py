@@ -81,3 +81,13 @@ def test_the_checkpoint_states_its_maximum_length(dtype):
     stock = Stock(model, dtype)
     assert getattr(model.exact_lengths, dtype) == 2**24 // 2048
     assert stock.network.config.max_position_embeddings == 8193 == stock.tokenizer.model_max_length
+
+
+@pytest.mark.parametrize("constant", [32, -32, 96])
+def test_bfloat16_at_the_edge_of_a_window(constant):
+    """The tally is at its largest for a close comparison, under every rounding of 1/(i + 1)."""
+    program = crasp.parse(f"Y := #Q_a - #[j < i] Q_b = {constant}")
+    word = "ab"[constant < 0] * abs(constant) + "aabbbbaa" * 1000
+    expected = prefix_verdicts(program, word)
+    assert sum(expected) >= 1000
+    assert Stock(crasp.compile(program), "bfloat16").verdicts([word]) == [expected]
