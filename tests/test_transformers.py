@@ -139,3 +139,9 @@ def test_the_tokenizer_reads_a_word_as_crasp_does(symbols):
 def test_letters_that_spell_a_special_token_stay_letters(alphabet):
     program, word = crasp.parse(f"{alphabet}Y := #Q_o = #Q_a"), "<bos><pad>o"
     assert Stock(crasp.compile(program)).verdicts([word]) == [prefix_verdicts(program, word)]
+
+
+@pytest.mark.parametrize("name", ["dyck1", "contains_ab", "dyck1_generator"])
+def test_float16_gives_no_answer_at_all(name):
+    stock = Stock(crasp.compile(crasp.load(name)), "float16")
+    assert stock.network(**stock.tokenizer("(a)", return_tensors="pt")).logits.isnan().all()
