@@ -99,12 +99,13 @@ class Program(Judge):
         """The trace that follows from taking some of its rows as known."""
         word = word if isinstance(word, str) else self.encoding.split(word)
         given = {self.machine.rows[name]: row.tolist() for name, row in known.items()}
-        engine = self._all_rows
         if given:
             operations = list(self.machine.operations)
             for row, index in enumerate(given):
                 operations[index] = Given(row)
             engine = self._recorder(replace(self.machine, operations=tuple(operations)))
+        else:
+            engine = self._all_rows
         *values, verdicts = engine.record(word, list(given.values()))
         rows = {
             name: row.astype(bool, copy=False) if self.listing.types.get(name, True) else row

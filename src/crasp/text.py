@@ -32,6 +32,10 @@ def width(text: str) -> int:
     return max(wcswidth(text), 0)
 
 
+def padded(text: str, cells: int) -> str:
+    return text + " " * (cells - width(text))
+
+
 def closest(word: str, known: Iterable[str]) -> str | None:
     """The known word that `word` most likely misspells."""
     import difflib

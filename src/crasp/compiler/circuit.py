@@ -60,7 +60,7 @@ class Circuit:
     def lookup(self, mask: int, name: str = "") -> int:
         return self._add(Lookup(mask), name or self._mask_name(mask), mask & 1, Size(1), UNLIMITED)
 
-    def tally(self, counted: Form, start: int = 0, name: str = "") -> int:
+    def tally(self, counted: Form, start: int = 0) -> int:
         """`start` plus the sum of a form of Booleans over positions 1 to i."""
         form = weighted((counted, 1), (single(BOS), start - self.at_bos(counted)))
         step = max(1, *map(abs, self.steps(counted)))
@@ -75,7 +75,7 @@ class Circuit:
         counts = {
             s: self.count_names.get(s, "#" + _operand(self.signals[s].name)) for s, _ in counted
         }
-        name = name or _describe([(counts[s], k) for s, k in counted], start)
+        name = _describe([(counts[s], k) for s, k in counted], start)
         return self._add(Tally(self._spread(form)), name, start, None, exact & self._sums(form))
 
     def attend(self, source: Attended, name: str, at_bos: int, exact: ExactLengths) -> int:
@@ -85,9 +85,9 @@ class Circuit:
     def describe(self, form: Form) -> str:
         return _operand(_describe([(self.signals[s].name, k) for s, k in form], 0) or "a value")
 
-    def approximation(self, neurons: Mapping[Neuron, int], name: str) -> int:
+    def approximation(self, neurons: Mapping[Neuron, int]) -> int:
         """A sum of neurons that is only there to be read, so it need only be right to rounding."""
-        return self._gate(neurons, name, None)
+        return self._gate(neurons, "", None)
 
     def watch_bos(self, fails_in_bfloat16: bool) -> int:
         """A tally that is 1 once BOS has been read.

@@ -135,7 +135,7 @@ class Counts:
             if case.counted:
                 tally = single(self.circuit.tally(case.counted))
                 neurons[Neuron(self.logic.form(case.guard), tally)] = 1
-        return self.circuit.approximation(neurons, "")
+        return self.circuit.approximation(neurons)
 
     def _spend(self, cases: int) -> None:
         if self._budget is not None:

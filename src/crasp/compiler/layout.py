@@ -25,6 +25,12 @@ Channel = tuple[Form, list[int]]
 """A value, and the dimensions that its average goes to."""
 
 
+def _pattern(source: Attended) -> Pattern:
+    if isinstance(source, Look):
+        return source.distance
+    return source if isinstance(source, Turn) else None
+
+
 def square_parts(width: int) -> list[int]:
     """Powers of two whose squares add up to `width`."""
     return [1 << k for k in range(width.bit_length()) for _ in range(width >> 2 * k & 3)]
@@ -44,10 +50,7 @@ class Layout:
         for index, signal in self.translation.signals.items():
             if isinstance(source := signal.source, Attended):
                 patterns = layers.setdefault(self.steps[index] // 2, {None: {single(BOS): []}})
-                pattern: Pattern = source if isinstance(source, Turn) else None
-                channels = patterns.setdefault(
-                    source.distance if isinstance(source, Look) else pattern, {}
-                )
+                channels = patterns.setdefault(_pattern(source), {})
                 channels.setdefault(source.form, []).append(self.dimensions[index])
         return layers
 

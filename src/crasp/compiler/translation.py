@@ -147,7 +147,7 @@ class _Translator:
             }
         # Allowed tokens are at exactly 0. The error token leads only if there is none.
         logits = dict.fromkeys(range(len(vocabulary.tokens)), weighted((UNIT, -_BANNED)))
-        for token, form in zip([*range(vocabulary.unknown), vocabulary.eos], forms, strict=True):
+        for token, form in zip(vocabulary.next_tokens, forms, strict=True):
             logits[token] = weighted((complement(form), -_BANNED))
         logits[vocabulary.ids[ERROR]] = weighted((UNIT, -_BANNED // 2), (foreign, _BANNED))
         return logits

@@ -6,6 +6,7 @@ import re
 import unicodedata
 
 from crasp.language.listing import Listing
+from crasp.language.names import subscript
 from crasp.language.printer import Notation, format_expression
 
 _GREEK = (
@@ -66,12 +67,10 @@ def name(text: str) -> str:
     """A definition's name or a symbol test, for math mode, with its subscript lowered."""
     bare = text.rstrip("'′")
     primes = "'" * (len(text) - len(bare))
-    stem, _, subscript = bare.partition("_")
-    if not (stem and subscript):
+    stem, _, rest = bare.partition("_")
+    if not (stem and rest):
         return _word(bare) + primes
-    if subscript[0] in '{"':
-        subscript = re.sub(r'\\(["\\])', r"\1", subscript[1:-1])
-    return f"{_word(stem)}{primes}_{{{_word(subscript)}}}"
+    return f"{_word(stem)}{primes}_{{{_word(subscript(bare))}}}"
 
 
 def format_program(listing: Listing) -> str:

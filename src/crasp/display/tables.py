@@ -8,7 +8,7 @@ import re
 from crasp.display import latex
 from crasp.errors import CraspError
 from crasp.interpreter.trace import Trace
-from crasp.text import shortened, visible, width
+from crasp.text import padded, shortened, visible, width
 
 _GAP = "  "
 
@@ -36,7 +36,7 @@ def format_locations(trace: Trace) -> str:
     for name in trace:
         slot = trace.locations.get(name)
         place = f"dimension {slot.dimension}, from {slot.writer}" if slot else "worked out"
-        lines.append(visible(name) + " " * (margin - width(visible(name))) + _GAP + place)
+        lines.append(padded(visible(name), margin) + _GAP + place)
     return "\n".join(lines)
 
 
@@ -64,8 +64,7 @@ def _terminal(trace: Trace, columns: int | None) -> str:
     blocks = []
     for start, end in zip(starts, [*starts[1:], len(widths)], strict=True):
         lines = [
-            label
-            + " " * (margin - width(label))
+            padded(label, margin)
             + "".join(_GAP + " " * (widths[k] - width(row[k])) + row[k] for k in range(start, end))
             for label, row in zip(labels, rows, strict=True)
         ]

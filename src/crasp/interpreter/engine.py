@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, count
 from operator import length_hint
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 SMALL = 1000  # symbols in a call that always stays in Python, and never causes a compilation
 _WORTH_COMPILING = 25_000_000  # plus a share for each operation that Numba has to compile
 _WORTH_PER_OPERATION = 400_000  # which itself grows, doubling by 2,000 operations
-_MOST_OPERATIONS = 10_000  # Numba takes minutes over a longer loop
+_MOST_OPERATIONS = 10_000  # Numba's time grows about as the square of a loop's length
 _RECORDING_COST = 10  # of storing one value
 _WORD_COST = 100
 _SLICE = 16_384  # words that one thread takes at a time
@@ -75,34 +75,46 @@ class Engine:
 
     def record(self, word: Word, given: Sequence[Sequence[int]] = ()) -> list[NDArray[Any]]:
         """Each root's values, position by position."""
+        size = length_hint(word)
+        if size > SMALL and not given and (native := self._choose(size, 1, size)):
+            rows = self._record_in_numba(word, *native)
+            if rows is not None:
+                return rows
+        return self._record_in_python(word, given)
+
+    def _record_in_numba(self, word: Word, scan: Scan, reader: Reader) -> list[NDArray[Any]] | None:
+        """None if the word has a foreign symbol, which Python's reader will then name."""
         import numpy as np
 
-        loop, size = self.loop, length_hint(word)
-        counts = sum(loop.numeric)
-        booleans = len(loop.roots) - counts
-        flags = None
-        if size > SMALL and not given and (native := self._choose(size, 1, size)):
-            scan, reader = native
-            batch, state = reader.read([word]), np.array(loop.start, np.int64)
-            size = len(batch.text)
-            flags, numbers = np.empty(booleans * size, bool), np.empty(counts * size, np.int64)
-            if scan(*batch, state, bytearray(loop.ring_size(size)), flags, numbers) >= 0:
-                flags = None
-            length = state[0]
-        if flags is None:
-            codes = self.alphabet.encode(word)
-            length = size = len(codes)
-            raw, values = bytearray(booleans * size), [0] * (counts * size)
-            values += chain.from_iterable(given)
-            ring = bytearray(loop.ring_size(size))
-            loop.python(codes, (size,), None, loop.start[:], ring, raw, values)
-            flags = np.frombuffer(raw, bool)
-            numbers = np.array(values, np.int64 if size <= loop.longest_in_int64 else object)
-        rows = {
-            False: iter(flags.reshape(booleans, size)),
-            True: iter(numbers[: counts * size].reshape(counts, size)),
-        }
-        return [_narrowed(next(rows[numeric])[:length]) for numeric in loop.numeric]
+        loop, batch = self.loop, reader.read([word])
+        size, state = len(batch.text), np.array(loop.start, np.int64)
+        flags = np.empty(loop.numeric.count(False) * size, bool)
+        numbers = np.empty(loop.numeric.count(True) * size, np.int64)
+        if scan(*batch, state, bytearray(loop.ring_size(size)), flags, numbers) >= 0:
+            return None
+        return [row[: state[0]] for row in self._rows(flags, numbers, size)]
+
+    def _record_in_python(self, word: Word, given: Sequence[Sequence[int]]) -> list[NDArray[Any]]:
+        import numpy as np
+
+        loop, codes = self.loop, self.alphabet.encode(word)
+        size = len(codes)
+        flags = bytearray(loop.numeric.count(False) * size)
+        values = [0] * (loop.numeric.count(True) * size)
+        values += chain.from_iterable(given)
+        ring = bytearray(loop.ring_size(size))
+        loop.python(codes, (size,), None, loop.start[:], ring, flags, values)
+        numbers = np.array(values, np.int64 if size <= loop.longest_in_int64 else object)
+        return list(map(_narrowed, self._rows(np.frombuffer(flags, bool), numbers, size)))
+
+    def _rows(self, flags: NDArray[Any], numbers: NDArray[Any], size: int) -> list[NDArray[Any]]:
+        """Each root's row, out of the two arrays that the loop fills."""
+        starts = {False: count(0, size), True: count(0, size)}
+        rows = []
+        for numeric in self.loop.numeric:
+            start = next(starts[numeric])
+            rows.append((numbers if numeric else flags)[start : start + size])
+        return rows
 
     def _choose(self, symbols: int, words: int, position: int) -> tuple[Scan, Reader] | None:
         """Numba, once the large calls so far would have paid for a good part of compiling."""

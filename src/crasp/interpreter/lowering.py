@@ -40,7 +40,7 @@ def lower(listing: Listing, alphabet: Alphabet) -> m.Machine:
 
 def _spread(root: n.Node) -> list[tuple[n.Node, int]]:
     """A node's operands with their signs, looking through a run of the same operator."""
-    family = next((f for f in (n.And, n.Or, n.Add | n.Subtract) if isinstance(root, f)), None)
+    family = next((f for f in n.RUNS if isinstance(root, f)), None)
     if family is None:
         return [(operand, 1) for operand in root.operands]
     found, stack = [], [(root, 1)]

@@ -54,12 +54,11 @@ class Reader:
         self.other = FOREIGN if alphabet.declared else alphabet.other
 
     def read(self, words: Sequence[Word]) -> Batch:
-        by_character = self.alphabet.by_character
         try:
-            text = ("" if by_character else " ").join(words)  # type: ignore[arg-type]
+            text = self.alphabet.join(words)  # type: ignore[arg-type]
         except TypeError:
             return self._encoded(words)
-        if by_character:
+        if self.alphabet.by_character:
             return Batch(_points(text), _ends(words, 0), self._characters)
         if self._trie is None:
             return self._encoded(words)

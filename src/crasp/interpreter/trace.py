@@ -42,12 +42,19 @@ class Trace(Mapping[str, "NDArray[Any]"]):
         return tuple(self.encoding.split(self.word))
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        row = self.rows.get(name, self.rows.get(plain_name(str(name))))
+        row = self._find(name)
         if row is None:
             guess = closest(str(name), self.rows)
             advice = f"; did you mean {shortened(guess)}?" if guess else ""
             raise UnknownRow(f"the trace has no row {shortened(str(name))}{advice}")
         return row
+
+    def __contains__(self, name: object) -> bool:
+        return self._find(name) is not None
+
+    def _find(self, name: object) -> NDArray[Any] | None:
+        text = str(name)
+        return self.rows[text] if text in self.rows else self.rows.get(plain_name(text))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.rows)

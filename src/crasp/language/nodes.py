@@ -115,6 +115,7 @@ Node = (
     | Count | Negate | Add | Subtract | Multiply | Minimum | Maximum | Conditional
 )  # fmt: skip
 Operator = Callable[[tuple[Node, ...]], Node]
+RUNS = (And, Or, Add | Subtract)  # the operators that continue one another, as in A + B - C
 
 
 @dataclass(frozen=True, eq=False)

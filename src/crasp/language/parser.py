@@ -17,7 +17,7 @@ from crasp.language.listing import BadOutput, Listing
 from crasp.language.names import plain_name, subscript, symbol_test, unquote
 from crasp.language.statements import Statement, split_statements
 from crasp.language.terms import Term, combine, leaf
-from crasp.language.types import Type
+from crasp.language.types import BOOLEAN, Type
 from crasp.text import closest, shortened, visible
 
 MAX_SOURCE = 5_000_000  # characters
@@ -99,7 +99,7 @@ class _Reader:
         elif tree.data == "imports":
             name = statement.tokens[1]
             if predicate := dialects.imported(name):
-                self.scope[name.value] = predicate, Type(boolean=True)
+                self.scope[name.value] = predicate, BOOLEAN
             self.comments += [*statement.above, *statement.beside]
         else:
             self._definition(statement, tree)
@@ -190,7 +190,7 @@ class _Reader:
             raise _AlreadyReported
         if name in self.scope:
             node, found = self.scope[name]
-            return Term(replace(node), found, span)
+            return Term(node, found, span)
         if name in self.heads:
             if self.foreign:
                 raise Diagnostic(token, f"{shortened(name)} depends on itself")

@@ -11,7 +11,7 @@ from crasp.alphabet import quote
 from crasp.language import nodes as n
 from crasp.language.listing import Listing
 from crasp.language.names import symbol_test
-from crasp.text import visible, width
+from crasp.text import padded, visible, width
 
 # How tightly each form binds. A count is bracketed wherever an operator could follow its body.
 _COUNT, _CONDITIONAL, _OR, _AND, _NOT, _COMPARE, _SUM, _PRODUCT, _NEGATE, _ATOM = range(10)
@@ -112,7 +112,7 @@ def format_listing(listing: Listing, comments: bool = True) -> str:
     heads = [f"{definition.name}(i)" for definition in listing.definitions]
     column = _column(heads)
     code = [
-        f"{_padded(head, column)} := {format_expression(definition.value, notation)}"
+        f"{padded(head, column)} := {format_expression(definition.value, notation)}"
         for head, definition in zip(heads, listing.definitions, strict=True)
     ]
     declaration = (
@@ -126,7 +126,7 @@ def format_listing(listing: Listing, comments: bool = True) -> str:
     for line, definition in zip(code, listing.definitions, strict=True):
         lines += map(_comment, definition.above)
         beside = _comment(definition.beside)
-        lines.append(f"{_padded(line, column)}  {beside}" if beside else line)
+        lines.append(f"{padded(line, column)}  {beside}" if beside else line)
     lines += map(_comment, listing.footer)
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines).strip("\n")) + "\n"
 
@@ -137,7 +137,3 @@ def _comment(text: str) -> str:
 
 def _column(lines: Iterable[str]) -> int:
     return max((width(line) for line in lines if len(line) <= _ALIGNED), default=0)
-
-
-def _padded(text: str, column: int) -> str:
-    return text + " " * (column - width(text))

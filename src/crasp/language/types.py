@@ -57,8 +57,7 @@ def infer(node: n.Node, operands: Sequence[Type]) -> Type:
     if not operands:
         return found
     # A run such as A + B - C or P and Q and R is one level, however long it is.
-    runs = (n.And, n.Or, n.Add | n.Subtract)
-    continues = any(isinstance(node, run) and isinstance(node.operands[0], run) for run in runs)
+    continues = any(isinstance(node, run) and isinstance(node.operands[0], run) for run in n.RUNS)
     nesting = max(x.nesting + (k > 0 or not continues) for k, x in enumerate(operands))
     if nesting > MAX_NESTING:
         raise Mistyped(TOO_DEEP, "name some of its parts")

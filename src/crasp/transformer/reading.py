@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from crasp.alphabet import Codes, Word
 from crasp.errors import ModelError, WordError
 from crasp.transformer.olmo import Matrix, Network
-from crasp.transformer.runtime import Chunk, Memory, Observer, Tokens
+from crasp.transformer.runtime import Chunk, Memory, Observer, Tokens, unobserved
 from crasp.transformer.vocabulary import ACCEPT, ERROR, REJECT, Vocabulary
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _VIOLATIONS = -1  # a key for running sums that no layer has
 def output_rows(network: Network, vocabulary: Vocabulary) -> Matrix:
     """The unembedding's rows for the outputs, then the distinct rows of all the other tokens."""
     if vocabulary.generator:
-        outputs = [*range(vocabulary.unknown), vocabulary.eos, vocabulary.ids[ERROR]]
+        outputs = [*vocabulary.next_tokens, vocabulary.ids[ERROR]]
     else:
         outputs = [vocabulary.ids[ACCEPT], vocabulary.ids[REJECT]]
     others = {row.tobytes(): row for row in np.delete(network.unembedding, outputs, axis=0)}
@@ -52,9 +52,7 @@ class Reading:
         self._check_length(self.length + len(codes))
         self._read(self._tokens([codes])[1:])
 
-    def words(
-        self, words: Sequence[Codes], observe: Observer = lambda step, stream: None
-    ) -> NDArray[np.bool_]:
+    def words(self, words: Sequence[Codes], observe: Observer = unobserved) -> NDArray[np.bool_]:
         """The outputs, as rows, at BOS and at each symbol of each encoded word, end to end."""
         self._check_length(max(map(len, words), default=0))
         return self._read(self._tokens(words), observe)
@@ -69,9 +67,7 @@ class Reading:
             return np.frombuffer(bytes([bos]).join([b"", *map(bytes, words)]), np.uint8)
         return np.fromiter(chain.from_iterable(chain([bos], codes) for codes in words), np.int32)
 
-    def _read(
-        self, tokens: Tokens, observe: Observer = lambda step, stream: None
-    ) -> NDArray[np.bool_]:
+    def _read(self, tokens: Tokens, observe: Observer = unobserved) -> NDArray[np.bool_]:
         model = self.model
         generator = model.vocabulary.generator
         rows = np.empty((len(model.alphabet) + 2 if generator else 1, len(tokens)), bool)

@@ -23,6 +23,10 @@ _CHUNK_VALUES = 1 << 17  # activations of this size stay in the processor's cach
 _MIN_CHUNK = 512
 
 
+def unobserved(step: int, stream: Matrix) -> None:
+    """The observer that looks at nothing."""
+
+
 class Output:
     """A sublayer's output projection and norm, without the rows that are all zero.
 
@@ -148,7 +152,7 @@ class Runtime:
         self.chunk = max(_CHUNK_VALUES // network.shape.width, _MIN_CHUNK)
 
     def streams(
-        self, tokens: Tokens, memory: Memory, observe: Observer = lambda step, stream: None
+        self, tokens: Tokens, memory: Memory, observe: Observer
     ) -> Iterator[tuple[Chunk, Matrix]]:
         """The last layer's residual stream, chunk by chunk."""
         for start in range(0, len(tokens), self.chunk):

@@ -59,6 +59,11 @@ class Vocabulary:
     def pad(self) -> int:
         return self.specials["pad"]
 
+    @property
+    def next_tokens(self) -> list[int]:
+        """What a generator can produce, in the order of its definitions: symbols, then EOS."""
+        return [*range(self.unknown), self.eos]
+
     def __reduce__(self) -> tuple[type[Vocabulary], tuple[Alphabet, bool]]:
         return Vocabulary, (self.alphabet, self.generator)
 
