@@ -249,3 +249,19 @@ def test_regex_decides_a_file(cli, tmp_path):
     assert "input:3: character 1" in cli("regex", "--patterns", "-", stdin=b"a\n\n(\n", status=2)
     assert "limit" in cli("regex", "--patterns", "-", stdin=b"a " * 200_000, status=2)
     assert "either a PATTERN" in cli("regex", status=2)
+
+
+def test_a_pipe_that_windows_closes_ends_quietly():
+    script = """
+import errno, io, os, stat, sys
+from crasp.cli import main
+class Closed(io.FileIO):
+    def write(self, data):
+        if stat.S_ISFIFO(os.fstat(1).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+        return len(data)
+sys.stdout = io.TextIOWrapper(io.BufferedWriter(Closed(1, "w", closefd=False)))
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "run", "dyck1", "()"], capture_output=True)
+    assert (done.returncode, done.stderr) == (1, b"")

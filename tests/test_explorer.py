@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from command import command
 from playwright.sync_api import Error, sync_playwright
 from stock import Stock
 
@@ -197,6 +198,26 @@ def test_attention_maps_are_those_of_transformers(subject):
             np.testing.assert_allclose(weights, theirs.attentions[number][0, head], atol=1e-4)
             compared += 1
     assert compared > 1
+
+
+def test_only_an_untouched_page_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page, write = tmp_path / "index.html", ["explore", "majority", "a", "-o", "index.html"]
+    page.write_text("<p>mine</p>")
+    assert "not an HTML file that crasp wrote" in command(*write, status=2)
+    assert page.read_text() == "<p>mine</p>"
+    command(*write, "--force")
+    written = page.read_bytes()
+    for content in (written, written.replace(b"\n", b"\r\n"), b""):
+        page.write_bytes(content)
+        command(*write)
+        assert page.read_bytes() == written
+    for edited in (written.replace(b"<h1>", b"<h1>My "), written + b"<p>notes</p>"):
+        page.write_bytes(edited)
+        assert "edited after crasp wrote it" in command(*write, status=2)
+        assert page.read_bytes() == edited
+    (tmp_path / "folder").mkdir()
+    assert "not a plain file" in command(*write[:-1], "folder", "--force", status=2)
 
 
 def test_the_command(cli, tmp_path):

@@ -104,7 +104,7 @@ def test_operators_on_both_sides(both, function):
         (lambda: selector_width(key(tokens) < query(indices))("ab"), "not supported between"),
         (lambda: (10**tokens)([10**9]), "limit of 10,000 bits"),
         (lambda: before("a" * 5001), "at most 5,000"),
-        (lambda: library.reverse().decode("ab", 1), "length, in opposite, may look ahead"),
+        (lambda: library.reverse().decode("", 1), "at least one token"),
     ],
 )
 def test_misuse(both, attempt, message):
@@ -137,6 +137,29 @@ def test_decoding():
     induction = (before & (key(library.shift()) == query(tokens))).last(tokens, "$")
     assert "".join(induction.decode("abca", 5)) == "bcabc"
     assert where(indices < 4, tokens + 1, -1).decode([7], 100, stop=-1) == [8, 9, 10, 11]
+
+
+def test_a_program_that_looks_both_ways_decodes_from_the_tokens_so_far():
+    assert library.reverse().decode("abc", 2) == ["a", "a"]
+    assert length.decode([0], 4) == [1, 2, 3, 4]
+    assert everywhere.value(tokens).decode([1, 2], 9, stop=24) == [3, 6, 12]
+
+
+def test_draw():
+    from crasp.rasp import draw, draw_all, draw_sel
+
+    sort = library.sort()
+    assert draw(sort)._repr_html_() == sort._repr_html_()
+    assert draw(sort, "cab") == draw(sort.input("cab")) == draw_all(sort("cab"))
+    assert repr(draw(sort, "cab")) == sort.trace("cab").format() == repr(draw(sort.trace("cab")))
+    assert draw_sel(before("ab")) == draw(before, "ab")
+    assert repr(draw(before, "ab")).splitlines()[-1].split() == ["b", "■", "·"]
+    assert repr(draw(key(indices), "ab")).splitlines()[-1].split() == ["key", "0", "1"]
+    assert repr(draw(sort.trace("cab")["place"])).split()[-3:] == ["2", "0", "1"]
+    assert "<b>" not in draw(tokens, ["<b>"])._repr_html_()
+    for arguments, message in [(["ab"], "not str"), ([sort("a"), "b"], "give no others")]:
+        with pytest.raises(crasp.RaspError, match=message):
+            draw(*arguments)
 
 
 def test_layers_heads_and_causality():

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from crasp.alphabet import quote
+from crasp.alphabet_text import split_alphabet, symbols_of
 from crasp.errors import ProgramError
 from crasp.expressions import Expression, Operand, as_expression, checked_symbol
 from crasp.language import nodes as n
@@ -14,7 +15,7 @@ from crasp.language.listing import BadOutput, Listing
 from crasp.language.names import NEXT_EOS, next_name, plain_name
 from crasp.language.statements import is_name
 from crasp.program import Program
-from crasp.text import shortened
+from crasp.text import composed, shortened
 
 # A Python object used twice is written out twice, unless it has more nodes than this. Then it
 # gets a name, so that the program's text stays about as long as the code that built it.
@@ -25,35 +26,16 @@ def _comment_lines(comment: str) -> tuple[str, ...]:
     return tuple(f"// {line}".rstrip() for line in str(comment).splitlines())
 
 
-def symbols_of(symbols: Iterable[str]) -> tuple[str, ...]:
-    """A string's characters, or the items of a list, checked as symbols."""
-    if not isinstance(symbols, Iterable):
-        raise ProgramError(
-            f"expected a string or a list of symbols, not {shortened(repr(symbols))}"
-        )
-    listed = tuple(map(checked_symbol, symbols))
-    return tuple(sorted(listed)) if isinstance(symbols, set | frozenset) else listed
-
-
-def read_alphabet(alphabet: Iterable[str]) -> tuple[str, ...]:
-    """A list of symbols, or a string: of characters or, if it has white space, of whole words."""
-    if isinstance(alphabet, str):
-        alphabet = alphabet.split() if len(alphabet.split()) > 1 else alphabet.strip()
-    symbols = tuple(dict.fromkeys(symbols_of(alphabet)))
-    if not symbols:
-        raise ProgramError("an alphabet needs at least one symbol")
-    return symbols
-
-
 class Builder:
     """Collects definitions. The last one is the verdict.
 
-    `alphabet` is a string of one-character symbols or a list of symbols. Without it, words may
+    `alphabet` is a list of symbols, or a text such as "ab" or "the, cat". Without it, words may
     contain symbols that the program does not test.
     """
 
     def __init__(self, alphabet: Iterable[str] | None = None, comment: str = "") -> None:
-        self._declared = None if alphabet is None else symbols_of(alphabet)
+        listed = split_alphabet(alphabet) if isinstance(alphabet, str) else alphabet
+        self._declared = None if listed is None else symbols_of(listed)
         self._symbols = set(self._declared or ())
         if self._declared is not None and not 0 < len(self._declared) == len(self._symbols):
             raise ProgramError("an alphabet needs at least one symbol, and each symbol only once")
@@ -65,12 +47,12 @@ class Builder:
 
     def define(self, name: str, value: Operand, comment: str = "") -> Expression:
         """Add a definition, and return its name for use in later ones."""
-        if not isinstance(name, str) or not is_name(name) or name in ("i", "j"):
+        if not isinstance(name, str) or not is_name(composed(name)) or name in ("i", "j"):
             raise ProgramError(
                 f"{shortened(repr(name))} is not a name: use letters, digits and _, "
                 "start with a letter, and avoid keywords, i and j"
             )
-        name = plain_name(name)
+        name = plain_name(composed(name))
         if name in self._names or name in self._part_names:
             raise ProgramError(f"{shortened(name)} is already defined")
         expression = as_expression(value)
@@ -92,7 +74,7 @@ class Builder:
         try:
             listing.check_outputs()
         except BadOutput as fault:
-            raise ProgramError(fault.message) from None
+            raise ProgramError(f"{fault.message}; {fault.hint}".removesuffix("; ")) from None
         return Program(listing)
 
     def _with_parts_named(self, name: str, root: n.Node) -> n.Node:

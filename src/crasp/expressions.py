@@ -11,7 +11,7 @@ from crasp.alphabet import symbol_fault
 from crasp.errors import ProgramError
 from crasp.language import nodes as n
 from crasp.language.types import Mistyped, Type, infer
-from crasp.text import shortened
+from crasp.text import composed, shortened
 
 
 class Expression:
@@ -178,4 +178,4 @@ def _apply(label: str, make: n.Operator, *values: Operand) -> Expression:
 def checked_symbol(name: str) -> str:
     if fault := symbol_fault(name):
         raise ProgramError(f"{shortened(repr(name))}: {fault}")
-    return str(name)
+    return composed(str(name))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Protocol, Self
 
-from crasp.alphabet import Alphabet, Word
+from crasp.alphabet import Alphabet, Word, combines
 from crasp.errors import GenerationError, WordError
 
 _SHOWN = 80  # characters of an unknown symbol that are worth keeping for its error message
@@ -32,25 +32,30 @@ class Stream:
     """A word that arrives in pieces. Its memory does not grow with the word.
 
     Feeding strings is the same as feeding their concatenation, so a piece may end in the middle
-    of a whole-word symbol. A list holds complete symbols.
+    of a whole-word symbol, or between a letter and its accent. A list holds complete symbols.
     """
 
     def __init__(self, alphabet: Alphabet, cursor: Cursor) -> None:
         self._alphabet, self._cursor = alphabet, cursor
         self._unfinished = ""
+        self._ahead: Cursor | None = None  # past the unfinished text, once that has been asked for
 
     def feed(self, piece: Word) -> Self:
         """Read more of the word. After an error, the stream is as it was."""
-        unfinished = ""
+        alphabet, cursor, held, unfinished = self._alphabet, self._cursor, self._unfinished, ""
         if not isinstance(piece, str):
-            piece = [*self._unfinished.split(), *self._alphabet.split(piece)]
-        elif not self._alphabet.by_character:
-            piece = self._unfinished + piece
-            if piece and not piece[-1].isspace():
-                unfinished = piece.rsplit(None, 1)[-1]
-                piece = piece[: -len(unfinished)]
-        self._advance(self._cursor, piece)
-        self._unfinished = unfinished[: self._alphabet.longest + _SHOWN]
+            piece = [*self._held_symbols(), *alphabet.split(piece)]
+        elif alphabet.waits:
+            if self._ahead and alphabet.by_character and piece and not combines(piece[0]):
+                cursor, held = self._ahead, ""
+            piece = held + piece
+            unfinished = alphabet.unfinished(piece)
+            # The space says that a lone symbol here is not a whole word with its spaces left out.
+            piece = piece.removesuffix(unfinished) + " " * (not alphabet.by_character)
+        if piece != "":
+            self._advance(cursor, piece)
+        self._cursor, self._ahead = cursor, None
+        self._unfinished = unfinished and unfinished[: 4 * alphabet.longest + _SHOWN]
         return self
 
     @property
@@ -61,7 +66,7 @@ class Stream:
     @property
     def length(self) -> int:
         """The number of symbols so far."""
-        return self._cursor.length + bool(self._unfinished)
+        return self._cursor.length + len(self._held_symbols())
 
     @property
     def allowed(self) -> tuple[str | None, ...]:
@@ -84,9 +89,15 @@ class Stream:
     def _finished(self) -> Cursor:
         if not self._unfinished:
             return self._cursor
-        cursor = self._cursor.copy()
-        self._advance(cursor, [self._unfinished])
-        return cursor
+        if self._ahead is None:
+            cursor = self._cursor.copy()
+            self._advance(cursor, self._unfinished + " " * bool(cursor.length))
+            self._ahead = cursor
+        return self._ahead
+
+    def _held_symbols(self) -> Sequence[str]:
+        text = self._alphabet.normalized(self._unfinished)
+        return text if self._alphabet.by_character else text.split()
 
     @staticmethod
     def _advance(cursor: Cursor, piece: Word) -> None:

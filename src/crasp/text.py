@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import TextIOWrapper
@@ -17,6 +18,11 @@ def visible(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def composed(text: str) -> str:
+    """The text in Unicode's NFC, where a letter and its accent are one character if they can be."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
 def shortened(text: str, limit: int = 60) -> str:
@@ -72,6 +78,8 @@ def open_text(file: str | int, label: str) -> Iterator[TextIOWrapper]:
 def write_text(path: str, text: str) -> None:
     """Replace a file whole, or not at all."""
     target = os.path.realpath(path)
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise CraspError(f"cannot write {visible(path)}: it is not a plain file")
     staged = os.path.join(os.path.dirname(target), f".crasp-{os.urandom(8).hex()}")
     try:
         try:

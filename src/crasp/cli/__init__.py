@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import os
 import signal
@@ -43,7 +44,10 @@ def _status() -> int:
     except OSError as error:
         # Python would flush standard output once more on the way out, and fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
+        # Windows reports a closed pipe as an invalid argument.
+        if isinstance(error, BrokenPipeError) or (
+            error.errno == errno.EINVAL and not error.filename
+        ):
             return 1
         print(f"error: cannot write the results: {error.strerror}", file=sys.stderr)
     return 2

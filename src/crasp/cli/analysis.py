@@ -6,18 +6,28 @@ import json
 import re
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import crasp
-from crasp.cli.group import alphabet_option, app, columns, json_option, print_array, source_argument
+from crasp.cli.group import (
+    alphabet_option,
+    app,
+    columns,
+    json_option,
+    print_array,
+    source_argument,
+    syntax_option,
+)
 from crasp.text import shortened
 
 if TYPE_CHECKING:
     from crasp.analysis.data.sampler import Lengths
     from crasp.analysis.proving.claims import Kind
     from crasp.analysis.proving.system import Engine
+    from crasp.analysis.regular.notation import Syntax
     from crasp.analysis.regular.sources import Regular
 
 _CLAIMS: dict[str | None, Kind] = {
@@ -34,6 +44,7 @@ _CLAIMS: dict[str | None, Kind] = {
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="[B]", required=False)
 @click.option("--regex", metavar="PATTERN", help="A regex in place of B.")
+@syntax_option
 @click.option("--subset", is_flag=True, help="B accepts every word that A accepts.")
 @click.option("--superset", is_flag=True, help="A accepts every word that B accepts.")
 @click.option("--empty", is_flag=True, help="A accepts no word.")
@@ -51,6 +62,7 @@ def prove(
     first: str,
     second: str | None,
     regex: str | None,
+    syntax: Syntax | None,
     always: str | None,
     alphabet: str | None,
     timeout: float,
@@ -85,9 +97,12 @@ def prove(
         sides, labels = [*sides, regex], [*labels, f"the regex {shortened(regex)}"]
     if flag == "superset":
         sides, labels = sides[::-1], labels[::-1]
-    verdict = prover.prove(kind, sides, always, timeout, alphabet, memory, engine)
+    verdict = prover.prove(kind, sides, always, timeout, alphabet, memory, engine, syntax)
     if invariant and verdict and verdict.invariant is None and engine is None:
-        verdict = prover.prove(kind, sides, always, timeout, alphabet, memory, "spacer") or verdict
+        verdict = (
+            prover.decide(verdict.claim, prover.deadline_after(timeout), memory, "spacer")
+            or verdict
+        )
     if as_json:
         print(json.dumps(verdict.to_dict()))
     else:
@@ -97,7 +112,8 @@ def prove(
 
 @app.command()
 @click.argument("pattern", required=False)
-@click.option("--patterns", "file", metavar="FILE", help="Decide a pattern a line, or a CSV file.")
+@click.option("--patterns", "file", metavar="FILE", help="Decide a pattern a line, or a table.")
+@syntax_option
 @alphabet_option
 @click.option("--end-marker", is_flag=True, help="Read the verdict after the last symbol.")
 @click.option("--extensions", is_flag=True, help="Allow periodic and local predicates.")
@@ -133,8 +149,8 @@ def regex(
         text = f"{answer}\n"
         with suppress(crasp.RegexError):  # The plain answer stands even if this is too large.
             if not options["extensions"]:
-                options["extensions"] = True
-                extended = crasp.definable(pattern, **options)
+                options |= {"extensions": True, "syntax": answer.syntax}
+                extended = replace(crasp.definable(pattern, **options), reading=answer.reading)
                 facts["with_extensions"], text = extended.to_dict(), f"{extended}\n"
                 if extended:
                     text = f"{answer}\nWith {extended.needs} it is definable: add --extensions.\n"

@@ -11,9 +11,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import crasp
-from crasp.builder import read_alphabet
+from crasp.alphabet_text import split_alphabet
 from crasp.cli import report, words
-from crasp.cli.group import alphabet_option, app, columns, json_option, source_argument
+from crasp.cli.group import (
+    alphabet_option,
+    app,
+    columns,
+    force_option,
+    json_option,
+    source_argument,
+)
 from crasp.cli.sources import Rasp, open_source, rasp_definitions, rasp_options, split_option
 from crasp.judge import MAX_LENGTH, natural
 from crasp.loading import is_rasp
@@ -35,20 +42,44 @@ def _model(opened: crasp.Program | crasp.Model) -> crasp.Model:
 @click.argument("given", metavar="[WORD]...", nargs=-1)
 @click.option("--words", "file", metavar="FILE", help="Read the words from a file.")
 @rasp_options
+@click.option(
+    "--spaces",
+    type=click.Choice(["keep", "strip"]),
+    help="RASP: whether white space at the ends of a line is tokens.",
+)
 @json_option
-def run(source: str, given: tuple[str, ...], file: str | None, as_json: bool, **rasp: Any) -> None:
+def run(
+    source: str,
+    given: tuple[str, ...],
+    file: str | None,
+    spaces: str | None,
+    as_json: bool,
+    **rasp: Any,
+) -> None:
     """Print each word's verdict or, in RASP, its values.
 
     With no WORD, read a word a line from --words or standard input. A blank line is the empty
-    word, and lines that start with // are skipped. Put -- before a WORD that starts with a dash.
+    word, and comments start with //. Put -- before a WORD that starts with a dash.
     """
     if given and file is not None:
         raise crasp.CraspError("give the words as arguments or with --words, not both")
     opened = open_source(source, **rasp)
     if isinstance(opened, Rasp):
-        judge = words.Judge(opened.run, lambda batch: list(map(opened.run, batch)))
+        judge = words.Judge(
+            opened.run,
+            lambda batch: list(map(opened.run, batch)),
+            opened.is_comment,
+            spaces or opened.spaces,
+        )
+    elif spaces is not None:
+        raise crasp.CraspError("--spaces is for RASP; in C-RASP, white space is never a symbol")
     else:
-        judge = words.Judge(opened.accepts, lambda batch: opened.accepts_all(batch).tolist())
+        judge = words.Judge(
+            opened.accepts,
+            lambda batch: opened.accepts_all(batch).tolist(),
+            opened.encoding.is_comment,
+            "strip",
+        )
     if given:
         batches = words.judge_arguments(judge, given)
     else:
@@ -118,7 +149,10 @@ def compile(
     if is_rasp(path_text(source)):
         if alphabet is None or max_length is None:
             raise crasp.CraspError("a RASP program needs --alphabet and --max-length")
-        sequence, symbols = rasp_definitions(source).output(name), read_alphabet(alphabet)
+        sequence, symbols = (
+            rasp_definitions(source).output(name),
+            split_alphabet(alphabet, spaces=True),
+        )
         check_destination(output)
         model = crasp.compile(
             sequence, alphabet=symbols, max_length=max_length, keep=keep, check=not no_check
@@ -209,11 +243,16 @@ def generate(
 )
 @click.option("--name", metavar="NAME", help="RASP: the sequence to show, if not the last.")
 @split_option
-def explore(source: str, given: tuple[str, ...], file: str, name: str | None, split: bool) -> None:
+@force_option
+def explore(
+    source: str, given: tuple[str, ...], file: str, name: str | None, split: bool, force: bool
+) -> None:
     """Write one page with the source, traces and model.
 
     The page needs no server and no network. With no WORD, some are chosen.
     """
+    from crasp.display.page.seal import check_replaceable
+
     opened, text = open_source(source, name, split), None
     if isinstance(opened, Rasp):
         if os.path.isfile(source):
@@ -227,11 +266,9 @@ def explore(source: str, given: tuple[str, ...], file: str, name: str | None, sp
         )
     else:
         page = crasp.explore(opened, given, title=os.path.basename(source.rstrip(os.sep)))
-    if os.path.exists(path_text(file)) and not file.lower().endswith((".html", ".htm")):
-        raise crasp.CraspError(
-            f"{visible(file)} exists and is not an HTML file; choose another name"
-        )
-    write_text(file, page)
+    if not force:
+        check_replaceable(path_text(file))
+    write_text(path_text(file), page)
     print(f"Wrote {visible(file)}. Open it in a browser.", file=sys.stderr)
 
 

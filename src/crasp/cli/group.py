@@ -15,7 +15,15 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 alphabet_option = click.option(
     "--alphabet",
     metavar="SYMBOLS",
-    help="The symbols of the words: characters, or whole words with spaces between them.",
+    help="""The symbols of the words: abc, "the cat", "a, b" or, to be exact, '"a" ","'.""",
+)
+syntax_option = click.option(
+    "--syntax",
+    type=click.Choice(["python", "textbook"]),
+    help="Whether + in a pattern is one or more, or union. Needed only if the verdicts differ.",
+)
+force_option = click.option(
+    "--force", is_flag=True, help="Replace what crasp did not write, or what was edited since."
 )
 
 

@@ -23,7 +23,7 @@ from crasp.rasp.source.loading import new_session
 from crasp.rasp.source.reader import Drawing, Reader, Unfinished
 from crasp.rasp.source.standard import kind
 from crasp.rasp.translation import definitions_of
-from crasp.text import path_text, shortened, visible
+from crasp.text import composed, path_text, shortened, visible
 
 HELP = """\
 C := #Q_a        a C-RASP definition: a line with := or an alphabet line
@@ -56,7 +56,7 @@ class Repl:
                 line = input(("... " if pending else ">>> ") * typed).removeprefix("\ufeff")
                 if not pending and re.fullmatch(r"\s*:?(q|quit|exit)(\(\))?\s*", line):
                     return
-                entry, pending = pending + line, ""
+                entry, pending = pending + composed(line), ""
                 self.session.steps = 0
                 try:
                     self._enter(entry)

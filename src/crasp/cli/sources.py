@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import crasp
+from crasp.alphabet import COMMENT, Alphabet
 from crasp.loading import is_rasp
-from crasp.text import path_text
+from crasp.text import composed, path_text
 from crasp.transformer.folder import METADATA
 
 if TYPE_CHECKING:
@@ -27,7 +30,33 @@ class Rasp:
     split: bool = False
 
     def tokens(self, word: str) -> Sequence[str]:
+        word = composed(word) if self._alphabet is None else self._alphabet.normalized(word)
         return word.split() if self.split else word
+
+    @cached_property
+    def spaces(self) -> str | None:
+        """Whether to keep or strip the white space at the ends of a line, if the program says."""
+        if self.split:
+            return "strip"
+        if isinstance(self.program, crasp.rasp.SOp):
+            from crasp.rasp.forms import Constant
+
+            values = (x.value for x, _ in self.program.plan.steps if isinstance(x, Constant))
+            groups = (x if isinstance(x, tuple | list | dict) else [x] for x in values)
+            return "keep" if any(isinstance(x, str) and x == " " for x in chain(*groups)) else None
+        return "keep" if " " in self.program.encoding.codes else "strip"
+
+    def is_comment(self, line: str) -> bool:
+        """Where a slash can be a token, a comment has white space after its slashes."""
+        if self._alphabet is not None and not (
+            self._alphabet.by_character and "/" in self._alphabet.codes
+        ):
+            return self._alphabet.is_comment(line.strip())
+        return line.lstrip().startswith((f"{COMMENT} ", f"{COMMENT}\t"))
+
+    @cached_property
+    def _alphabet(self) -> Alphabet | None:
+        return None if isinstance(self.program, crasp.rasp.SOp) else self.program.encoding
 
     def run(self, word: str) -> list[Any]:
         run = self.program.run if hasattr(self.program, "run") else self.program

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
+from crasp.alphabet import COMMENT
 from crasp.cli.group import print_array
 from crasp.cli.progress import Progress
 from crasp.errors import CraspError, RaspError, WordError
@@ -26,11 +27,18 @@ Batch = tuple[Sequence[str], Sequence[Answer]]
 class Judge(NamedTuple):
     one: Callable[[str], Answer]
     many: Callable[[Sequence[str]], Sequence[Answer]]
+    is_comment: Callable[[str], bool]
+    spaces: str | None  # at the ends of a line: keep, strip, or None if it is not known
+
+    def line(self, line: str) -> Answer:
+        if self.spaces is None:
+            _check_ends(line)
+        return self.one(line)
 
 
 def judge_arguments(judge: Judge, words: Sequence[str]) -> Iterator[Batch]:
     places = (f"word {number}: " if len(words) > 1 else "" for number in count(1))
-    yield words, [_verdict(judge, word, next(places)) for word in words]
+    yield words, [_verdict(judge.one, word, next(places)) for word in words]
 
 
 def judge_file(judge: Judge, path: str | None) -> Iterator[Batch]:
@@ -47,16 +55,19 @@ def judge_file(judge: Judge, path: str | None) -> Iterator[Batch]:
             with progress.showing(0 if typed else done):
                 if (text := next(texts, None)) is None:
                     return
-                words = lines = list(map(str.strip, text.split("\n")))
-                if "//" in text:
-                    words = [line for line in lines if not line.startswith("//")]
+                lines = text.split("\n")
+                words = lines = list(map(str.strip, lines)) if judge.spaces == "strip" else lines
+                if COMMENT in text:
+                    words = [line for line in lines if not judge.is_comment(line)]
                 try:
+                    for word in words if judge.spaces is None else ():
+                        _check_ends(word)
                     batches: Iterable[Batch] = [(words, judge.many(words))]
                 except (WordError, RaspError):  # Answer up to the bad line, and name it.
                     batches = (
-                        ([line], [_verdict(judge, line, f"{visible(label)}:{number}: ")])
+                        ([line], [_verdict(judge.line, line, f"{visible(label)}:{number}: ")])
                         for number, line in enumerate(lines, start=done + 1)
-                        if not line.startswith("//")
+                        if not judge.is_comment(line)
                     )
             yield from batches
             done += len(lines)
@@ -82,9 +93,17 @@ def _whole_lines(stream: io.TextIOWrapper, label: str) -> Iterator[str]:
         yield last.removesuffix("\n")
 
 
-def _verdict(judge: Judge, word: str, place: str) -> Answer:
+def _check_ends(line: str) -> None:
+    if line != line.strip():
+        raise WordError(
+            "this line starts or ends with white space, which would be tokens; "
+            "give --spaces keep or --spaces strip"
+        )
+
+
+def _verdict(judge: Callable[[str], Answer], word: str, place: str) -> Answer:
     try:
-        return judge.one(word)
+        return judge(word)
     except (WordError, RaspError) as error:
         raise type(error)(f"{place}{error}") from None
 
@@ -95,7 +114,7 @@ def print_lines(batches: Iterable[Batch]) -> None:
         pieces[0::3] = [
             "accept\t" if x is True else "reject\t" if x is False else _values(x) for x in verdicts
         ]
-        pieces[1::3] = words if "".join(words).isprintable() else map(_echo, words)
+        pieces[1::3] = words if "".join(words).isprintable() else map(_echo, words, verdicts)
         sys.stdout.write("".join(pieces))
         sys.stdout.flush()
 
@@ -125,6 +144,7 @@ def _json_values(values: list[Any]) -> list[Any]:
     return json_values(values)
 
 
-def _echo(word: str) -> str:
-    """The word on one line and in one column."""
-    return word if word.isprintable() else visible(" ".join(word.split()))
+def _echo(word: str, answer: Answer) -> str:
+    """The word on one line and in one column. In RASP, its white space may be tokens."""
+    spaced = isinstance(answer, bool) and not word.isprintable()
+    return visible(" ".join(word.split()) if spaced else word)

@@ -11,6 +11,7 @@ import crasp
 from crasp.alphabet import listed
 from crasp.display.page import markup, models, subjects
 from crasp.display.page.markup import MAX_MAP, PAGE, Html, Line, joined, tag
+from crasp.display.page.seal import sealed
 from crasp.errors import CompileError, CraspError, GenerationError, RaspError
 from crasp.interpreter.trace import Trace
 from crasp.program import Program
@@ -115,7 +116,7 @@ class _Explorer:
             tag("script", markup.asset("explorer.js")),
         )
         body = tag("body", *self._frame(title), *templates, *scripts, class_="crasp")
-        return f"<!doctype html>\n{tag('html', tag('head', *head), body, lang='en')}\n"
+        return sealed(f"<!doctype html>\n{tag('html', tag('head', *head), body, lang='en')}\n")
 
     def _frame(self, title: str) -> list[Html]:
         def button(name: str, label: str) -> Html:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from crasp.alphabet import quote
+from crasp.alphabet import describe_stand_ins, quote
 from crasp.display.tables import format_trace
 from crasp.program import Program
 from crasp.text import counted, shortened, visible
@@ -45,6 +45,8 @@ def summary(verdict: Verdict, labels: Sequence[str] = ()) -> str:
         ("claim", _CLAIMS[claim.kind].format(*labels, name=visible(claim.name or ""))),
         ("over", over),
     ]
+    if verdict.reading:
+        rows.append(("syntax", verdict.reading))
     if verdict.status == "proved":
         rows.append(("engine", _PROOFS[str(verdict.engine)].format(states=verdict.states)))
     elif verdict.status == "unknown":
@@ -122,9 +124,24 @@ def _refutation(verdict: Verdict, labels: Sequence[str]) -> list[tuple[str, str]
     rows.append(("replay", "; ".join(answers)))
     if claim.other is not None and claim.other in used:
         rows.append(("note", f"{quote(claim.other)} stands for any symbol that is not named"))
+    rows += (("note", note) for note in _spellings(verdict, labels))
     if foreign:
         rows.append(("note", "give an alphabet to limit the claim to the words over it"))
     return rows
+
+
+def _spellings(verdict: Verdict, labels: Sequence[str]) -> Iterator[str]:
+    """What it takes to give the word to each program as text."""
+    word, shared = verdict.counterexample or (), verdict.stand_ins()
+    if len(word) > _WHOLE_WORD:
+        return
+    if shared:
+        yield f"{describe_stand_ins(shared)}, which would not be read as one symbol"
+    for label, side in zip(labels, verdict.claim.sides, strict=True):
+        if isinstance(side, Program) and (letters := verdict.stand_ins(side.encoding)):
+            text = side.encoding.join(letters.get(symbol, symbol) for symbol in word)
+            if letters.keys() != shared.keys():
+                yield f"{label} splits text in another way; for it, write {visible(text)}"
 
 
 def _word(verdict: Verdict) -> str:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crasp.alphabet import SPACES, Alphabet, Word, concatenated
+from crasp.alphabet import SEPARATORS, SPACES, Alphabet, Word, concatenated
 from crasp.interpreter.loop import FOREIGN, SPACE
 
 Points = NDArray[np.unsignedinteger[Any]]
@@ -58,13 +58,32 @@ class Reader:
             text = self.alphabet.join(words)  # type: ignore[arg-type]
         except TypeError:
             return self._encoded(words)
+        points = _points(text)
+        # Text that fits in Latin-1 is in every composed form.
+        if points.itemsize > 1 and self.alphabet.normalized(text) != text:
+            words = [self.alphabet.normalized(word) for word in cast("Sequence[str]", words)]
+            points = _points(self.alphabet.join(words))
         if self.alphabet.by_character:
-            return Batch(_points(text), _ends(words, 0), self._characters)
+            return Batch(points, _ends(words, 0), self._characters)
         if self._trie is None:
             return self._encoded(words)
-        ends, codes = _ends(words, 1), np.empty(len(text) // 2 + 2, self._trie.symbols.dtype)
-        _tokenizer()(_points(text), ends, *self._trie, codes)
-        return Batch(_frozen(codes[: ends[-1]]), ends, self._identity)
+        ends, codes = _ends(words, 1), np.empty(len(points) // 2 + 2, self._trie.symbols.dtype)
+        _tokenizer()(points, ends, *self._trie, codes)
+        batch = Batch(_frozen(codes[: ends[-1]]), ends, self._identity)
+        if not self.alphabet.declared:
+            self._check_parted(words, text, batch)
+        return batch
+
+    def _check_parted(self, words: Sequence[Word], text: str, batch: Batch) -> None:
+        """Let the alphabet see the words in which an unknown symbol may hide known ones."""
+        unknown = batch.text == self.alphabet.other
+        if not unknown.any():
+            return
+        if not any(separator in text for separator in SEPARATORS):
+            alone = (np.diff(batch.ends, prepend=0) == 1) & unknown[batch.ends - 1]
+            words = [words[index] for index in np.flatnonzero(alone).tolist()]
+        for word in words:
+            self.alphabet.split(word)
 
     def _encoded(self, words: Sequence[Word]) -> Batch:
         encoded = list(map(self.alphabet.encode, words))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 from crasp.alphabet import symbol_fault
-from crasp.language.names import NEXT_EOS, next_name, next_symbol
-from crasp.language.nodes import Definition, tested_symbols
+from crasp.language.names import NEXT_EOS, next_name, next_symbol, subscript
+from crasp.language.nodes import Definition, Name, tested_symbols, walk
 from crasp.text import shortened
 
 
@@ -55,6 +56,8 @@ class Listing:
 
     def check_outputs(self) -> None:
         defined = [name for name in self.next_names if name in self.types]
+        if not defined or self.is_generator:
+            self._check_near_misses()
         if not defined:
             name = self.definitions[-1].name
             if not self.types[name]:
@@ -72,3 +75,22 @@ class Listing:
         for symbol in self.symbols:
             if fault := symbol_fault(symbol):
                 raise BadOutput(next_name(symbol), fault, "")
+
+    def _check_near_misses(self) -> None:
+        """A definition such as `NEXT_a`, which nothing uses, was meant to be a generator's."""
+        outputs = set(self.next_names)
+        near = [x for x in self.types if re.match("(?i)next_.", x) and x not in outputs]
+        if not near:
+            return
+        nodes = (node for definition in self.definitions for node in walk(definition.value))
+        used = {node.name for node in nodes if isinstance(node, Name)}
+        for name in (name for name in near if name not in used):
+            symbol = subscript(name)
+            ends = symbol.upper() == "EOS"
+            if ends or len(symbol) == 1 or symbol in self.symbols or name.startswith("NEXT_"):
+                meant = NEXT_EOS if ends else next_name(symbol)
+                message = f"{shortened(name)} has no effect on what is generated"
+                hint = f"a generator spells it {shortened(meant)}; otherwise, rename it"
+                if meant == name:
+                    hint = f"add {'its symbol to the alphabet' if self.declared else NEXT_EOS}"
+                raise BadOutput(name, message, hint)

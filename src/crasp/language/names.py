@@ -24,6 +24,18 @@ def subscript(name: str) -> str:
     return rest[1:-1] if rest.startswith("{") and rest.endswith("}") else rest
 
 
+def markup_in(written: str) -> str | None:
+    """What looks like LaTeX, an escape or a list in a symbol such as `Q_{\\ell}` or `"\\n"`."""
+    if '"' in written:
+        return "the backslash" if "\\" in re.sub(r'\\["\\]', "", written) else None
+    inner = subscript(written)
+    if re.search(r"\\.|\$.+\$", inner):
+        return "the LaTeX"
+    if re.search(r".,.", inner):
+        return "the comma"
+    return "the quotation marks" if re.fullmatch(r"['`‘“].+['`’”]", inner) else None
+
+
 def plain_name(name: str) -> str:
     """One spelling for each name: `C_{bab}` is `C_bab`, and `Next_{(}` is `Next_"("`."""
     name = re.sub(r"(?<=_)\{(\w+)\}(?=['′]*$)", r"\1", name) if "{" in name else name

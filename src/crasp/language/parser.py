@@ -14,11 +14,11 @@ from crasp.language import nodes as n
 from crasp.language.chains import Item, read_chain
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.language.listing import BadOutput, Listing
-from crasp.language.names import plain_name, subscript, symbol_test, unquote
+from crasp.language.names import markup_in, next_symbol, plain_name, subscript, symbol_test, unquote
 from crasp.language.statements import Statement, split_statements
 from crasp.language.terms import Term, combine, leaf
 from crasp.language.types import BOOLEAN, Type
-from crasp.text import closest, shortened, visible
+from crasp.text import closest, composed, shortened, visible
 
 MAX_SOURCE = 5_000_000  # characters
 _MAX_DIAGNOSTICS = 10
@@ -31,7 +31,7 @@ def parse_listing(text: str, filename: str, limited: bool = True, whole: bool = 
     """
     if limited and len(text) > MAX_SOURCE:
         raise ProgramError(f"{visible(filename)} is over the limit of {MAX_SOURCE:,} characters")
-    source = "\n".join(text.removeprefix("\ufeff").splitlines())
+    source = "\n".join(composed(text).removeprefix("\ufeff").splitlines())
     diagnostics: list[Diagnostic] = []
     try:
         statements, footer = split_statements(source, limited)
@@ -127,6 +127,8 @@ class _Reader:
         name = plain_name(head.value)
         if name in ("i", "j"):
             raise Diagnostic(head, f"{name} is a position and cannot be defined", "rename it")
+        if symbol := next_symbol(name):
+            self._check_plain(head, symbol, name)
         reassignable = not self.foreign and tree.children[-2] == "="
         if self.heads[name] is not head and not reassignable:
             message = f"{shortened(name)} is already defined on line {self.heads[name].line}"
@@ -182,7 +184,9 @@ class _Reader:
                 return leaf(n.Truth(first.type == "TRUE"), span)
             case "number":
                 return leaf(n.Number(positions.integer(first)), span)
-        term = self._name(first, span) if rule == "name" else self._test(unquote(first), span)
+        term = (
+            self._name(first, span) if rule == "name" else self._test(unquote(first), first, span)
+        )
         if len(parts) == 1:
             return term
         mark = parts[1]
@@ -202,7 +206,7 @@ class _Reader:
             hint = "a definition can only use the ones above it"
             raise Diagnostic(token, message + str(self.heads[name].line), hint)
         if name.startswith("Q_") and name != "Q_":
-            return self._test(subscript(name), span)
+            return self._test(subscript(name), token, span)
         raise Diagnostic(token, f"unknown name {shortened(name)}", self._guess(name))
 
     def _guess(self, name: str) -> str:
@@ -217,8 +221,17 @@ class _Reader:
                 return f"did you mean {shortened(guess)}?"
         return f"to test for the symbol, write {shortened(symbol_test(name))}"
 
-    def _test(self, symbol: str, span: Span) -> Term:
+    def _check_plain(self, token: Token, symbol: str, exact: str) -> None:
+        """With no alphabet to check it against, markup would become a symbol that no word has."""
+        if self.declared is None and (markup := markup_in(token.value)):
+            hint = f"write the symbol as words have it; for this very text, {shortened(exact)}"
+            raise Diagnostic(
+                token, f"{markup} would be part of the symbol {shortened(symbol)}", hint
+            )
+
+    def _test(self, symbol: str, token: Token, span: Span) -> Term:
         _checked_symbol(symbol, span)
+        self._check_plain(token, symbol, symbol_test(symbol))
         if self.declared is not None and symbol not in self.declared:
             guess = closest(symbol, self.declared)
             hint = "add it to the alphabet line"

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 
-from crasp.builder import Builder, symbols_of
+from crasp.alphabet_text import symbols_of
+from crasp.builder import Builder
 from crasp.errors import ProgramError
 from crasp.expressions import Expression, count, symbol
 from crasp.program import Program

@@ -2,6 +2,7 @@
 
 from crasp.errors import RaspError
 from crasp.rasp import library
+from crasp.rasp.drawing import draw
 from crasp.rasp.expressions import (
     Key,
     Query,
@@ -25,6 +26,7 @@ from crasp.rasp.tracr import from_tracr
 from crasp.rasp.translation import from_crasp
 
 identity = tokens
+draw_all = draw_sel = draw
 
 __all__ = [
     "Definitions",
@@ -37,6 +39,9 @@ __all__ = [
     "Selector",
     "Seq",
     "aggregate",
+    "draw",
+    "draw_all",
+    "draw_sel",
     "from_crasp",
     "from_tracr",
     "identity",

@@ -167,13 +167,9 @@ class SOp(_Expression):
     def decode(self, prompt: Input, max_tokens: int, stop: f.Value = None) -> list[f.Value]:
         """The tokens that follow the prompt, each the value at the last position so far.
 
-        It ends after `max_tokens`, or before the value `stop`.
+        The program sees only the tokens so far, so it may look both ways. Decoding ends after
+        `max_tokens`, or before the value `stop`.
         """
-        if (index := structure.looking_ahead(self.plan)) is not None:
-            raise RaspError(
-                f"only a causal program can decode, but {self.plan.place(index)} may look ahead; "
-                "add & (key(indices) <= query(indices)) to each selector, and avoid length"
-            )
         tokens = list(as_tokens(prompt))
         if not (start := len(tokens)):
             raise RaspError("decoding needs a prompt of at least one token")

@@ -49,6 +49,10 @@ class Seq(Sequence[Value]):
     def __repr__(self) -> str:
         return repr(self.val)
 
+    def trace(self) -> RaspTrace | None:
+        """The named sequences that it came from, unless it is a model's or a row of a trace."""
+        return self._origin and RaspTrace.of(*self._origin)
+
     def _repr_html_(self) -> str | None:
         from crasp.display import notebook
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from crasp.alphabet import Alphabet
+from crasp.alphabet import Alphabet, describe_stand_ins
 from crasp.analysis.data.paths import Integers, Paths
 from crasp.analysis.proving.claims import Claim
 from crasp.analysis.proving.joint import Joint
@@ -88,6 +88,8 @@ class Sampler:
             "empty", [program], program.alphabet if alphabet is None else alphabet
         ).symbols
         program.encoding.encode(self.symbols)
+        stand_ins = program.encoding.stand_ins(self.symbols)
+        self.symbols = tuple(stand_ins.get(symbol, symbol) for symbol in self.symbols)
         self._encoding = Alphabet((*self.symbols, *program.alphabet), declared=True)
         self._generator = np.random.default_rng(natural("seed", seed))
 
@@ -97,6 +99,11 @@ class Sampler:
             label: _Class(self, label, everything) for label in wanted if wanted[label]
         }
         self.notes = [note for found in self._classes.values() for note in found.notes(everything)]
+        if stand_ins:
+            self.notes.append(
+                f"{describe_stand_ins(stand_ins)}, which the program would not read as written; "
+                "an alphabet line in the program keeps them"
+            )
         for label, share in ((True, positive), (False, 1 - positive)):
             for span in self.spans if share else ():
                 if not self._classes[label].among(span):
@@ -120,13 +127,11 @@ class Sampler:
     def verdicts(self, words: Sequence[Integers]) -> list[bool]:
         return list(self.program.accepts_all(self._texts(words)).tolist())
 
-    def _texts(self, words: Sequence[Integers]) -> list[Any]:
-        """Strings, unless the program would read them in another way."""
+    def _texts(self, words: Sequence[Integers]) -> list[str]:
         if self._encoding.by_character:
             points = np.array(list(map(ord, self.symbols)), "<u4")
             return [points[word].tobytes().decode("utf-32-le") for word in words]
-        listed = ([self.symbols[code] for code in word.tolist()] for word in words)
-        return list(listed if self.program.encoding.by_character else map(" ".join, listed))
+        return [" ".join([self.symbols[code] for code in word.tolist()]) for word in words]
 
     def _batch(self, span: range, accepted: int, rejected: int) -> Iterator[Record]:
         drawn = {"positive": self._draw(True, span, accepted)}
@@ -137,7 +142,7 @@ class Sampler:
         texts, labels = self._texts(words), self.verdicts(words)
         assert labels == [kind == "positive" for kind in kinds]
         for k in self._generator.permutation(len(words)).tolist():
-            text = texts[k] if isinstance(texts[k], str) else " ".join(texts[k])
+            text = self.program.encoding.uncommented(texts[k])
             record = {"word": text, "label": labels[k], "length": len(words[k]), "kind": kinds[k]}
             if self.prefixes:
                 record["prefix_labels"] = self.program.run(texts[k]).tolist()

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
+from crasp.alphabet_text import read_alphabet
 from crasp.analysis.defining.refinement import Refinement
 from crasp.analysis.defining.tracker import Tracker
 from crasp.analysis.regular.automaton import Automaton
-from crasp.analysis.regular.sources import Regular, closed_automaton
+from crasp.analysis.regular.notation import Syntax
+from crasp.analysis.regular.pattern import Pattern
+from crasp.analysis.regular.readings import check_agreement, describe
+from crasp.analysis.regular.sources import Regular, closed_automaton, read_regular
 from crasp.errors import CraspError
 from crasp.judge import natural
 from crasp.text import counted
@@ -27,7 +31,8 @@ class Definability:
 
     Otherwise the two `prefixes` lead to states that no plain counter tells apart, and the language
     has the first but not the second followed by the `suffix`. `bounds` are the largest period and
-    window that were tried, if any were.
+    window that were tried, if any were. A pattern was read in `syntax`, and `reading` says so in
+    words if there was a choice that the user did not make.
     """
 
     language: Automaton = field(compare=False)
@@ -37,9 +42,15 @@ class Definability:
     prefixes: tuple[tuple[str, ...], tuple[str, ...]] | None = None
     suffix: tuple[str, ...] | None = None
     bounds: tuple[int, int] | None = None
+    syntax: Syntax | None = field(default=None, compare=False)
+    reading: str | None = field(default=None, compare=False)
 
     def __bool__(self) -> bool:
         return self.definable
+
+    @property
+    def status(self) -> str:
+        return "definable" if self else "not definable"
 
     @property
     def needs(self) -> str:
@@ -80,10 +91,13 @@ class Definability:
             "prefixes": self.prefixes and list(map(list, self.prefixes)),
             "suffix": None if self.suffix is None else list(self.suffix),
             "bounds": self.bounds and {"period": self.bounds[0], "window": self.bounds[1]},
+            "syntax": self.syntax,
+            "reading": self.reading,
         }
 
     def __repr__(self) -> str:
-        return f"{'definable' if self else 'not definable'}\n{self.reason}"
+        note = [f"Here {self.reading}."] if self.reading else []
+        return "\n".join([self.status, self.reason, *note])
 
     def _shown(self, word: tuple[str, ...]) -> str:
         return self.language.quoted(word, 200)
@@ -94,6 +108,7 @@ def definable(
     end_marker: bool = False,
     *,
     alphabet: Iterable[str] | None = None,
+    syntax: Syntax | None = None,
     extensions: bool = False,
     max_period: int = MAX_PERIOD,
     max_window: int = MAX_WINDOW,
@@ -102,13 +117,22 @@ def definable(
 
     With `end_marker`, the verdict is read after the last symbol instead of at it. With
     `extensions`, the program may use periodic and local predicates, up to the given bounds.
+    A pattern's `syntax` is "python" or "textbook", and is needed only if the answer depends on it.
     """
     bounds = natural("max_period", max_period), natural("max_window", max_window)
     if not bounds[0] or max(bounds) > _LARGEST_BOUND:
         raise CraspError(
             f"the largest period must be at least 1, and each bound at most {_LARGEST_BOUND:,}"
         )
-    return decide(closed_automaton(language, alphabet), end_marker, bounds if extensions else None)
+    given = () if alphabet is None else read_alphabet(alphabet)
+    sources = read_regular(language, given, syntax)
+    answers = [
+        decide(closed_automaton(source, given), end_marker, bounds if extensions else None)
+        for source in sources
+    ]
+    check_agreement(sources, [answer.status for answer in answers])
+    syntax = sources[0].syntax if isinstance(sources[0], Pattern) else None
+    return replace(answers[0], syntax=syntax, reading=describe(sources[0]))
 
 
 def decide(language: Automaton, end_marker: bool, bounds: tuple[int, int] | None) -> Definability:

@@ -18,6 +18,7 @@ from crasp.analysis.defining.synthesis import synthesize
 from crasp.analysis.defining.tracker import Tracker
 from crasp.analysis.proving import prover
 from crasp.analysis.proving.claims import Claim
+from crasp.analysis.regular.notation import Syntax
 from crasp.analysis.regular.sources import Regular
 from crasp.errors import NotDefinable, RegexError
 from crasp.program import Program
@@ -32,6 +33,7 @@ def from_regex(
     end_marker: bool = False,
     *,
     alphabet: Iterable[str] | None = None,
+    syntax: Syntax | None = None,
     extensions: bool = False,
     max_period: int = MAX_PERIOD,
     max_window: int = MAX_WINDOW,
@@ -45,6 +47,7 @@ def from_regex(
         language,
         end_marker,
         alphabet=alphabet,
+        syntax=syntax,
         extensions=extensions,
         max_period=max_period,
         max_window=max_window,
@@ -58,6 +61,8 @@ def program_for(answer: Definability, source: Regular, generator: bool) -> Progr
     text = source.pattern if isinstance(source, re.Pattern) else source
     subject = shortened(" ".join(text.split()), 200) if isinstance(text, str) else "an automaton"
     comment = f"{'Generates the' if generator else 'The'} words of {subject}"
+    if answer.reading:
+        comment += f"\nHere {answer.reading}."
 
     # Tracking the state after each symbol often reads better, when it can be done.
     after, before = (Tracker.of(answer.language, end_marker) for end_marker in (True, False))

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, count
-from typing import Literal, Self
+from itertools import chain
+from typing import Literal
 
 from crasp import library
-from crasp.alphabet import Alphabet
+from crasp.alphabet import Alphabet, spare_symbols
+from crasp.alphabet_text import read_alphabet
 from crasp.analysis.regular.automaton import Automaton
+from crasp.analysis.regular.notation import Syntax
+from crasp.analysis.regular.pattern import Pattern
 from crasp.analysis.regular.sources import (
+    DFA,
     Regular,
     automaton_over,
     named_symbols,
     read_regular,
 )
-from crasp.builder import read_alphabet
 from crasp.errors import CraspError, UnknownName, WordError
 from crasp.interpreter.engine import Engine
 from crasp.interpreter.loop import Loop
@@ -42,7 +45,7 @@ REFUTING: dict[Kind, list[tuple[bool, ...]]] = {
 class Claim:
     """It is about the words over `symbols`, where `other` stands for all that no side names.
 
-    An `always` claim has the `name` of its definition.
+    An `always` claim has the `name` of its definition. An automaton comes from `source`.
     """
 
     kind: Kind
@@ -50,6 +53,7 @@ class Claim:
     symbols: tuple[str, ...]
     other: str | None = None
     name: str | None = None
+    source: Pattern | DFA | None = field(default=None, compare=False)
 
     @classmethod
     def of(
@@ -58,7 +62,20 @@ class Claim:
         given: Sequence[Program | Regular],
         alphabet: Iterable[str] | None = None,
         name: str | None = None,
-    ) -> Self:
+    ) -> Claim:
+        """The claim with its pattern, if it has one, in Python's syntax."""
+        return cls.readings(kind, given, alphabet, name, "python")[0]
+
+    @classmethod
+    def readings(
+        cls,
+        kind: Kind,
+        given: Sequence[Program | Regular],
+        alphabet: Iterable[str] | None,
+        name: str | None,
+        syntax: Syntax | None,
+    ) -> list[Claim]:
+        """The claim for each way in which its pattern can be read."""
         programs = [side for side in given if isinstance(side, Program)]
         if not programs:
             kinds = " and ".join(type(side).__name__ for side in given)
@@ -66,32 +83,40 @@ class Claim:
                 f"expected a Program, not {shortened(kinds)}; crasp.load reads one from a file "
                 "or by name, and crasp.parse from its text"
             )
-        chosen = None if alphabet is None else read_alphabet(alphabet)
         named = tuple(dict.fromkeys(chain.from_iterable(p.alphabet for p in programs)))
+        chosen = None if alphabet is None else read_alphabet(alphabet, frozenset(named))
         # The symbols that all programs can read come first, so that counterexamples prefer them.
         closed = [set(p.alphabet) for p in programs if p.encoding.declared]
         named = tuple(sorted(named, key=lambda s: not all(s in symbols for symbols in closed)))
         is_open = chosen is None and len(closed) < len(programs)
 
-        sources = [
-            side if isinstance(side, Program) else read_regular(side, (*named, *(chosen or ())))
-            for side in given
-        ]
-        for side, source in zip(given, sources, strict=True):
-            if not isinstance(source, Program):
-                extra = [s for s in named_symbols(source, classes=is_open) if s not in named]
-                if extra and isinstance(side, str):
-                    _refuse_a_program_as_text(side)
-                named += tuple(extra)
-        other = _unnamed(set(named)) if is_open else None
-        symbols = chosen or named + ((other,) if other else ())
-        sides = [s if isinstance(s, Program) else automaton_over(s, symbols) for s in sources]
         name = _boolean_name(programs[0], name) if kind == "always" else None
-        return cls(kind, tuple(sides), symbols, other, name)
+
+        def claim(source: Pattern | DFA | None) -> Claim:
+            found = () if source is None else named_symbols(source, classes=is_open)
+            extra = tuple(symbol for symbol in found if symbol not in named)
+            if extra and isinstance(regular, str):
+                _refuse_a_program_as_text(regular)
+            other = next(spare_symbols({*named, *extra})) if is_open else None
+            symbols = chosen or named + extra + ((other,) if other else ())
+            automata = iter([] if source is None else [automaton_over(source, symbols)])
+            sides = tuple(side if isinstance(side, Program) else next(automata) for side in given)
+            return cls(kind, sides, symbols, other, name, source)
+
+        if len(programs) == len(given):
+            return [claim(None)]
+        (regular,) = (side for side in given if not isinstance(side, Program))
+        return list(map(claim, read_regular(regular, (*named, *(chosen or ())), syntax)))
 
     @cached_property
     def encoding(self) -> Alphabet:
         return Alphabet(self.symbols, declared=True)
+
+    @cached_property
+    def reader(self) -> Alphabet:
+        """The symbols that some program names, which decide how a word is written."""
+        named = (side.alphabet for side in self.sides if isinstance(side, Program))
+        return Alphabet(tuple(dict.fromkeys(chain.from_iterable(named))), declared=False)
 
     def answers(self, word: Sequence[str]) -> tuple[bool, ...]:
         """What each side says of a word. This shares nothing with the engines' joint machine."""
@@ -110,11 +135,6 @@ class Claim:
             return not word or Engine(loop, side.encoding).outputs(word)[0] == 1
         except WordError:  # The word is not in the language, and gives a definition no value.
             return self.name is not None
-
-
-def _unnamed(named: set[str]) -> str:
-    candidates = chain("xyz", map(chr, count(ord("α"))))
-    return next(symbol for symbol in candidates if symbol not in named and symbol.isalpha())
 
 
 def _refuse_a_program_as_text(text: str) -> None:

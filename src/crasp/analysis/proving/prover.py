@@ -13,6 +13,8 @@ from crasp.analysis.proving.joint import Joint
 from crasp.analysis.proving.race import race
 from crasp.analysis.proving.system import Engine, Finding
 from crasp.analysis.proving.verdict import Verdict
+from crasp.analysis.regular.notation import Syntax, checked_syntax
+from crasp.analysis.regular.readings import check_agreement
 from crasp.analysis.regular.sources import Regular
 from crasp.errors import CraspError
 from crasp.program import Program
@@ -28,9 +30,13 @@ _MIN_MEMORY = 200
 
 
 class Options(TypedDict, total=False):
-    """`alphabet` limits the claim to words over those symbols. `memory` is in megabytes."""
+    """`alphabet` limits the claim to words over those symbols. `memory` is in megabytes.
+
+    A pattern's `syntax` is "python" or "textbook", and is needed only if the verdict depends on it.
+    """
 
     alphabet: Iterable[str] | None
+    syntax: Syntax | None
     memory: int
     engine: Engine | None
 
@@ -74,6 +80,7 @@ def prove(
     alphabet: Iterable[str] | None = None,
     memory: int = MEMORY,
     engine: Engine | None = None,
+    syntax: Syntax | None = None,
 ) -> Verdict:
     if not (isinstance(timeout, Real) and timeout > 0):
         raise CraspError(f"the timeout must be above 0 seconds, not {shortened(repr(timeout))}")
@@ -86,8 +93,18 @@ def prove(
         raise CraspError(f"{shortened(repr(engine))} is not an engine: use {choices}")
     if sum(len(side.names) for side in sides if isinstance(side, Program)) > MAX_DEFINITIONS:
         raise CraspError(f"a claim may have at most {MAX_DEFINITIONS:,} definitions in all")
-    deadline = time.monotonic() + min(timeout, _MAX_TIMEOUT)
-    return decide(Claim.of(kind, sides, alphabet, name), deadline, int(memory), engine)
+    deadline = deadline_after(timeout)
+    claims, verdicts = Claim.readings(kind, sides, alphabet, name, checked_syntax(syntax)), []
+    for done, claim in enumerate(claims):
+        now = time.monotonic()
+        share = (deadline - now) / (len(claims) - done)
+        verdicts.append(decide(claim, now + share, int(memory), engine))
+    check_agreement([claim.source for claim in claims], [verdict.status for verdict in verdicts])
+    return verdicts[0]
+
+
+def deadline_after(timeout: float) -> float:
+    return time.monotonic() + min(timeout, _MAX_TIMEOUT)
 
 
 def decide(claim: Claim, deadline: float, memory: int, engine: Engine | None) -> Verdict:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from crasp.alphabet import Alphabet
+from crasp.analysis.regular.readings import describe
 from crasp.errors import WordError
 from crasp.program import Program
 
@@ -43,12 +44,25 @@ class Verdict:
         return word is not None and self.checked_length == len(word) - 1
 
     @property
+    def reading(self) -> str | None:
+        """How a pattern with no `syntax` was read, if there was a choice."""
+        return describe(self.claim.source)
+
+    @property
     def word(self) -> str | None:
-        """The counterexample as a string."""
+        """The counterexample as a string that the programs read back. See `stand_ins`."""
         if self.counterexample is None:
             return None
-        sides = [side.alphabet for side in self.claim.sides if isinstance(side, Program)]
-        return Alphabet(sum(sides, self.claim.symbols), declared=True).join(self.counterexample)
+        letters = self.stand_ins()
+        symbols = [letters.get(symbol, symbol) for symbol in self.counterexample]
+        reader = self.claim.reader
+        return reader.uncommented(reader.join(symbols))
+
+    def stand_ins(self, reader: Alphabet | None = None) -> dict[str, str]:
+        """Letters for the counterexample's unknown symbols that would be misread in a string."""
+        used = set(self.counterexample or ())
+        letters = (reader or self.claim.reader).stand_ins(self.claim.symbols)
+        return {symbol: letter for symbol, letter in letters.items() if symbol in used}
 
     @property
     def traces(self) -> tuple[Trace | None, ...]:
@@ -69,7 +83,7 @@ class Verdict:
         names = "status", "engine", "counterexample", "shortest", "answers", "checked_length"
         found = {name: getattr(self, name) for name in (*names, "invariant", "states", "reason")}
         found |= {"claim": self.claim.kind, "symbols": self.claim.symbols}
-        found |= {"other_symbol": self.claim.other}
+        found |= {"other_symbol": self.claim.other, "reading": self.reading}
         return {key: list(v) if isinstance(v, tuple) else v for key, v in found.items()}
 
     def __repr__(self) -> str:

@@ -1,25 +1,35 @@
-"""Reading a regex into postfix form. What it takes has the meaning that Python's `re` gives it."""
+"""Reading a regex into postfix form, in the syntax of Python's `re` or in that of textbooks."""
 
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import Literal, NamedTuple, NoReturn
 
-from crasp.alphabet import symbol_fault
+from crasp.alphabet import Alphabet, combines, symbol_fault
+from crasp.analysis.regular import notation
+from crasp.analysis.regular.notation import CONSTANTS, OPERATORS, Syntax
 from crasp.errors import RegexError
 from crasp.text import shortened, visible, width
 
 MAX_PATTERN = 200_000  # characters
 MAX_CLASS = 1000  # symbols that a class may bring into an alphabet
 
-_REPEAT = re.compile(r"[*+?]|\{(?=[0-9,])([0-9]*)(,?)([0-9]*)\}")
+_REPEAT = re.compile(r"\{(?=[0-9,])([0-9]*)(,?)([0-9]*)\}")
 _SPACED_REPEAT = re.compile(r"\{(?=\s*[0-9,])[0-9,\s]*\}")
+_DIGIT_PAIR = re.compile(r"\{\s*([0-9])\s*,\s*([0-9])\s*\}")
+_SET = re.compile(r"\{\s*[^{}\s|)*+?][^{}]*[,}]")
+_OPERAND = re.compile(r"\s*[^\s|)*+?]")
 _WORD = re.compile(r"(?:[^\s\\|()\[*+?{.^$]|\\[^A-Za-z0-9\s])+")
+_WORD_END = re.compile(rf"\\.|([{''.join(OPERATORS)}{notation.SUPERSCRIPTS}])|([,}}])")
 _CLASS = re.compile(r"\[(\^?+)((?:\\.|[^\\])(?:\\.|[^\\\]])*+)\]", re.DOTALL)
 _CLASS_ITEM = re.compile(r"(\\.|.)(?:-(\\.|.))?", re.DOTALL)
-_CATEGORY = re.compile(r"\\[dswDSW]")
-_NOTATION = {"Σ": ". for any symbol", "ε": "() for the empty word", "∪": "| for a union"}
+_CATEGORY = re.compile(r"\\(?!Sigma|dots|star)[dswDSW]")
 _SHOWN = 40  # characters on each side of a fault
+
+
+class PatternError(RegexError):
+    offset = 0
 
 
 class Atom(NamedTuple):
@@ -46,16 +56,32 @@ Step = Atom | Repeat | Literal["empty", "then", "or"]
 
 
 class Pattern:
-    """If `alphabet` has whole words, so does the pattern, with white space between them."""
+    """If `alphabet` has whole words, so does the pattern, with white space between them.
 
-    def __init__(self, text: str, alphabet: tuple[str, ...] = ()) -> None:
+    A sign that is in the alphabet is a symbol, unless it is an ASCII operator. Where the syntax is
+    only `guessed`, what belongs to the other one is refused.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        alphabet: tuple[str, ...] = (),
+        syntax: Syntax = "python",
+        guessed: bool = False,
+    ) -> None:
         if len(text) > MAX_PATTERN:
             raise RegexError(f"the pattern is longer than the limit of {MAX_PATTERN:,} characters")
-        self.text, self._alphabet = text, alphabet
-        self._whole_words = any(len(symbol) > 1 for symbol in alphabet)
+        encoding = Alphabet(alphabet, declared=True)
+        self.text, self.syntax, self.guessed = encoding.normalized(text), syntax, guessed
+        self._alphabet, self._whole_words = encoding.codes, not encoding.by_character
+        self._textbook = syntax == "textbook"
         self.steps: list[Step] = []
         self.atoms: dict[Atom, int] = {}  # and where each first stands
+        self.signs: dict[str, int] = {}  # likewise, the notation that tells the syntaxes apart
+        self._counts: list[re.Match[str]] = []  # sets that Python would read as repeats
         self._parse()
+        if guessed and self._textbook:
+            self._refuse_python()
 
     def symbols(self, classes: bool) -> tuple[str, ...]:
         """The literals and, with `classes`, the symbols that the classes list."""
@@ -74,10 +100,12 @@ class Pattern:
     def fail(self, offset: int, message: str) -> NoReturn:
         start = max(offset - _SHOWN, 0)
         before, after = visible(self.text[start:offset]), visible(self.text[offset:][:_SHOWN])
-        raise RegexError(
+        error = PatternError(
             f"character {offset + 1} of the pattern: {message}\n"
             f"  {before}{after}\n  {' ' * width(before)}^"
         )
+        error.offset = offset
+        raise error
 
     def _parse(self) -> None:
         """Each branch starts as the empty word, and an item joins it once no repeat can follow."""
@@ -85,76 +113,174 @@ class Pattern:
         groups: list[tuple[int, bool]] = []  # where each opened, and `branched` outside it
         branched = False
         last: Literal["nothing", "item", "repeat"] = "nothing"
+        owing: int | None = None  # an operator that still needs its right operand
         steps.append("empty")
         at = 0
         while at < len(text):
-            start, character = at, text[at]
+            start = at
             at += 1
-            if character.isspace():
+            if text[start].isspace():
                 continue
-            if character in "*+?{" and (repeat := _REPEAT.match(text, start)):
+            in_set = bool(groups) and text[groups[-1][0]] == "{"
+            sign = self._sign(start, in_set)
+            if sign == "repeat":
                 if last != "item":
                     self._misplaced_repeat(start, last == "repeat")
-                steps.append(self._repeat(repeat))
-                # A lazy repeat matches the same whole words.
-                at, last = repeat.end() + text.startswith("?", repeat.end()), "repeat"
+                repeat, at = self._repeat(start)
+                steps.append(repeat)
+                last = "repeat"
                 continue
+            if owing is not None and sign in ("|", "∪", "·", ")", "}"):
+                self._lone_operator(owing)
+            if sign in ("∪", "·") and last == "nothing":
+                self._lone_operator(start)
+            owing = start if sign in ("∪", "·", "{") else None
             if last != "nothing":
                 steps.append("then")
-            if character in "|)" and branched:
+            if sign in ("|", "∪", ")", "}") and branched:
                 steps.append("or")
-            if character == "|":
+            if sign == "·":
+                last = "nothing"
+            elif sign in ("|", "∪"):
                 steps.append("empty")
                 branched, last = True, "nothing"
-            elif character == "(":
-                if text.startswith("?:", at):
-                    at += 2
-                elif text.startswith("?", at):
-                    self.fail(start, "of the groups that start with (?, only (?:…) is supported")
+            elif sign in ("(", "{"):
+                at = self._opening(start, last != "nothing")
                 groups.append((start, branched))
                 steps.append("empty")
                 branched, last = False, "nothing"
-            elif character == ")":
-                if not groups:
-                    self.fail(start, r"this bracket closes nothing; write \) for the symbol")
+            elif sign in (")", "}"):
+                if not groups or in_set != (sign == "}"):
+                    self.fail(start, rf"this bracket closes nothing; write \{sign} for the symbol")
                 branched, last = groups.pop()[1], "item"
             else:
-                atom, at = self._atom(start)
-                steps.append(atom)
-                self.atoms.setdefault(atom, start)
+                item, at = self._item(start, in_set)
+                steps.append(item)
+                if isinstance(item, Atom):
+                    self.atoms.setdefault(item, start)
                 last = "item"
         if groups:
-            self.fail(groups[-1][0], r"this bracket is never closed; write \( for the symbol")
+            opened = groups[-1][0]
+            self.fail(
+                opened, rf"this bracket is never closed; write \{text[opened]} for the symbol"
+            )
+        if owing is not None:
+            self._lone_operator(owing)
         if last != "nothing":
             steps.append("then")
         if branched:
             steps.append("or")
+
+    def _sign(self, at: int, in_set: bool) -> str:
+        """The operator that starts here, or an empty string. ∪ is a union that needs both sides."""
+        text, character = self.text, self.text[at]
+        if character in "()":
+            return character
+        if not character.isascii() and self._known_word(at):
+            return ""
+        sign = OPERATORS.get(character, character)
+        if sign in "|?":
+            self.signs.setdefault("python", at)
+        if sign in "|·":
+            return sign
+        if sign in "*?⁺":
+            return "repeat"
+        if not self._textbook:
+            if sign == "+" and _OPERAND.match(text, at + 1):
+                self.signs.setdefault("x+y", at)
+            return "repeat" if sign == "+" or (sign == "{" and _REPEAT.match(text, at)) else ""
+        if sign == "+":
+            self.signs.setdefault("x+y", at)
+        if sign in "+∪" or (sign == "," and in_set):
+            return "∪"
+        if sign == "^" or sign in notation.SUPERSCRIPTS:
+            return "repeat"
+        return sign if sign in "{}" and (in_set or not self._known_word(at)) else ""
+
+    def _known_word(self, at: int) -> bool:
+        """Whether a symbol of the alphabet stands here."""
+        word = _WORD.match(self.text, at) if self._whole_words else None
+        return (word[0] if word else self.text[at]) in self._alphabet
+
+    def _opening(self, at: int, follows: bool) -> int:
+        """Where the inside of a group or a set starts."""
+        if self.text[at] == "{":
+            self.signs.setdefault("{x,y}", at)
+            if follows and (count := _SPACED_REPEAT.match(self.text, at)):
+                self._counts.append(count)
+        elif self.text.startswith("?", at + 1):
+            if not self.text.startswith("?:", at + 1):
+                self.fail(at, "of the groups that start with (?, only (?:…) is supported")
+            self.signs.setdefault("python", at)
+            return at + 3
+        return at + 1
+
+    def _refuse_python(self) -> None:
+        """Nobody writes a union as + beside Python's own signs, or means a set by `a{2,3}`."""
+        if "x+y" in self.signs and "python" in self.signs:
+            self.fail(
+                max(self.signs["x+y"], self.signs["python"]),
+                "this mixes + as union with Python's signs; give the syntax if that is meant",
+            )
+        inside = {offset for count in self._counts for offset in range(*count.span())}
+        used = (self.text[k] for k in range(len(self.text)) if k not in inside)
+        known = set(self._alphabet or filter(str.isalnum, used))
+        for count in self._counts:
+            pair = _DIGIT_PAIR.fullmatch(count[0])
+            digits = set(pair.groups() if pair else ())
+            if len(digits) < 2 or not (digits <= known or known <= digits):
+                self.fail(count.start(), "this looks like a repeat; for a set, give the syntax")
+
+    def _lone_operator(self, at: int) -> NoReturn:
+        sign = self.text[at]
+        need = "is followed by no word" if sign in "{," else "needs a pattern on each side"
+        self.fail(at, f"{sign} {need}; write \\{sign} for the symbol")
 
     def _misplaced_repeat(self, at: int, repeated: bool) -> NoReturn:
         if repeated:
             self.fail(at, "a repeat cannot follow a repeat; put the first in brackets")
         self.fail(at, f"there is nothing to repeat; write \\{self.text[at]} for the symbol")
 
-    def _repeat(self, found: re.Match[str]) -> Repeat:
-        if found[0] in "*+?":
-            return Repeat(int(found[0] == "+"), 1 if found[0] == "?" else None)
-        least, comma, most = found.groups()
+    def _repeat(self, at: int) -> tuple[Repeat, int]:
+        text, end = self.text, at + 1
+        sign = OPERATORS.get(text[at], text[at])
+        if sign == "⁺":
+            self.signs.setdefault(sign, at)
+        elif sign == "{" and (found := _REPEAT.match(text, at)):
+            sign, end = found[0][1:-1], found.end()
+            self.signs.setdefault("{x,y}", at)
+        elif sign not in "*+?":
+            if not (found := notation.POWER.match(text, at)):
+                self.fail(at, r"after ^ comes *, +, one digit or {12}; write \^ for the symbol")
+            sign = unicodedata.normalize("NFKC", found[str(found.lastgroup)]).replace("∗", "*")
+            end = found.end()
+        if text.startswith("?", end):  # A lazy repeat matches the same whole words.
+            if self._textbook:
+                self._misplaced_repeat(end, repeated=True)
+            end += 1
+        if sign in ("*", "+", "⁺", "?"):
+            return Repeat(int(sign in "+⁺"), 1 if sign == "?" else None), end
+        least, comma, most = sign.partition(",")
         if max(len(least), len(most)) > 9:
-            self.fail(found.start(), "this repeat is too large")
+            self.fail(at, "this repeat is too large")
         repeat = Repeat(int(least or 0), int(most or least) if most or not comma else None)
         if repeat.most is not None and repeat.most < repeat.least:
-            self.fail(found.start(), "the least number of repeats is above the greatest")
-        return repeat
+            self.fail(at, "the least number of repeats is above the greatest")
+        return repeat, end
 
-    def _atom(self, at: int) -> tuple[Atom, int]:
+    def _item(self, at: int, in_set: bool) -> tuple[Step, int]:
         text, character = self.text, self.text[at]
         if character.isascii() and character.isalnum() and not self._whole_words:
             return Atom(character), at + 1
         if character == ".":
+            if self._textbook:
+                self.fail(at, r"write Σ for any symbol, · to join, or \. for the symbol")
             return Atom(negated=True), at + 1
         if character == "[":
+            self.signs.setdefault("python", at)
             return self._class(at)
         if category := _CATEGORY.match(text, at):
+            self.signs.setdefault("python", at)
             return Atom(categories=(category[0],)), category.end()
         if character in "^$":
             self.fail(
@@ -164,16 +290,35 @@ class Pattern:
             )
         if _SPACED_REPEAT.match(text, at):
             self.fail(at, r"write a repeat as {m,n} with no spaces, or \{ for the symbol")
-        if self._whole_words and (word := _WORD.match(text, at)):
-            written, symbol = word[0], re.sub(r"\\(.)", r"\1", word[0])
-        else:
-            written = text[at : at + 1 + (character == "\\")]
-            symbol = self._character(written, at)
-        if written in _NOTATION and written not in self._alphabet:
-            self.fail(at, f"write {_NOTATION[written]}, or \\{written} for the symbol {written}")
+        written = self._written(at, in_set)
+        if written not in self._alphabet:
+            if self._textbook and (constant := CONSTANTS.get(written)):
+                return "empty" if constant == "ε" else Atom(negated=constant == "Σ"), at + 1
+            self._refuse_notation(written, at)
+        if written[0] == "\\":
+            self._character(written[:2], at)
+        symbol = re.sub(r"(?s)\\(.)", r"\1", written)
         if fault := symbol_fault(symbol):
             self.fail(at, fault)
         return Atom(literal=symbol), at + len(written)
+
+    def _written(self, at: int, in_set: bool) -> str:
+        """The text of one symbol. A whole word ends at a sign, unless the alphabet has it so."""
+        if not (self._whole_words and (word := _WORD.match(self.text, at))):
+            return self.text[at : at + 1 + (self.text[at] == "\\")]
+        ends = (x.start() for x in _WORD_END.finditer(word[0]) if x[1] or (in_set and x[2]))
+        return word[0] if word[0] in self._alphabet else word[0][: next(filter(None, ends), None)]
+
+    def _refuse_notation(self, written: str, at: int) -> None:
+        escaped = f"\\{written} for the symbol"
+        if advice := notation.IN_PYTHON.get(CONSTANTS.get(written) or OPERATORS.get(written, "")):
+            self.fail(at, f"write {advice}, or {escaped} {written}, or use the textbook syntax")
+        if written == "{" and self.guessed and _SET.match(self.text, at):
+            self.fail(at, f"a set needs the textbook syntax throughout; write {escaped}")
+        if len(written) == 1 and combines(written):
+            self.fail(at, "this accent is not part of its letter; give an alphabet of whole words")
+        if len(written) == 1 and notation.looks_like_notation(written):
+            self.fail(at, f"{visible(written)} is not supported; write {visible(escaped)}")
 
     def _character(self, written: str, at: int) -> str:
         if written == "\\":

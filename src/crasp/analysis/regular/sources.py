@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable, Mapping, Set
+from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Protocol, runtime_checkable
 
 from crasp.alphabet import quote, symbol_fault
 from crasp.analysis.regular.automaton import Automaton, explore
+from crasp.analysis.regular.notation import Syntax, checked_syntax
 from crasp.analysis.regular.pattern import Pattern
+from crasp.analysis.regular.readings import distinct, readings
 from crasp.analysis.regular.subsets import determinize
-from crasp.builder import read_alphabet
 from crasp.errors import RegexError
-from crasp.text import shortened
+from crasp.text import composed, shortened
 
 _MISSING = object()  # the state after a move that a partial DFA lacks
 
@@ -31,13 +32,19 @@ class DFA(Protocol):
 Regular = str | re.Pattern[str] | DFA
 
 
-def read_regular(source: Regular, alphabet: tuple[str, ...]) -> Pattern | DFA:
+def read_regular(
+    source: Regular, alphabet: tuple[str, ...], syntax: Syntax | None
+) -> Sequence[Pattern | DFA]:
+    """Its one reading or, for a pattern that means something else in each syntax, both."""
+    syntax = checked_syntax(syntax)
     if isinstance(source, re.Pattern):
+        if syntax == "textbook":
+            raise RegexError("a compiled pattern is in Python's syntax; give its text")
         if source.flags & ~re.UNICODE:
             raise RegexError("a compiled pattern with flags is not supported")
-        source = source.pattern
+        source, syntax = source.pattern, "python"
     if isinstance(source, str):
-        return Pattern(source, alphabet)
+        return distinct(readings(source, alphabet, syntax))
     if not isinstance(source, DFA):
         raise RegexError(
             f"expected a regex or an automata-lib DFA, not {shortened(type(source).__name__)}"
@@ -45,19 +52,17 @@ def read_regular(source: Regular, alphabet: tuple[str, ...]) -> Pattern | DFA:
     for symbol in source.input_symbols:
         if fault := symbol_fault(symbol):
             raise RegexError(f"the DFA reads {shortened(repr(symbol))}, but {fault}")
-    return source
+    return [source]
 
 
 def named_symbols(source: Pattern | DFA, classes: bool) -> tuple[str, ...]:
     if isinstance(source, Pattern):
         return source.symbols(classes)
-    return tuple(sorted(source.input_symbols))
+    return tuple(sorted(map(composed, source.input_symbols)))
 
 
-def closed_automaton(language: Regular, alphabet: Iterable[str] | None) -> Automaton:
+def closed_automaton(source: Pattern | DFA, given: tuple[str, ...]) -> Automaton:
     """The minimal automaton over the given alphabet, or else over the symbols that are named."""
-    given = () if alphabet is None else read_alphabet(alphabet)
-    source = read_regular(language, given)
     if isinstance(source, Pattern):
         for atom, offset in source.atoms.items():
             if atom.negated and not given:
@@ -74,8 +79,10 @@ def automaton_over(source: Pattern | DFA, symbols: tuple[str, ...]) -> Automaton
     """The minimal automaton of the source's words over these symbols."""
     if isinstance(source, Pattern):
         return determinize(source, symbols)
+    spelled = {composed(symbol): symbol for symbol in source.input_symbols}
+    own = [spelled.get(symbol, symbol) for symbol in symbols]
     states, moves = explore(
         source.initial_state,
-        lambda state: [source.transitions.get(state, {}).get(s, _MISSING) for s in symbols],
+        lambda state: [source.transitions.get(state, {}).get(s, _MISSING) for s in own],
     )
     return Automaton(symbols, moves, [state in source.final_states for state in states]).minimal()

@@ -10,7 +10,7 @@ from crasp.errors import ProgramError, RaspError, UnknownName
 from crasp.language.parser import MAX_SOURCE
 from crasp.rasp.expressions import SOp
 from crasp.rasp.forms import Value
-from crasp.text import PathLike, open_text, path_text, shortened, visible
+from crasp.text import PathLike, composed, open_text, path_text, shortened, visible
 
 if TYPE_CHECKING:
     from crasp.rasp.source.reader import Reader, Session
@@ -77,7 +77,7 @@ def _read(path: str, session: Session) -> dict[str, Value]:
     if (real := os.path.realpath(path)) in session.reading:
         raise RaspError(f"{visible(path)} loads itself")
     with open_text(path, path) as stream:
-        text = stream.read(MAX_SOURCE + 1)
+        text = composed(stream.read(MAX_SOURCE + 1))
     session.steps += len(text) // 10
     session.reading.append(real)
     try:
