@@ -68,7 +68,7 @@ def test_numba_reads_accents_and_missing_spaces_as_python_does(numba):
     assert found.tolist() == [True, True, True, False]
     found = words.accepts_all(["", decomposed("café x café"), "x", "x, café café"])
     assert found.tolist() == [False, True, False, True]
-    for word in ("café,café", "cafécafé"):
+    for word in ("café,café", "cafécafé", "x [café,", "x \x1b[1mcafé"):
         with pytest.raises(crasp.WordError, match=r"words\[1\].*white space"):
             words.accepts_all(["café", word])
     assert letters._verdict._native
@@ -90,7 +90,17 @@ def test_the_builder_composes_symbols():
 
 @pytest.mark.parametrize(
     "word",
-    ["cat,cat,dog", "cat, cat, dog", "cat;cat", "cat|dog", "['cat', 'dog']", '"cat"', "catcatdog"],
+    [
+        "cat,cat,dog",
+        "cat, cat, dog",
+        "cat;cat",
+        "cat|dog",
+        "['cat', 'dog']",
+        '"cat"',
+        "catcatdog",
+        "cat\0",
+        "\x1b[1;31mcat\x1b[0m",
+    ],
 )
 def test_known_symbols_do_not_hide_in_an_unknown_one(word):
     program = crasp.parse("Y := #Q_cat > #Q_dog")
@@ -200,7 +210,7 @@ def test_spaces_that_are_rasp_tokens_are_not_lost(saved):
     assert values("reverse", "--spaces", "strip", stdin="a \n") == [["a"]]
     assert values("reverse", "--split", stdin=" a b \n") == [["b", "a"]]
     assert values(saved('x = tokens == " ";', "p.rasp"), stdin=" a\n") == [[True, False]]
-    assert command("run", "reverse", "a\tb") == "b \\t a\ta\\tb\n"
+    assert command("run", "reverse", "a\tb") == 'b "\\t" a\ta\\tb\n'
     assert "is for RASP" in command("run", "dyck1", "--spaces", "keep", status=2)
 
 
@@ -208,3 +218,18 @@ def test_the_command_composes_accents_in_rasp(saved):
     file = saved(decomposed('x = indicator(tokens == "é");'), "p.rasp")
     found = command("run", file, "éa", decomposed("éa"))
     assert [line.split("\t")[0] for line in found.splitlines()] == ["1 0", "1 0"]
+
+
+def test_arguments_are_utf8_whatever_the_locale(saved):
+    undecoded = "é".encode().decode("ascii", "surrogateescape")
+    file = saved("Y := Q_é")
+    assert command("run", file, undecoded) == "accept\té\n"
+    assert 'alphabet "é" "b"' in command("regex", undecoded, "--alphabet", undecoded + "b")
+    assert "is not UTF-8 text" in command("run", file, "\udce9", status=2)
+
+
+def test_a_blank_last_line_is_pointed_out():
+    _, output, errors = outputs("run", "dyck1", stdin="(\n \n")
+    assert output == "reject\t(\naccept\t\n"
+    assert errors.startswith("note: standard input:2: this last line is blank")
+    assert not outputs("run", "dyck1", stdin="\n(\n")[2]

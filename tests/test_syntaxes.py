@@ -1,6 +1,7 @@
 """Patterns as textbooks write them, the choice of a syntax, and files of patterns."""
 
 import json
+import pickle
 import re
 from random import Random
 
@@ -110,6 +111,7 @@ def test_claims_about_both_readings():
     assert crasp.included("b+a", program, syntax="textbook")
     assert crasp.included("b+a", program, syntax="python").word == "ba"
     assert crasp.equivalent(program, "a*+a*b⁺")
+    assert pickle.loads(pickle.dumps(crasp.included(crasp.load("tomita2"), "1{0,1}*+ε")))
     assert "one or more" in repr(crasp.included("a+b", program))
     arguments = ["prove", "astar_bstar", "--superset", "--regex", "b+a"]
     assert "two ways" in command(*arguments, status=2)
@@ -121,10 +123,11 @@ def test_the_output_says_how_plus_was_read():
     assert from_regex("a+b").accepts("aab")
     assert said in command("regex", "a+b")
     assert said in json.loads(command("regex", "a+b", "--json"))["reading"]
-    assert command("regex", "(aa)*a+b", status=0).count(said) == 1
+    assert command("regex", "(aa)*b+c", status=1).count(said) == 1
+    assert from_regex("1{0,1}", alphabet="1").accepts("")
     assert "+ is read as union" in command("regex", "(aa)*+b", status=1)
     assert "is read" not in command("regex", "a+b", "--syntax", "python")
-    assert "is read" not in command("regex", "(ab)+a{0,1}")
+    assert "is read" not in command("regex", "a{0,1}(ab)+")
 
 
 @pytest.mark.parametrize(

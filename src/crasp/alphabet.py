@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from functools import cached_property
 from itertools import chain, count, repeat
 
 from crasp.errors import WordError
+from crasp.hidden import SEPARATOR, Hidden
 from crasp.text import composed, shortened
 
 Word = str | Sequence[str]
@@ -20,12 +20,9 @@ SPACES = (
     "\t\n\v\f\r\x1c\x1d\x1e\x1f \x85\xa0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006"
     "\u2007\u2008\u2009\u200a\u2028\u2029\u202f\u205f\u3000"
 )
-SEPARATORS = ',;|"'  # what lists and tables put between symbols in place of white space
 COMMENT = "//"  # starts a line that a file of words skips
 
-_SEPARATOR = re.compile(f"[{SEPARATORS}]")
 _MARKS = 32  # on one letter, past which a stream does not wait for more
-_EXAMINED = 1000  # characters of an unknown symbol that are searched for known ones
 
 
 def listed(words: Iterable[Word]) -> Sequence[Word]:
@@ -126,6 +123,10 @@ class Alphabet:
         return not self.by_character or bool(
             self.normal_form and (self._bases or not self.declared)
         )
+
+    @cached_property
+    def hidden(self) -> Hidden:
+        return Hidden(self.codes, self.longest)
 
     @cached_property
     def _bases(self) -> set[str]:
@@ -232,40 +233,19 @@ class Alphabet:
     def _reads_back(self, symbol: str) -> bool:
         if self.by_character:
             return len(symbol) == 1 and not (self.normal_form and combines(symbol))
-        return not (symbol.startswith(COMMENT) or self._hidden(symbol) or self._spelled(symbol))
+        return not (symbol.startswith(COMMENT) or self.hidden.inside(symbol, alone=True))
 
     def _check_parted(self, word: str, parts: list[str]) -> None:
         """Known symbols with no white space between them would pass for one unknown symbol."""
         alone = len(parts) == 1 and " " not in word
-        if alone or any(separator in word for separator in SEPARATORS):
+        if alone or SEPARATOR.search(word):
             for part in dict.fromkeys(parts):
-                if part not in self.codes and (
-                    known := self._hidden(part) or (alone and self._spelled(part))
-                ):
+                if part not in self.codes and (known := self.hidden.inside(part, alone)):
                     raise WordError(
                         f"{shortened(repr(part))} at position {parts.index(part) + 1} would be one "
                         f"unknown symbol, with no {shortened(quote(known))} in it; put white space "
                         "between symbols or, if it is one, give the program an alphabet line"
                     )
-
-    def _hidden(self, symbol: str) -> str | None:
-        """A known symbol that only a separator keeps from being read, as in `cat,dog`."""
-        pieces = _SEPARATOR.split(symbol[:_EXAMINED])
-        found = (x for piece in pieces for x in (piece, piece.strip("'()[]{}")) if x in self.codes)
-        return next(found, None) if len(pieces) > 1 else None
-
-    def _spelled(self, symbol: str) -> str | None:
-        """The first of the known symbols that make up this one, as in `catdog`."""
-        firsts, starts = {0: ""}, [0]  # the offsets that a run of known symbols reaches
-        while starts:
-            start = starts.pop()
-            if start >= min(len(symbol), _EXAMINED):
-                return firsts[start]
-            for end in range(start + 1, min(start + self.longest, len(symbol)) + 1):
-                if end not in firsts and symbol[start:end] in self.codes:
-                    firsts[end] = firsts[start] or symbol[:end]
-                    starts.append(end)
-        return None
 
     def _foreign(self, symbol: str, position: int) -> str:
         listing = shortened(" ".join(map(quote, self.symbols)), 200)

@@ -20,6 +20,7 @@ from crasp.cli.group import (
     print_array,
     source_argument,
     syntax_option,
+    utf8,
 )
 from crasp.text import shortened
 
@@ -43,7 +44,7 @@ _CLAIMS: dict[str | None, Kind] = {
 @app.command()
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="[B]", required=False)
-@click.option("--regex", metavar="PATTERN", help="A regex in place of B.")
+@click.option("--regex", type=utf8, metavar="PATTERN", help="A regex in place of B.")
 @syntax_option
 @click.option("--subset", is_flag=True, help="B accepts every word that A accepts.")
 @click.option("--superset", is_flag=True, help="A accepts every word that B accepts.")
@@ -111,7 +112,7 @@ def prove(
 
 
 @app.command()
-@click.argument("pattern", required=False)
+@click.argument("pattern", type=utf8, required=False)
 @click.option("--patterns", "file", metavar="FILE", help="Decide a pattern a line, or a table.")
 @syntax_option
 @alphabet_option

@@ -20,6 +20,7 @@ from crasp.cli.group import (
     force_option,
     json_option,
     source_argument,
+    utf8,
 )
 from crasp.cli.sources import Rasp, open_source, rasp_definitions, rasp_options, split_option
 from crasp.judge import MAX_LENGTH, natural
@@ -39,7 +40,7 @@ def _model(opened: crasp.Program | crasp.Model) -> crasp.Model:
 
 @app.command()
 @source_argument
-@click.argument("given", metavar="[WORD]...", nargs=-1)
+@click.argument("given", metavar="[WORD]...", nargs=-1, type=utf8)
 @click.option("--words", "file", metavar="FILE", help="Read the words from a file.")
 @rasp_options
 @click.option(
@@ -89,7 +90,7 @@ def run(
 
 @app.command()
 @source_argument
-@click.argument("word")
+@click.argument("word", type=utf8)
 @click.option(
     "--format", "style", type=click.Choice(["table", "markdown", "latex", "json"]), default="table"
 )
@@ -216,7 +217,7 @@ def info(source: str, dimensions: bool, as_json: bool, **rasp: Any) -> None:
     metavar="N",
     help="A draw that gets longer is dropped and drawn again.",
 )
-@click.option("--prefix", default="", metavar="WORD", help="Start every word with this.")
+@click.option("--prefix", type=utf8, default="", metavar="WORD", help="Start every word with this.")
 @json_option
 def generate(
     source: str, count: int, seed: int | None, max_length: int, prefix: str, as_json: bool
@@ -237,7 +238,7 @@ def generate(
 
 @app.command()
 @source_argument
-@click.argument("given", metavar="[WORD]...", nargs=-1)
+@click.argument("given", metavar="[WORD]...", nargs=-1, type=utf8)
 @click.option(
     "--output", "-o", "file", metavar="FILE.html", required=True, help="The page to write."
 )

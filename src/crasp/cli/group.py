@@ -9,11 +9,22 @@ from collections.abc import Iterable, Sequence
 import click
 
 import crasp
+from crasp.text import shortened
+
+
+def utf8(argument: str) -> str:
+    """The type of an argument that is text. What the locale could not decode is read as UTF-8."""
+    try:
+        return argument.encode(errors="surrogateescape").decode()
+    except UnicodeError:
+        raise ValueError(f"{shortened(argument)} is not UTF-8 text") from None
+
 
 source_argument = click.argument("source", metavar="PROGRAM")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 alphabet_option = click.option(
     "--alphabet",
+    type=utf8,
     metavar="SYMBOLS",
     help="""The symbols of the words: abc, "the cat", "a, b" or, to be exact, '"a" ","'.""",
 )

@@ -50,11 +50,11 @@ def judge_file(judge: Judge, path: str | None) -> Iterator[Batch]:
         typed, progress, done = stream.isatty(), Progress(stream.fileno()), 0
         if typed:
             print("Type a word a line, and end with Ctrl-D.", file=sys.stderr)
-        texts = _whole_lines(stream, label)
+        texts, ends_blank = _whole_lines(stream, label), False
         while True:
             with progress.showing(0 if typed else done):
                 if (text := next(texts, None)) is None:
-                    return
+                    break
                 lines = text.split("\n")
                 words = lines = list(map(str.strip, lines)) if judge.spaces == "strip" else lines
                 if COMMENT in text:
@@ -70,7 +70,10 @@ def judge_file(judge: Judge, path: str | None) -> Iterator[Batch]:
                         if not judge.is_comment(line)
                     )
             yield from batches
-            done += len(lines)
+            done, ends_blank = done + len(lines), not lines[-1]
+    if ends_blank and done > 1 and not typed:  # Editors leave such lines, and generators mean them.
+        note = "this last line is blank, and so is the empty word"
+        print(f"note: {visible(label)}:{done}: {note}", file=sys.stderr)
 
 
 def _whole_lines(stream: io.TextIOWrapper, label: str) -> Iterator[str]:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from crasp.alphabet import SEPARATORS, SPACES, Alphabet, Word, concatenated
+from crasp.alphabet import SPACES, Alphabet, Word, concatenated
+from crasp.hidden import SEPARATORS
 from crasp.interpreter.loop import FOREIGN, SPACE
 
 Points = NDArray[np.unsignedinteger[Any]]
@@ -67,23 +68,37 @@ class Reader:
             return Batch(points, _ends(words, 0), self._characters)
         if self._trie is None:
             return self._encoded(words)
-        ends, codes = _ends(words, 1), np.empty(len(points) // 2 + 2, self._trie.symbols.dtype)
-        _tokenizer()(points, ends, *self._trie, codes)
-        batch = Batch(_frozen(codes[: ends[-1]]), ends, self._identity)
-        if not self.alphabet.declared:
-            self._check_parted(words, text, batch)
+        ends = _ends(words, 1)
+        if self.alphabet.declared:
+            return self._tokenized(points, ends, self._trie)
+        batch = self._tokenized(points, ends.copy(), self._trie)
+        # The alphabet refuses an unknown symbol that hides known ones, and is asked where one may.
+        if (unknown := batch.text == self.alphabet.other).any():
+            suspects = (np.diff(batch.ends, prepend=0) == 1) & unknown[batch.ends - 1]
+            if any(separator in text for separator in SEPARATORS):
+                parted = self._tokenized(points, ends, self._trie._replace(classes=self._parting))
+                suspects |= "\x1b" in text or self._has_more(parted.text, batch.text)
+            for index in np.flatnonzero(suspects).tolist():
+                self.alphabet.split(words[index])
         return batch
 
-    def _check_parted(self, words: Sequence[Word], text: str, batch: Batch) -> None:
-        """Let the alphabet see the words in which an unknown symbol may hide known ones."""
-        unknown = batch.text == self.alphabet.other
-        if not unknown.any():
-            return
-        if not any(separator in text for separator in SEPARATORS):
-            alone = (np.diff(batch.ends, prepend=0) == 1) & unknown[batch.ends - 1]
-            words = [words[index] for index in np.flatnonzero(alone).tolist()]
-        for word in words:
-            self.alphabet.split(word)
+    def _tokenized(self, points: Points, ends: NDArray[np.int64], trie: _Trie) -> Batch:
+        codes = np.empty(len(points) // 2 + 2, trie.symbols.dtype)
+        _tokenizer()(points, ends, *trie, codes)
+        return Batch(_frozen(codes[: ends[-1]]), ends, self._identity)
+
+    def _has_more(self, codes: Points, others: Points) -> bool:
+        """Whether some known symbol is more frequent in the first."""
+        first, second = (np.bincount(x, minlength=len(self._identity)) for x in (codes, others))
+        return bool((first > second)[:-1].any())
+
+    @cached_property
+    def _parting(self) -> NDArray[np.uint32]:
+        """The trie's classes, with the punctuation of lists as white space."""
+        assert self._trie is not None
+        classes = self._trie.classes.copy()
+        classes[list(map(ord, SEPARATORS + self.alphabet.hidden.wrappers))] = 0
+        return classes
 
     def _encoded(self, words: Sequence[Word]) -> Batch:
         encoded = list(map(self.alphabet.encode, words))

@@ -20,8 +20,12 @@ _SPACED_REPEAT = re.compile(r"\{(?=\s*[0-9,])[0-9,\s]*\}")
 _DIGIT_PAIR = re.compile(r"\{\s*([0-9])\s*,\s*([0-9])\s*\}")
 _SET = re.compile(r"\{\s*[^{}\s|)*+?][^{}]*[,}]")
 _OPERAND = re.compile(r"\s*[^\s|)*+?]")
-_WORD = re.compile(r"(?:[^\s\\|()\[*+?{.^$]|\\[^A-Za-z0-9\s])+")
-_WORD_END = re.compile(rf"\\.|([{''.join(OPERATORS)}{notation.SUPERSCRIPTS}])|([,}}])")
+_SIGNS = "".join(OPERATORS) + notation.SUPERSCRIPTS
+_WORD, *_PLAIN_WORDS = (  # with any signs in it; without them; and that inside a set
+    re.compile(rf"(?:[^\s\\|()\[*+?{{.^${ends}]|\\[^A-Za-z0-9\s])+")
+    for ends in ("", _SIGNS, _SIGNS + ",}")
+)
+_WORD_END = re.compile(f"[{_SIGNS},}}]")
 _CLASS = re.compile(r"\[(\^?+)((?:\\.|[^\\])(?:\\.|[^\\\]])*+)\]", re.DOTALL)
 _CLASS_ITEM = re.compile(r"(\\.|.)(?:-(\\.|.))?", re.DOTALL)
 _CATEGORY = re.compile(r"\\(?!Sigma|dots|star)[dswDSW]")
@@ -74,11 +78,11 @@ class Pattern:
         encoding = Alphabet(alphabet, declared=True)
         self.text, self.syntax, self.guessed = encoding.normalized(text), syntax, guessed
         self._alphabet, self._whole_words = encoding.codes, not encoding.by_character
-        self._textbook = syntax == "textbook"
+        self._longest, self._textbook = encoding.longest, syntax == "textbook"
         self.steps: list[Step] = []
         self.atoms: dict[Atom, int] = {}  # and where each first stands
         self.signs: dict[str, int] = {}  # likewise, the notation that tells the syntaxes apart
-        self._counts: list[re.Match[str]] = []  # sets that Python would read as repeats
+        self._counts: list[tuple[int, int]] = []  # sets that Python would read as repeats
         self._parse()
         if guessed and self._textbook:
             self._refuse_python()
@@ -197,17 +201,21 @@ class Pattern:
             return "repeat"
         return sign if sign in "{}" and (in_set or not self._known_word(at)) else ""
 
-    def _known_word(self, at: int) -> bool:
-        """Whether a symbol of the alphabet stands here."""
-        word = _WORD.match(self.text, at) if self._whole_words else None
-        return (word[0] if word else self.text[at]) in self._alphabet
+    def _known_word(self, at: int) -> str:
+        """The longest symbol of the alphabet that stands here, whatever signs it has in it."""
+        if not self._whole_words:
+            return self.text[at] * (self.text[at] in self._alphabet)
+        found = _WORD.match(self.text, at, at + self._longest + 1)
+        word = found[0] if found else ""
+        ends = [len(word), *reversed([sign.start() for sign in _WORD_END.finditer(word)])]
+        return next((word[:end] for end in ends if word[:end] in self._alphabet), "")
 
     def _opening(self, at: int, follows: bool) -> int:
         """Where the inside of a group or a set starts."""
         if self.text[at] == "{":
             self.signs.setdefault("{x,y}", at)
             if follows and (count := _SPACED_REPEAT.match(self.text, at)):
-                self._counts.append(count)
+                self._counts.append(count.span())
         elif self.text.startswith("?", at + 1):
             if not self.text.startswith("?:", at + 1):
                 self.fail(at, "of the groups that start with (?, only (?:…) is supported")
@@ -222,14 +230,14 @@ class Pattern:
                 max(self.signs["x+y"], self.signs["python"]),
                 "this mixes + as union with Python's signs; give the syntax if that is meant",
             )
-        inside = {offset for count in self._counts for offset in range(*count.span())}
+        inside = {offset for span in self._counts for offset in range(*span)}
         used = (self.text[k] for k in range(len(self.text)) if k not in inside)
         known = set(self._alphabet or filter(str.isalnum, used))
-        for count in self._counts:
-            pair = _DIGIT_PAIR.fullmatch(count[0])
+        for start, end in self._counts:
+            pair = _DIGIT_PAIR.fullmatch(self.text, start, end)
             digits = set(pair.groups() if pair else ())
-            if len(digits) < 2 or not (digits <= known or known <= digits):
-                self.fail(count.start(), "this looks like a repeat; for a set, give the syntax")
+            if len(digits) < 2 or not (digits <= known or (known <= digits and not self._alphabet)):
+                self.fail(start, "this looks like a repeat; for a set, give the syntax")
 
     def _lone_operator(self, at: int) -> NoReturn:
         sign = self.text[at]
@@ -304,17 +312,19 @@ class Pattern:
 
     def _written(self, at: int, in_set: bool) -> str:
         """The text of one symbol. A whole word ends at a sign, unless the alphabet has it so."""
-        if not (self._whole_words and (word := _WORD.match(self.text, at))):
-            return self.text[at : at + 1 + (self.text[at] == "\\")]
-        ends = (x.start() for x in _WORD_END.finditer(word[0]) if x[1] or (in_set and x[2]))
-        return word[0] if word[0] in self._alphabet else word[0][: next(filter(None, ends), None)]
+        if self._whole_words and (word := _PLAIN_WORDS[in_set].match(self.text, at)):
+            return max(word[0], self._known_word(at), key=len)
+        plain = self.text[at : at + 1 + (self.text[at] == "\\")]
+        return max(plain, self._known_word(at), key=len)
 
     def _refuse_notation(self, written: str, at: int) -> None:
         escaped = f"\\{written} for the symbol"
         if advice := notation.IN_PYTHON.get(CONSTANTS.get(written) or OPERATORS.get(written, "")):
             self.fail(at, f"write {advice}, or {escaped} {written}, or use the textbook syntax")
         if written == "{" and self.guessed and _SET.match(self.text, at):
-            self.fail(at, f"a set needs the textbook syntax throughout; write {escaped}")
+            self.fail(
+                at, f"this set is never closed, or stands in Python's syntax; write {escaped}"
+            )
         if len(written) == 1 and combines(written):
             self.fail(at, "this accent is not part of its letter; give an alphabet of whole words")
         if len(written) == 1 and notation.looks_like_notation(written):
