@@ -85,10 +85,14 @@ def reduce(reduction, values):
     return float(total) if float in map(type, values) else total
 
 
-def built(program):
-    """The same program from crasp.rasp's names."""
+def built(program, named=False):
+    """The same program from crasp.rasp's names. If `named`, a trace shows each attention."""
     kind, *parts = program
-    operands = [built(part) for part in parts if isinstance(part, tuple)]
+    result = _built(kind, parts, [built(x, named) for x in parts if isinstance(x, tuple)])
+    return result.name(kind) if named and kind in ("width", "attend") else result
+
+
+def _built(kind, parts, operands):
     match kind:
         case "tokens" | "indices" | "length":
             return getattr(rasp, kind)
@@ -141,7 +145,8 @@ def random_program(random, size, wild=True):
                 return ("width", selector(size - 1))
         reduction = choice(["sum", "mean", "mean", "first", "last", "min", "max"])
         values = choice([number, number, boolean])(size - 1)
-        return ("attend", reduction, selector(size - 1), values, choice([0, -1, 7]))
+        keys = choice([selector, selector, lookup])(size - 1)
+        return ("attend", reduction, keys, values, choice([0, -1, 7]))
 
     def boolean(size):
         match choice(["compare", "compare", "logic", "~", "text"]) if size > 0 else "text":
@@ -159,7 +164,7 @@ def random_program(random, size, wild=True):
                 return ("where", boolean(size - 1), text(size - 2), ("constant", choice("ab_")))
             case "attend":
                 reduction = choice(["first", "last", "min", "max", "sum", "mean"])
-                one = ("select", "==", ("indices",), number(size - 2))
+                one = lookup(size)
                 several = reduction not in ("sum", "mean") or (wild and random.random() < 0.1)
                 default = choice(["_", "_", "_", 0][: 3 + wild])
                 return (
@@ -170,6 +175,23 @@ def random_program(random, size, wild=True):
                     default,
                 )
         return ("tokens",)
+
+    def lookup(size):
+        """It picks at most one position, by an index or a rank, and is often joined with a mask."""
+        index, shift = ("indices",), ("constant", choice([1, 1, 2, 7, 9, 65]))
+        opposite = ("-", ("-", ("length",), index), ("constant", 1))
+        unique = ("+", ("*", ("map", "ord", ("tokens",)), ("constant", 1024)), index)
+        rank = ("width", ("select", choice(["<", ">="]), unique, unique))
+        wanted = [("-", index, shift), ("+", index, shift), opposite, shift, number(size - 2)]
+        found = ("select", "==", choice([index, index, index, opposite, rank]), choice(wanted))
+        while random.random() < 0.5:
+            masks = [
+                ("select", choice(list(RELATIONS)), index, choice([index, index, shift])),
+                ("select", choice(["==", "!="]), ("tokens",), ("constant", "a")),
+                selector(size - 2),
+            ]
+            found = ("combine", "&", *random.sample([found, choice(masks)], 2))
+        return found
 
     def selector(size, parts=3):
         if parts > 1 and random.random() < 0.55:

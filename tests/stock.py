@@ -1,11 +1,49 @@
 """Running a saved folder in unmodified transformers."""
 
 import tempfile
+from unittest import mock
 
 import torch
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 DTYPES = ["float32", "bfloat16"]
+
+
+def math_attention():
+    """PyTorch's own fallback, which rounds the queries, the keys and the weights."""
+    return sdpa_kernel(SDPBackend.MATH)
+
+
+def tf32(wanted=lambda weight: True):
+    """Linear layers keep 11 bits of each factor, as a GPU's tensor cores do."""
+    linear = functional.linear
+
+    def short(x):
+        fraction, exponent = torch.frexp(x)
+        return torch.ldexp((fraction * 2**11).round() / 2**11, exponent)
+
+    def rounding(x, weight, bias=None):
+        return linear(short(x), short(weight)) if wanted(weight) else linear(x, weight)
+
+    return mock.patch.object(functional, "linear", rounding)
+
+
+def prescaled_queries():
+    """Attention that multiplies the queries by log₂ e first, as Apple's kernels do."""
+    attention, factor = functional.scaled_dot_product_attention, 1.4426950408889634
+
+    def prescaled(query, *arguments, scale, **options):
+        return attention(query * (scale * factor), *arguments, scale=1 / factor, **options)
+
+    return mock.patch.object(functional, "scaled_dot_product_attention", prescaled)
+
+
+def inexact_norms(direction):
+    """Every inverse square root is one unit off."""
+    rsqrt = torch.rsqrt
+    return mock.patch.object(torch, "rsqrt", lambda x: rsqrt(x).nextafter(x * direction * 2**40))
 
 
 class Stock:
@@ -27,6 +65,12 @@ class Stock:
             self.tokenizer.convert_ids_to_tokens(row[mask.bool()].tolist())
             for row, mask in zip(logits.argmax(-1), batch["attention_mask"], strict=True)
         ]
+
+    @torch.no_grad()
+    def top(self, tokens):
+        """The top token at each of these tokens, with no tokenizer and no mask."""
+        ids = torch.tensor([self.tokenizer.convert_tokens_to_ids(list(tokens))])
+        return self.tokenizer.convert_ids_to_tokens(self.network(ids).logits[0].argmax(-1).tolist())
 
     def verdicts(self, words, side="right"):
         meaning = {"<accept>": True, "<reject>": False}

@@ -2,15 +2,21 @@
 
 import json
 import os
+import shutil
 import stat
+from concurrent.futures import ProcessPoolExecutor
 from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file, save_file
+from command import command
+from saver import save_repeatedly
 
 import crasp
+
+DATA = Path(__file__).parent / "data"
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +52,9 @@ def test_a_saved_model_comes_back_whole(dyck, tmp_path):
 
 
 def test_the_runtime_follows_the_weights_and_not_the_source(folder):
-    tensors = load_file(folder / "model.safetensors")
-    tensors["model.embed_tokens.weight"][[0, 1]] = tensors["model.embed_tokens.weight"][[1, 0]]
-    save_file(tensors, folder / "model.safetensors")
+    model = crasp.load_model(folder)
+    model.network.embedding[[0, 1]] = model.network.embedding[[1, 0]]
+    model.save(folder)
     assert crasp.load_model(folder).accepts_all(["a", "b"]).tolist() == [False, True]
 
 
@@ -148,18 +154,105 @@ def test_a_folder_that_does_not_add_up(folder, name, changes, words):
 
 
 def test_weights_that_the_runtime_cannot_follow_are_refused(folder):
-    tensors = load_file(folder / "model.safetensors")
-    generator = np.random.default_rng(0)
-    noise = {name: generator.random(t.shape, np.float32) for name, t in tensors.items()}
-    save_file(noise, folder / "model.safetensors")
+    model, generator = crasp.load_model(folder), np.random.default_rng(0)
+    for weights in model.weights.values():
+        weights[:] = generator.random(weights.shape)
+    model.save(folder)
     with pytest.raises(crasp.ModelError, match="run it with transformers"):
         crasp.load_model(folder).accepts("a")
 
 
+def test_zeroed_weights_are_refused_wherever_they_are(dyck, tmp_path):
+    dyck.save(tmp_path)
+    path = tmp_path / "model.safetensors"
+    whole = path.read_bytes()
+    for start in range(0, len(whole), 256):
+        path.write_bytes((whole[:start] + bytes(256) + whole[start + 256 :])[: len(whole)])
+        if path.read_bytes() != whole:
+            with pytest.raises(crasp.ModelError, match=r"is damaged.*model\.safetensors"):
+                crasp.load_model(tmp_path)
+
+
 @pytest.mark.parametrize(
-    "saved", sorted(Path(__file__).parent.glob("data/format-1-*")), ids=lambda path: path.name
+    "name", ["model.safetensors", "program.crasp", "tokenizer.json", "model.onnx", "crasp.json"]
 )
-def test_folders_of_format_1_still_open(saved):
+def test_a_file_of_another_model_of_the_same_shape_is_refused(name, tmp_path):
+    for x, y in ("ab", "dc"):
+        model = crasp.compile(
+            crasp.parse(f'alphabet {min(x, y)} {max(x, y)}\nY := #"{x}" > #"{y}"')
+        )
+        model.save(tmp_path / x, onnx=True)
+    shutil.copy(tmp_path / "d" / name, tmp_path / "a")
+    with pytest.raises(crasp.ModelError, match="does not have the checksum"):
+        crasp.load_model(tmp_path / "a")
+
+
+def test_edited_metadata_is_refused(folder):
+    edit_json(folder / "crasp.json", alphabet=["b", "a"])
+    with pytest.raises(crasp.ModelError, match=r"crasp\.json does not have the checksum"):
+        crasp.load_model(folder)
+
+
+def test_a_copy_with_other_line_endings_or_an_edited_card_opens(dyck, folder):
+    for path in folder.iterdir():
+        if path.suffix != ".safetensors":
+            path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert crasp.load_model(folder).accepts("aab")
+    dyck.save(folder)
+    (folder / "README.md").write_text("My notes")
+    assert crasp.load_model(folder).accepts("()")
+
+
+def test_two_processes_that_save_to_one_folder_leave_one_whole_model(tmp_path):
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        names = ["dyck1", "dyck1_generator"]
+        assert list(pool.map(save_repeatedly, names, [tmp_path] * 2)) == [None, None]
+    folders = list(tmp_path.iterdir())
+    assert len(folders) == 20
+    for saved in folders:
+        model = crasp.load_model(saved)
+        assert (saved / "generation_config.json").exists() == model.is_generator
+
+
+@pytest.mark.parametrize("name", ["program.crasp", "README.md", "config.json", "model.onnx"])
+def test_an_edited_or_added_file_is_replaced_only_by_force(folder, name):
+    with (folder / name).open("a") as file:
+        file.write("// mine")
+    before = contents(folder.parent)
+    assert f"{name} is not as crasp wrote it" in command("compile", "dyck1", "-o", folder, status=2)
+    with pytest.raises(crasp.ModelError, match="force=True"):
+        crasp.compile(crasp.load("dyck1")).save(folder)
+    assert contents(folder.parent) == before
+    command("compile", "dyck1", "-o", folder, "--force")
+    assert crasp.load_model(folder).accepts("()")
+
+
+def test_force_saves_into_any_folder_and_keeps_its_other_files(dyck, tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    dyck.save(tmp_path, force=True)
+    assert crasp.load_model(tmp_path).accepts("()")
+    assert (tmp_path / "thesis.tex").read_text() == "mine"
+
+
+@pytest.mark.parametrize("saved", sorted(DATA.glob("format-*")), ids=lambda path: path.name)
+def test_a_folder_of_any_version_can_be_saved_again_and_replaced_unless_edited(saved, tmp_path):
+    model = crasp.load_model(saved)
+    model.save(tmp_path / "again")
+    again, word = crasp.load_model(tmp_path / "again"), list(model.alphabet[:3])
+    assert again.trace(word) == model.trace(word)
+    assert again.is_guarded == saved.name.startswith("format-3")
+    assert ("compile the program again" in (tmp_path / "again" / "README.md").read_text()) != (
+        again.is_guarded
+    )
+    model.save(shutil.copytree(saved, tmp_path / "plain"))
+    (source,) = shutil.copytree(saved, tmp_path / "edited").glob("program.*")
+    source.write_text("// mine\n" + source.read_text())
+    with pytest.raises(crasp.ModelError, match=f"{source.name} is not as crasp wrote it"):
+        model.save(tmp_path / "edited")
+
+
+@pytest.mark.parametrize("saved", sorted(DATA.glob("format-*[eo]r")), ids=lambda path: path.name)
+def test_released_folders_still_open(saved):
     model, program = crasp.load_model(saved), crasp.load(saved)
     words = [list(word) for size in range(9) for word in product(model.alphabet, repeat=size)]
     expected = program.accepts_all(words).tolist()

@@ -68,7 +68,7 @@ def test_trace_says_where_each_row_lives(cli):
     cli("compile", "dyck1", "-o", "m", "--keep", "--onnx")
     assert "worked out" not in cli("trace", "m", "()", "--where")
     lines = cli("trace", "dyck1", "()", "--where").splitlines()
-    assert "C_V    dimension 7, from layer 2 attention" in lines
+    assert "C_V    dimension 9, from layer 2 attention" in lines
     assert "M      worked out" in lines
 
 

@@ -75,7 +75,7 @@ def test_the_page_shows_pythons_numbers_for_each_word(visit):
         assert [v for k, v in table(page, "activations").items() if k.endswith(" C_l")] == [
             cells["C_l"]
         ]
-    assert page.locator("#attention figure").count() == 2
+    assert page.locator("#attention figure").count() == 3
 
 
 def test_pointing_lights_up_the_sources_the_line_and_the_dimension(visit):
@@ -128,7 +128,7 @@ def test_rasp(visit):
     assert page.inner_text("li.here").startswith("reverse =")
     assert page.locator("#selectors tr.here td[style]").count() == 1
     assert page.inner_text("#activations tr.here th").endswith("reverse")
-    assert "There is no model" in visit(crasp.explore(library.reverse(), ["a b"])).inner_text(
+    assert "There is no model" in visit(crasp.explore(library.reverse(), ["a\0b"])).inner_text(
         "#model"
     )
 

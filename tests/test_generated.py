@@ -7,7 +7,7 @@ from generated import programs, words
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 from reference import evaluate
-from stock import DTYPES, Stock, prefix_verdicts
+from stock import DTYPES, Stock, math_attention, prefix_verdicts
 
 import crasp
 from crasp.compiler import translation
@@ -64,6 +64,19 @@ def test_counts_computed_as_numbers(generated, data):
         assert_the_model_agrees(generated, data)
 
 
+@settings(max_examples=settings().max_examples // 4)
+@given(programs((1, 3)), st.data())
+def test_generators(generated, data):
+    last = list(generated.definitions)[-1]
+    rules = f"Next_a := {last}; Next_b := D_0 or not {last}; Next_c := true; Next_EOS := not D_0"
+    program = crasp.parse(f"{generated.text}\n{rules}")
+    model = crasp.compile(program)
+    for word in data.draw(words(generated)):
+        word = word.replace("x", "c")
+        assert model.stream().feed(word).allowed == program.stream().feed(word).allowed
+        assert prefix_verdicts(model, word) == prefix_verdicts(program, word)
+
+
 def assert_the_model_agrees(generated, data):
     program = crasp.parse(generated.text)
     model = crasp.compile(program)
@@ -82,6 +95,12 @@ def assert_the_model_agrees(generated, data):
         assert stock.verdicts(sample, "left") == expected
         assert stock.verdicts(sample, "right") == expected
         assert stock.verdicts(sample[-1:]) == expected[-1:]
+        with math_attention():
+            rows = stock.tokens(sample, "left")
+        for row, verdicts in zip(rows, expected, strict=True):
+            for position, (token, verdict) in enumerate(zip(row, verdicts, strict=True)):
+                may_refuse = position > model.exact_lengths.float32_eager
+                assert token in [("<reject>", "<accept>")[verdict], *["<error>"] * may_refuse]
 
 
 @given(programs(), st.booleans(), st.data())

@@ -3,19 +3,22 @@
 import itertools
 import json
 import math
+import operator
 import pickle
+from contextlib import nullcontext
 from fractions import Fraction
 from pathlib import Path
 from random import Random
+from string import ascii_lowercase
 
 import numpy as np
 import onnxruntime
 import pytest
 import torch
 from effort import EXAMPLES
-from rasp_reference import built, random_program
+from rasp_models import agree, generated, mismatch, outcome, some_words
 from reference import all_words
-from stock import Stock
+from stock import Stock, math_attention, prescaled_queries
 
 import crasp
 from crasp.rasp import (
@@ -34,16 +37,10 @@ from crasp.rasp import (
     where,
 )
 from crasp.rasp.library import before, everywhere, so_far
+from crasp.rasp.scalars import PassingNone
 
 ALPHABETS = {"addition": "0123456789+", "dyck2": "()[]", "flip_flop": "01x"}
 COUNTER = itertools.count()
-
-
-def outcome(run, *arguments):
-    try:
-        return run(*arguments).toseq()
-    except crasp.RaspError:
-        return "no value"
 
 
 @torch.no_grad()
@@ -51,19 +48,7 @@ def through_transformers(model, words, side="right", **options):
     stock = Stock(model, **options)
     texts = [" ".join(map(str, word)) for word in words]
     batch = stock.tokenizer(texts, return_tensors="pt", padding=True, padding_side=side)
-    rows = zip(stock.network(**batch).logits, batch["attention_mask"], strict=True)
-    return [outcome(model.decode, logits[mask.bool()]) for logits, mask in rows]
-
-
-def agree(found, expected, tolerance):
-    if tolerance and "no value" not in (found, expected):
-        return all(abs(x - y) <= tolerance for x, y in zip(found, expected, strict=True))
-    return found == expected
-
-
-def some_words(random, alphabet, longest):
-    lengths = [1, longest, longest, random.randint(1, longest)]
-    return [*(random.choices(alphabet, k=k) for k in lengths), [alphabet[-1]] * longest]
+    return [outcome(model.decode, logits) for logits in stock.network(**batch).logits]
 
 
 def everywhere_is(sequence, alphabet, max_length, word, expected):
@@ -132,6 +117,9 @@ def test_the_library(name):
     expected = [sequence(word) for word in words]
     assert through_transformers(model, words) == expected
     assert through_transformers(model, words, "left", attn_implementation="eager") == expected
+    for kernel in (math_attention, prescaled_queries):
+        with kernel():
+            assert through_transformers(model, words) == expected
     assert all(model.trace(word) == sequence.trace(word) for word in words)
 
 
@@ -148,25 +136,131 @@ def test_long_models(name, longest):
     assert through_transformers(model, words, attn_implementation="eager") == expected
 
 
-def test_generated_programs():
-    compiled = 0
-    for seed in range(6 * EXAMPLES):
-        random = Random(seed)
-        sequence = built(random_program(random, random.randint(1, 4), wild=seed % 2))
-        longest = random.choice([1, 2, 5, 9, 9, 20])
-        try:
-            model = crasp.compile(sequence, alphabet="abc", max_length=longest, check=False)
-        except crasp.CompileError:
+@pytest.mark.parametrize("check", [False, True])
+def test_generated_programs(check):
+    """With the check off it cannot hide a wrong model, and with it on it refuses no right one."""
+    lengths = []
+    for seed in range(check * 10**6, check * 10**6 + 3 * EXAMPLES):
+        sequence, model, words = generated(seed, check)
+        if model is None:
             continue
-        compiled += 1
-        model.program = None  # so that its errors come from the weights
-        words = some_words(random, "abc", longest)
-        runs = [[outcome(model.run, word) for word in words]]
-        runs += [through_transformers(model, words)] if seed % 7 == 0 else []
-        for run in runs:
+        lengths.append(model.max_length)
+        assert mismatch(sequence, model, words) is None, seed
+        if seed % 7 == 0:
+            with (math_attention if seed % 2 else nullcontext)():
+                run = through_transformers(model, words)
             for word, found in zip(words, run, strict=True):
                 assert agree(found, outcome(sequence, word), model.tolerance), (seed, word)
-    assert compiled > 5.5 * EXAMPLES
+    assert len(lengths) > 2.75 * EXAMPLES
+    assert all(sum(length > edge for length in lengths) > 5 for edge in (8, 64, 512))
+
+
+@pytest.mark.parametrize("longest", [9, 11, 16, 81, 650])
+def test_a_lookup_joined_with_a_mask(longest):
+    """The mask takes several heads once an index has two digits."""
+    (*_, found) = crasp.rasp.parse("""
+        before = aggregate(
+            select(indices, indices - 1, ==) and select(indices, indices, <=), tokens, "_");
+        qu = before == "q" and tokens == "u";
+    """).values()
+    model = crasp.compile(found, alphabet=ascii_lowercase, max_length=longest, check=False)
+    for place in {7, 8, 9, 63, 64, 511, 512, longest - 2} & set(range(longest - 1)):
+        assert model.run("a" * place + "qu") == [False] * (place + 1) + [True]
+
+
+def test_sorting_under_the_math_back_end():
+    model = crasp.compile(library.sort(), alphabet="abcde", max_length=64)
+    with math_attention():
+        assert through_transformers(model, ["e" * 58]) == [["e"] * 58]
+
+
+def test_a_mean_keeps_its_range_at_eos():
+    """Masks rely on ranges, so a value out of range there would draw attention to EOS."""
+    far = 100 - aggregate(so_far, tokens)
+    sequence = selector_width(key(round(far)) == query(indices))
+    model = crasp.compile(sequence, alphabet=[99, 100], max_length=9, check=False)
+    for word in ([99], [100, 99], [99, 99, 100]):
+        assert model.run(word) == sequence(word)
+
+
+def test_large_values_are_copied_exactly():
+    sequence = library.reverse(tokens * 1_000_003 + indices) % 1000
+    everywhere_is(sequence, [1, 2, 3], 11, [3, 1, 2], [8, 4, 9])
+
+
+def mean_of_two(total):
+    first, second = (aggregate(key(indices) == query(k), tokens, None) for k in (0, 1))
+    return SOp.zip(PassingNone(total), first, second)
+
+
+@pytest.mark.parametrize(
+    ("sequence", "alphabet", "longest"),
+    [
+        (where(indices == 0, "x", aggregate(key(tokens) == query("a"), indices)), "ab", 24),
+        (aggregate(same, aggregate(same, tokens, None), None), [0, 1], 5),
+        (mean_of_two(lambda x, y: (x + y) / 2), range(11), 9),
+        (aggregate(select(indices, indices, lambda k, q: k < 2), tokens, None), range(11), 9),
+        (library.dyck(), "()[]", 2048),
+    ],
+    ids=["text or position", "nested means", "mean of two", "two by a predicate", "dyck2"],
+)
+def test_programs_with_few_values_compile(sequence, alphabet, longest):
+    model = crasp.compile(sequence, alphabet=alphabet, max_length=longest)
+    words = some_words(Random(0), list(alphabet), min(longest, 30))
+    assert model.tolerance == 0
+    assert model.num_parameters < 5_000_000
+    assert through_transformers(model, words) == [sequence(word) for word in words]
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x, y: x - y, operator.sub, lambda x, y: abs(2 * x - 1) > y]
+)
+def test_a_function_too_large_for_a_table_compiles_as_its_arithmetic(function):
+    means = (aggregate(so_far, tokens == symbol) for symbol in "ab")
+    sequence, word = SOp.zip(function, *means), "abcaacbb" * 8
+    everywhere_is(sequence, "abc", 64, word, sequence(word))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: x - y if x > y else y,
+        lambda x, y: x * isinstance(y, int),
+        lambda x, y: x.denominator + y,
+        lambda x, y: x * (y is True),
+    ],
+)
+def test_a_function_that_is_more_than_arithmetic_is_not_taken_for_it(function):
+    sequence = SOp.zip(function, *(aggregate(so_far, tokens == symbol) for symbol in "ab"))
+    with pytest.raises(crasp.CompileError, match="has to be tabulated"):
+        crasp.compile(sequence, alphabet="abc", max_length=64, check=False)
+
+
+def test_a_function_that_tells_true_from_1_is_refused_where_it_could_get_either():
+    count = so_far.value(tokens == "a")
+    assert (count.map(str)("a"), count.map(str)("ab")) == (["True"], ["1", "1"])
+    for sequence in (count.map(str), count.map(lambda x: x).map(repr)):
+        with pytest.raises(crasp.CompileError, match=r"'True' for True, but '1' for 1.*put \+"):
+            crasp.compile(sequence, alphabet="ab", max_length=5, check=False)
+    everywhere_is((+count).map(str), "ab", 5, "a", ["1"])
+    everywhere_is(count.map(lambda n: "#" * n), "ab", 5, "aba", ["#", "#", "##"])
+
+
+def test_a_space_can_be_a_symbol(tmp_path):
+    crasp.compile(library.reverse(), alphabet="ab \n", max_length=6).save(tmp_path)
+    model = crasp.load_model(tmp_path)
+    assert model.run(" a b\n") == list("\nb a ")
+    stock = Stock(model)
+    top = stock.network(**stock.tokenizer("ab  a", return_tensors="pt")).logits[0].argmax(-1)
+    assert stock.tokenizer.decode(top, skip_special_tokens=True) == "a  ba"
+    assert set(stock.tokens(["a\tb"])[0]) == {"<error>"}
+
+
+@pytest.mark.parametrize("name", ["histogram", "sort"])
+def test_an_alphabet_of_3000_tokens(name):
+    sequence, alphabet = library.PROGRAMS[name](), [f"w{k}" for k in range(3000)]
+    word = ["w2999", "w7", "w1500", "w7", "w0", "w2999", "w7"]
+    everywhere_is(sequence, alphabet, 8, word, sequence(word))
 
 
 def test_sizes():
@@ -288,8 +382,10 @@ def test_the_same_program_gives_the_same_bytes(tmp_path):
         assert file.read_bytes() == (tmp_path / "b" / file.name).read_bytes()
 
 
-def test_format_2_still_loads():
-    model = crasp.load_model(Path(__file__).parent / "data" / "format-2-rasp")
+@pytest.mark.parametrize("version", [2, 3])
+def test_released_folders_still_open(version):
+    model = crasp.load_model(Path(__file__).parent / "data" / f"format-{version}-rasp")
+    assert through_transformers(model, ["abc"]) == [["c", "b", "a"]]
     assert model.run("abc") == ["c", "b", "a"]
     assert model.trace("abc")["opposite"] == [2, 1, 0]
 
@@ -300,6 +396,7 @@ def test_format_2_still_loads():
         (tokens, {"alphabet": None}, "give both"),
         (tokens, {"max_length": 2049}, "from 1 to 2,048"),
         (tokens, {"alphabet": ["a b"]}, "white space"),
+        (tokens, {"alphabet": ["the", " "]}, "white space"),
         (tokens, {"alphabet": [1, "1"]}, "print alike"),
         (before, {}, "not Selector"),
         (tokens + 1, {}, r"tokens \+ 1 cannot be compiled: it has no value on any input"),

@@ -9,7 +9,7 @@ from crasp.rasp import from_tracr
 
 RASPExpr = type("RASPExpr", (), {})
 Selector = type("Selector", (RASPExpr,), {})
-Comparison = enum.Enum("Comparison", {"EQ": "==", "LEQ": "<=", "TRUE": "True"})
+Comparison = enum.Enum("Comparison", {"EQ": "==", "LEQ": "<=", "LT": "<", "TRUE": "True"})
 
 
 def node(kind, *children, name=None, **attributes):
@@ -38,6 +38,27 @@ def test_selectors_and_causal_masks():
     scaled = node("LinearSequenceMap", others, node("LengthType"), fst_fac=10, snd_fac=1)
     assert from_tracr(scaled)("aab") == [13, 13, 23]
     assert from_tracr(scaled, causal=True)("aab") == [1, 2, 23]
+
+
+@pytest.mark.parametrize("relation", [Comparison.LEQ, Comparison.LT])
+@pytest.mark.parametrize("default", [0, None])
+def test_the_difference_of_two_running_means(relation, default):
+    earlier = node("Select", INDICES, INDICES, predicate=relation)
+    marks = (node("Map", TOKENS, f=lambda x, symbol=symbol: int(x == symbol)) for symbol in "()")
+    means = [node("Aggregate", earlier, mark, default=default) for mark in marks]
+    sequence = from_tracr(node("SequenceMap", *means, f=lambda x, y: x - y), causal=True)
+    model, word = crasp.compile(sequence, alphabet="()x", max_length=64), "(()x)))(" * 8
+    assert model.tolerance == 0
+    assert model.run(word) == sequence(word)
+
+
+@pytest.mark.parametrize("longest", [11, 16, 81])
+def test_a_causal_shift(longest):
+    previous = node("Select", INDICES, INDICES, predicate=lambda k, q: q == k + 1)
+    sequence = from_tracr(node("Aggregate", previous, TOKENS, default=None), causal=True)
+    word = ("abc" * 27)[:longest]
+    model = crasp.compile(sequence, alphabet="abc", max_length=longest, check=False)
+    assert model.run(word) == [None, *word[:-1]]
 
 
 def test_other_objects_are_refused():

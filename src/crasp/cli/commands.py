@@ -124,9 +124,10 @@ def trace(source: str, word: str, style: str, where: bool, as_json: bool, **rasp
 @click.option(
     "--output", "-o", metavar="DIR", required=True, help="A new or empty folder, or a crasp model."
 )
+@force_option
 @click.option("--onnx", is_flag=True, help="Also write model.onnx.")
 @click.option("--keep", is_flag=True, help="Keep every definition readable in the residual stream.")
-@click.option("--no-check", is_flag=True, help="Do not compare the weights with the interpreter.")
+@click.option("--no-check", is_flag=True, help="Do not check each step against the interpreter.")
 @alphabet_option
 @click.option("--max-length", type=int, metavar="N", help="RASP: the length of the longest word.")
 @click.option("--name", metavar="NAME", help="RASP: the sequence to compile, if not the last.")
@@ -134,6 +135,7 @@ def trace(source: str, word: str, style: str, where: bool, as_json: bool, **rasp
 def compile(
     source: str,
     output: str,
+    force: bool,
     onnx: bool,
     keep: bool,
     no_check: bool,
@@ -154,7 +156,7 @@ def compile(
             rasp_definitions(source).output(name),
             split_alphabet(alphabet, spaces=True),
         )
-        check_destination(output)
+        check_destination(output, force)
         model = crasp.compile(
             sequence, alphabet=symbols, max_length=max_length, keep=keep, check=not no_check
         )
@@ -162,9 +164,9 @@ def compile(
         raise crasp.CraspError("--alphabet, --max-length and --name are for RASP programs")
     else:
         program = crasp.load(source)
-        check_destination(output)
+        check_destination(output, force)
         model = crasp.compile(program, keep=keep, check=not no_check)
-    model.save(output, onnx=onnx)
+    model.save(output, onnx=onnx, force=force)
     facts = report.model_facts(model)
     if as_json:
         print(json.dumps({"folder": output, **facts}))

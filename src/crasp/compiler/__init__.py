@@ -43,7 +43,7 @@ def compile(
     A RASP sequence needs the `alphabet` and the `max_length` of its inputs.
 
     With `keep`, every definition has a residual dimension of its own until the last layer. Unless
-    `check` is false, the weights are first compared with the interpreter on short words.
+    `check` is false, each step of the model is first compared with the interpreter.
     """
     if not isinstance(program, Program):
         from crasp.rasp.compiler import compile_rasp
@@ -63,12 +63,12 @@ def compile(
             f"takes a table of more than {MAX_PARAMETERS:,} entries, which is the limit"
         )
     vocabulary = Vocabulary(program.encoding, program.is_generator)
-    translation = translate(program.machine, vocabulary, keep)
+    translation, translator = translate(program.machine, vocabulary, keep)
     layout = lay_out(translation, len(vocabulary.tokens))
     shape = layout.shape(len(vocabulary.tokens))
     check_size(shape)
     network = write_weights(layout, shape, vocabulary)
     model = Model(network, vocabulary, layout.slots(), translation.exact, str(program))
     if check:
-        checking.check(model, program)
+        checking.check(model, layout, translator)
     return model

@@ -52,6 +52,7 @@ class Circuit:
         self.signals: list[Signal] = []
         self.origin = ""
         self.count_names = {ONE: "#true"}
+        self.originals: dict[int, int] = {}  # of copies
         self._indices: dict[Source, int] = {}
         self._anonymous = Counter[str]()
         self.lookup(self.every_token, "one")
@@ -89,15 +90,10 @@ class Circuit:
         """A sum of neurons that is only there to be read, so it need only be right to rounding."""
         return self._gate(neurons, "", None)
 
-    def watch_bos(self, fails_in_bfloat16: bool) -> int:
-        """A tally that is 1 once BOS has been read.
-
-        On request it stays 0 in bfloat16, where 257 rounds to 256.
-        """
-        form = single(BOS)
-        if fails_in_bfloat16:
-            form = ((BOS, BFLOAT16_INTEGERS + 1), (self._copy(BOS, 1), -BFLOAT16_INTEGERS))
-        return self.attend(Tally(form), "BOS seen", 1, UNLIMITED)
+    def guard(self, source: Source, name: str) -> int:
+        """A part of the guard. It sets no length, and is never shared with the program."""
+        self.signals.append(Signal(source, name, "the guard", 0, None, UNLIMITED))
+        return len(self.signals) - 1
 
     def boolean(self, neurons: Mapping[Neuron, int], name: str = "") -> int:
         """A sum of neurons that is always 0 or 1."""
@@ -204,10 +200,11 @@ class Circuit:
         for signal, coefficient in form:
             fits = fits_bfloat16(coefficient) or abs(coefficient) > FLOAT32_INTEGERS
             digits = [coefficient] if fits else bfloat16_digits(coefficient)
-            terms += [(self._copy(signal, k), digit) for k, digit in enumerate(digits)]
+            terms += [(self.copy(signal, k), digit) for k, digit in enumerate(digits)]
         return tuple(sorted(terms))
 
-    def _copy(self, index: int, copy: int) -> int:
+    def copy(self, index: int, copy: int) -> int:
+        """The same value in a further dimension, so that it can have a further weight."""
         if not copy:
             return index
         signal = self.signals[index]
@@ -215,7 +212,9 @@ class Circuit:
             "attention's outputs only have small weights"
         )
         source = replace(signal.source, copy=copy)
-        return self._add(source, f"{signal.name} (copy)", signal.at_bos, signal.size, signal.exact)
+        twin = self._add(source, f"{signal.name} (copy)", signal.at_bos, signal.size, signal.exact)
+        self.originals[twin] = index
+        return twin
 
     def _add(
         self,

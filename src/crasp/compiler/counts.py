@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 from crasp.compiler.forms import (
     BOS,
@@ -52,6 +53,14 @@ class Count:
 
     cases: tuple[Case, ...]
     offset: Form
+
+
+class Compared(NamedTuple):
+    """Where the guards hold, the form is the count, but for what is still to come of `late`."""
+
+    guards: tuple[Boolean, ...]
+    form: Form
+    late: tuple[int, ...] = ()  # numbers that the first positions add to the form, 1 each
 
 
 class TooManyCases(Exception):
@@ -106,23 +115,27 @@ class Counts:
         ]
         return Count(cases or (), weighted((shared, 1), *((part, 1) for part in parts)))
 
-    def compare(self, count: Count, zero: bool) -> Boolean:
-        """Whether the count is zero, or else whether it is positive."""
+    def compare(self, count: Count, zero: bool, found: list[Compared] | None = None) -> Boolean:
+        """Whether the count is zero, or else whether it is positive.
+
+        The forms that stand for the count are added to `found`, for the check.
+        """
+        found = [] if found is None else found
         windows = [(case, self._windows(case)) for case in count.cases]
         if not windows or not self._can_add_offset(count.offset, windows):
-            return self._test(self._number(count), zero)
+            found.append(Compared((), self._number(count)))
+            return self._test(found[-1].form, zero)
         self._spend(_COMPARISON_COST * (sum(len(groups) for _, groups in windows) - 1))
-        return one_of(
-            self.logic.all(
-                [
-                    case.guard,
-                    self._between(count.offset, offsets) if len(groups) > 1 else self.logic.true,
-                    self._compare_near(case.counted, centre, offsets, count.offset, zero),
-                ]
-            )
-            for case, groups in windows
-            for centre, offsets in groups.items()
-        )
+        results = []
+        for case, groups in windows:
+            least, most = self.circuit.steps(case.counted)
+            for centre, offsets in groups.items():
+                near = self._between(count.offset, offsets) if len(groups) > 1 else self.logic.true
+                form, late = self._near(case.counted, centre, offsets, count.offset)
+                bounds = offsets[0] if least >= 0 else None, offsets[-1] if most <= 0 else None
+                results.append(self.logic.all([case.guard, near, self._test(form, zero, *bounds)]))
+                found.append(Compared((case.guard, near), form, late))
+        return one_of(results)
 
     def holder(self, count: Count, create: bool) -> int | None:
         """A signal that holds the count, if a tally alone does or one is to be made."""
@@ -225,18 +238,17 @@ class Counts:
         too_large = self.logic.positive(plus(form, -values[-1]))
         return self.logic.all([at_least, self.logic.negation(too_large)])
 
-    def _compare_near(
-        self, counted: Form, centre: int, offsets: list[int], offset: Form, zero: bool
-    ) -> Boolean:
-        """Compare in a case whose offset is near `centre`, which goes inside attention's sum."""
+    def _near(
+        self, counted: Form, centre: int, offsets: list[int], offset: Form
+    ) -> tuple[Form, tuple[int, ...]]:
+        """The count in a case whose offset is near `centre`, which goes inside attention's sum."""
         form = offset if len(offsets) > 1 else plus((), offsets[0])
-        if counted:
-            sign = 1 if counted[0][1] > 0 else -1
-            tally = self._tally(weighted((counted, sign)), sign * centre)
-            form = weighted((single(tally), sign), (plus(form, -centre), 1))
-        least, most = self.circuit.steps(counted)
-        return self._test(
-            form, zero, offsets[0] if least >= 0 else None, offsets[-1] if most <= 0 else None
+        if not counted:
+            return form, ()
+        sign = 1 if counted[0][1] > 0 else -1
+        tally, late = self._tally(weighted((counted, sign)), sign * centre)
+        return weighted((single(tally), sign), (plus(form, -centre), 1)), tuple(
+            sign * n for n in late
         )
 
     def _test(
@@ -251,8 +263,8 @@ class Counts:
 
         return self.logic.all([above(-1), self.logic.negation(above(0))]) if zero else above(0)
 
-    def _tally(self, counted: Form, start: int) -> int:
-        """A tally that compares as `start` plus the prefix sum does.
+    def _tally(self, counted: Form, start: int) -> tuple[int, list[int]]:
+        """A tally that compares as `start` plus the prefix sum does, and the parts that come late.
 
         BOS supplies as much of `start` as bfloat16 holds, and the first positions each add 1 of
         the rest. Until they are through, the tally is too far from 0 for that to matter.
@@ -260,11 +272,11 @@ class Counts:
         head, *rest = bfloat16_digits(start) or [0]
         step = max(map(abs, self.circuit.steps(counted)))
         if not rest or abs(head) - abs(rest[0]) * step <= _WINDOW:
-            return self.circuit.tally(counted, start)
+            return self.circuit.tally(counted, start), []
         position = self.counter(self.logic.true)
         early = [self.compare(self.linear([(position, -1)], abs(n) + 1), zero=False) for n in rest]
         supply = [(self.logic.form(boolean), 1 if start > 0 else -1) for boolean in early]
-        return self.circuit.tally(weighted((counted, 1), *supply), head)
+        return self.circuit.tally(weighted((counted, 1), *supply), head), rest
 
 
 def _scaled(count: Count, factor: int) -> Count:

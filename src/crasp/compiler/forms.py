@@ -29,7 +29,8 @@ def weighted(*parts: tuple[Form, int]) -> Form:
 
 
 def plus(form: Form, constant: int) -> Form:
-    return weighted((form, 1), (UNIT, constant))
+    own, terms = split_constant(form)
+    return ((ONE, own + constant), *terms) if own + constant else terms
 
 
 def complement(form: Form) -> Form:
@@ -50,6 +51,12 @@ def bfloat16_digits(number: int) -> list[int]:
         digits.append(digit if number > 0 else -digit)
         rest -= digit
     return digits
+
+
+def bfloat16_ceiling(number: int) -> int:
+    """The least integer from `number` up that is exact in bfloat16."""
+    dropped = max(abs(number).bit_length() - _BFLOAT16_BITS, 0)
+    return -(-number >> dropped) << dropped
 
 
 def fits_bfloat16(number: int) -> bool:

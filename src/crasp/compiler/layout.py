@@ -12,7 +12,9 @@ from crasp.compiler.translation import Translation
 from crasp.transformer.heads import LADDER
 from crasp.transformer.olmo import Shape
 
-_HEAD_ALIGNMENT = 8  # fused attention kernels need it
+HEAD_ALIGNMENT = 8  # fused attention kernels need it
+# PyTorch on Apple's GPUs rounds the queries of such heads once more than a turn's bound allows.
+_PRESCALED_SIZES = (32, 64, 72, 80, 96, 128, 256)
 
 Pattern = Turn | int | None
 """Where a head looks: at BOS periodically, a distance back, or everywhere alike."""
@@ -52,7 +54,10 @@ class Layout(Placement):
         size = 2 * len(self.frequencies) or max(
             len(layer[None]) for layer in self._channels.values()
         )
-        return -(-size // _HEAD_ALIGNMENT) * _HEAD_ALIGNMENT
+        size += -size % HEAD_ALIGNMENT
+        while self.frequencies and size in _PRESCALED_SIZES:
+            size += HEAD_ALIGNMENT
+        return size
 
     @cached_property
     def heads(self) -> dict[int, list[tuple[Pattern, list[Channel]]]]:

@@ -80,9 +80,11 @@ class Logic:
         self.circuit = circuit
         self.true = self.tokens(circuit.every_token)
         self.names: dict[Boolean, str] = {}
-        self._atoms: list[_Atom] = []
+        self.atoms: list[_Atom] = []
         self._atom_indices: dict[_Atom, int] = {}
-        self._forms: dict[Boolean, Form] = {FALSE: ()}
+        self.forms: dict[Boolean, Form] = {FALSE: ()}  # where each stored Boolean is
+        self.margins: dict[int, int] = {}  # the literal that fails where each margin is positive
+        self.gates: dict[int, Boolean] = {}  # what each of the other gates computes
 
     def tokens(self, mask: int) -> Boolean:
         return frozenset([(Conjunction(mask), 1)]) if mask else FALSE
@@ -144,20 +146,20 @@ class Logic:
 
     def form(self, boolean: Boolean) -> Form:
         """A signal that holds the Boolean, or 1 minus one that holds its negation."""
-        if boolean not in self._forms:
+        if boolean not in self.forms:
             name = self.names.get(boolean, "")
-            opposite = None if name else self._forms.get(self.negation(boolean))
+            opposite = None if name else self.forms.get(self.negation(boolean))
             if opposite is not None:
-                self._forms[boolean] = complement(opposite)
+                self.forms[boolean] = complement(opposite)
             else:
-                self._forms[boolean] = single(self._signal(boolean, name))
-        return self._forms[boolean]
+                self.forms[boolean] = single(self._signal(boolean, name))
+        return self.forms[boolean]
 
     def holder(self, boolean: Boolean, create: bool) -> int | None:
         """The signal that holds the Boolean itself, if there is one or is to be."""
         if create or (len(boolean) == 1 and not next(iter(boolean))[0].literals):
             return self._signal(boolean, "") if boolean else self.circuit.lookup(0)
-        form = self._forms.get(boolean, ())
+        form = self.forms.get(boolean, ())
         return form[0][0] if len(form) == 1 else None
 
     def _signal(self, boolean: Boolean, name: str) -> int:
@@ -170,13 +172,20 @@ class Logic:
             violations.append(complement(self.form(self.tokens(mask))))
             gate = weighted((UNIT, 1), *((violation, -1) for violation in violations))
             neurons[Neuron(gate)] += coefficient
-        return self.circuit.boolean(neurons, name)
+        self.gates[signal := self.circuit.boolean(neurons, name)] = boolean
+        return signal
+
+    def against(self, literal: int) -> Form:
+        """A form that is positive where the literal fails."""
+        form = self.atoms[literal >> 1].form
+        return form if literal & 1 else complement(form)
 
     def _violation(self, literal: int) -> Form:
         """A form that is exactly 0 when the literal holds, and at least 1 when it does not."""
-        form, stored = self._atoms[literal >> 1]
-        opposite = form if literal & 1 else complement(form)
-        return opposite if stored else ((self.circuit.margin(opposite), _MARGIN_GAIN),)
+        if self.atoms[literal >> 1].stored:
+            return self.against(literal)
+        self.margins[margin := self.circuit.margin(self.against(literal))] = literal
+        return ((margin, _MARGIN_GAIN),)
 
     def _bounded(self, boolean: Boolean) -> Boolean:
         large = (
@@ -187,9 +196,9 @@ class Logic:
         return self.stored(boolean) if large else boolean
 
     def _atom(self, atom: _Atom) -> Boolean:
-        index = self._atom_indices.setdefault(atom, len(self._atoms))
-        if index == len(self._atoms):
-            self._atoms.append(atom)
+        index = self._atom_indices.setdefault(atom, len(self.atoms))
+        if index == len(self.atoms):
+            self.atoms.append(atom)
         return self._literal(2 * index)
 
     def _literal(self, literal: int) -> Boolean:

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Self
 
 from crasp.compiler.forms import UNIT, single
-from crasp.compiler.signals import Gate, Lookup, Neuron
+from crasp.compiler.signals import Embedded, Gate, Neuron
 from crasp.compiler.translation import Translation
 from crasp.transformer.residual import Slot
 
@@ -39,20 +39,27 @@ class Placement:
             for x in read:
                 last_read[x] = max(last_read[x], steps[index])
 
+        gates = ((index, signal.source) for index, signal in translation.signals.items())
+        onto = {k: x.onto for k, x in gates if isinstance(x, Gate) and x.onto is not None}
+        staying = {*translation.kept, *onto.values()}
+
         dimensions: dict[int, int] = {}
         erased: dict[int, int] = {}
         leaving: list[tuple[int, int]] = []
         width = 0
         for index in sorted(steps, key=lambda index: (steps[index], index)):
             previous_mlp = (steps[index] - 1) // 2 * 2
-            if leaving and leaving[0][0] <= previous_mlp:
+            if index in onto:
+                dimensions[index], erased[onto[index]] = dimensions[onto[index]], steps[index]
+            elif leaving and leaving[0][0] <= previous_mlp:
                 _, old = heapq.heappop(leaving)
                 dimensions[index], erased[old] = dimensions[old], previous_mlp
             else:
                 dimensions[index] = width
                 width += 1
-            if steps[index] and index not in translation.kept:
+            if steps[index] and index not in staying:
                 heapq.heappush(leaving, (max(last_read[index], steps[index] + 1), index))
+        erased |= {index: step + step % 2 for step, index in leaving if index in translation.loud}
         return cls(translation, steps, dimensions, erased)
 
     @property
@@ -93,7 +100,7 @@ class Placement:
             taken[name] += 1
             name += f" ({taken[name]})" if taken[name] > 1 else ""
             place = self.dimensions[index], self.steps[index], self.erased.get(index)
-            slots.append(Slot(name, *place, rows))
+            slots.append(Slot(name, *place, rows, index in self.translation.guard))
         return tuple(sorted(slots, key=lambda slot: (slot.dimension, slot.written)))
 
 
@@ -103,7 +110,7 @@ def latest(
     last = max(early.values())
     steps = dict.fromkeys(early, last + last % 2)
     for index, signal in reversed(translation.signals.items()):
-        if isinstance(signal.source, Lookup) or index in translation.pinned:
+        if isinstance(signal.source, Embedded) or index in translation.pinned:
             steps[index] = early[index]
         steps[index] -= (steps[index] - early[index]) % 2
         for x in inputs[index]:

@@ -34,6 +34,18 @@ class Lookup:
 
 
 @dataclass(frozen=True)
+class Canary:
+    """A number in every token's embedding that an MLP subtracts again.
+
+    Something is left if the MLP multiplies in a narrower type than the stream's, as with TF32, if
+    its norm is not the identity, or if its activation is not ReLU. At a pad, whose embedding has
+    nothing else, all of it is left.
+    """
+
+    value: ClassVar[float] = 1 + 2**-12
+
+
+@dataclass(frozen=True)
 class Tally:
     """The sum of a form over the positions so far, BOS included."""
 
@@ -75,10 +87,11 @@ class Neuron:
 
 @dataclass(frozen=True)
 class Gate:
-    """A sum of neurons, each times a weight."""
+    """A sum of neurons, each times a weight. It is added to whatever erasing `onto` leaves."""
 
     neurons: tuple[tuple[Neuron, float], ...]
     copy: int = 0
+    onto: int | None = None
 
 
 @dataclass(frozen=True)
@@ -110,7 +123,8 @@ class Read:
 
 
 Attended = Tally | Look | Turn
-Source = Lookup | Attended | Gate | Entry | Read
+Embedded = Lookup | Canary | Entry
+Source = Embedded | Attended | Gate | Read
 
 
 @dataclass(frozen=True)
@@ -143,12 +157,13 @@ class Signal:
         match self.source:
             case Read(head, form):
                 return read_by([form, *(side for pair in head.scores for side in pair)])
-            case Lookup() | Entry():
+            case Lookup() | Canary() | Entry():
                 return set()
             case Tally() | Look() | Turn():
                 return {BOS, *(signal for signal, _ in self.source.form)}
-            case Gate(neurons):
-                return {signal for n, _ in neurons for signal, _ in (*n.gate, *n.up)}
+            case Gate(neurons, _, onto):
+                read = {signal for n, _ in neurons for signal, _ in (*n.gate, *n.up)}
+                return read if onto is None else {onto, *read}
 
 
 def read_by(forms: Iterable[Form]) -> set[int]:

@@ -10,11 +10,12 @@ from operator import and_
 from typing import assert_never
 
 from crasp.compiler.circuit import Circuit
-from crasp.compiler.counts import Count, Counts, TooManyCases
-from crasp.compiler.forms import UNIT, Form, complement, single, weighted
+from crasp.compiler.counts import Compared, Count, Counts, TooManyCases
+from crasp.compiler.forms import BOS, UNIT, Form, complement, single, weighted
+from crasp.compiler.guard import add_guard
 from crasp.compiler.logic import Boolean, Logic
 from crasp.compiler.positions import Positions
-from crasp.compiler.signals import MAX_SIGNALS, Neuron, Signal, live, read_by
+from crasp.compiler.signals import MAX_SIGNALS, Attended, Signal, live, read_by
 from crasp.errors import CompileError
 from crasp.interpreter import machine as m
 from crasp.text import shortened
@@ -25,7 +26,7 @@ MIN_EXACT_LENGTH = 256
 _CASES, _CASES_EACH = 20_000, 4  # a program's budget of cases, and more for each operation
 _VERDICT = 32
 _BANNED = 2**30  # still gives probability 0 after the final norm has shrunk it
-_ALARM = 2**80  # above anything that the stream can hold when BOS is missing
+_ALARM = 2**64  # lifts the faintest alarm above every other logit
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Translation:
     """The signals that are needed, each after its inputs, and each token's logit.
 
     `rows` gives the rows of the trace that a signal holds. `kept` signals are never erased, and
-    `pinned` ones are computed as early as possible.
+    `pinned` ones are computed as early as possible. `loud` ones are always erased, as the final
+    norm would shrink the logits by them. The `guard` only decides whether to answer `<error>`.
     """
 
     signals: dict[int, Signal]
@@ -42,38 +44,44 @@ class Translation:
     kept: frozenset[int]
     pinned: frozenset[int]
     exact: ExactLengths
+    loud: frozenset[int] = frozenset()
+    guard: frozenset[int] = frozenset()
 
 
-def translate(machine: m.Machine, vocabulary: Vocabulary, keep: bool) -> Translation:
+def translate(
+    machine: m.Machine, vocabulary: Vocabulary, keep: bool
+) -> tuple[Translation, Translator]:
     outputs = machine.allowed or (machine.verdict,)
     needed = machine.needed([*outputs, *(machine.rows.values() if keep else ())])
     try:
-        translator = _Translator(machine, vocabulary, needed, _CASES + _CASES_EACH * len(needed))
+        translator = Translator(machine, vocabulary, needed, _CASES + _CASES_EACH * len(needed))
     except TooManyCases:
-        translator = _Translator(machine, vocabulary, needed, None)
+        translator = Translator(machine, vocabulary, needed, None)
     circuit = translator.circuit
     logits = translator.logits(outputs)
     rows = translator.rows(keep)
     roots = {*read_by(logits.values()), *(rows if keep else ())}
 
-    exact = _exact_lengths(live(circuit.signals, roots))
-    # A model that cannot be right says so: with no BOS, or in a type too narrow for it.
-    seen = circuit.watch_bos(fails_in_bfloat16=exact.bfloat16 is None)
-    flag = circuit.boolean({Neuron(weighted((UNIT, 1), (single(seen), -2))): 1}, "error")
-    alarm = single(flag)
+    program = live(circuit.signals, roots)
+    exact = _exact_lengths(program)
+    drift: Form = ()
     if translator.positions.turns and exact.bfloat16 is not None:
-        alarm = weighted((alarm, 1), (translator.positions.cast_check(), 1))
+        drift = translator.positions.cast_check()
+        exact = _exact_lengths(live(circuit.signals, roots | read_by([drift])))
+    guard = add_guard(circuit, exact, any(isinstance(x.source, Attended) for x in program.values()))
     error = vocabulary.ids[ERROR]
-    logits[error] = weighted((logits.get(error, ()), 1), (alarm, _ALARM))
-    roots |= read_by([alarm])
+    logits[error] = weighted((logits.get(error, ()), 1), (guard.alarm, _ALARM), (drift, _ALARM))
+    roots |= read_by([guard.alarm, drift])
 
     signals = live(circuit.signals, roots)
-    held = {signal: names for signal, names in rows.items() if signal in signals}
-    pinned = frozenset([seen, flag, *(rows if keep else ())])
-    return Translation(signals, logits, held, frozenset(roots), pinned, _exact_lengths(signals))
+    held = {signal: names for signal, names in rows.items() if signal in program}
+    pinned = frozenset([*guard.early, *(rows if keep else ())])
+    guarding = frozenset(signals.keys() - program.keys() - {BOS})
+    kept = frozenset(roots)
+    return Translation(signals, logits, held, kept, pinned, exact, guard.loud, guarding), translator
 
 
-class _Translator:
+class Translator:
     def __init__(
         self, machine: m.Machine, vocabulary: Vocabulary, needed: list[int], cases: int | None
     ) -> None:
@@ -85,6 +93,7 @@ class _Translator:
         self.names = {index: name for name, index in reversed(list(machine.names.items()))}
         self.booleans: dict[int, Boolean] = {}
         self.numbers: dict[int, Count] = {}
+        self.compared: dict[int, list[Compared]] = defaultdict(list)
         for index in needed:
             self._add(index)
 
@@ -102,7 +111,8 @@ class _Translator:
             case m.All(operands):
                 booleans[index] = logic.all(booleans[operand] for operand in operands)
             case m.Positive(operand) | m.Zero(operand):
-                booleans[index] = counts.compare(numbers[operand], isinstance(operation, m.Zero))
+                zero = isinstance(operation, m.Zero)
+                booleans[index] = counts.compare(numbers[operand], zero, self.compared[index])
             case m.History(formula):
                 booleans[index] = booleans[formula]
             case m.Delay(history, distance):

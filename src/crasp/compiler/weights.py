@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from crasp.compiler.forms import BOS, ONE, Form
 from crasp.compiler.layout import Layout, Pattern
 from crasp.compiler.placement import Placement, square_parts
-from crasp.compiler.signals import Lookup, Turn
+from crasp.compiler.signals import Canary, Lookup, Turn
 from crasp.errors import CompileError
 from crasp.transformer.heads import LADDER
 from crasp.transformer.olmo import Layer, Network, Shape
@@ -51,7 +51,9 @@ def write_weights(layout: Layout, shape: Shape, vocabulary: Vocabulary) -> Netwo
             packed = signal.source.mask.to_bytes(len(bits) // 8 + 1, "little")
             mask = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little")
             network.embedding[:, layout.dimensions[index]] = mask[bits]
-    network.embedding[vocabulary.pad] = 0
+            network.embedding[vocabulary.pad, layout.dimensions[index]] = 0
+        elif isinstance(signal.source, Canary):
+            network.embedding[:, layout.dimensions[index]] = Canary.value
 
     for number, heads in layout.heads.items():
         layer = network.layers[number]

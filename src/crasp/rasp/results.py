@@ -77,9 +77,10 @@ class Sel(Seq):
             super().__init__([[bool(row >> k & 1) for k in range(size)] for row in selection])
             return
         from crasp.rasp.evaluation.attention import matrix
+        from crasp.rasp.evaluation.slices import slices
 
         try:
-            super().__init__(matrix(selection, size))
+            super().__init__(matrix(slices(selection, size), size, size))
         except Fault as fault:
             raise plan.error(len(plan.steps) - 1, fault) from fault.cause
 

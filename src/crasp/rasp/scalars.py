@@ -127,6 +127,16 @@ OPERATORS: dict[str, Callable[..., Value]] = {
 }
 
 
+class PassingNone:
+    """A function that gives None for an argument of None, as Tracr's do."""
+
+    def __init__(self, function: Callable[..., Value]) -> None:
+        self.function, self.__name__ = function, getattr(function, "__name__", "function")
+
+    def __call__(self, *values: Value) -> Value:
+        return None if any(value is None for value in values) else self.function(*values)
+
+
 def reduced(reduction: Reduction, values: Sequence[Value]) -> Value:
     """Of one or more values, in order of position. A single one passes through, whatever it is."""
     if len(values) == 1 or reduction == "first":

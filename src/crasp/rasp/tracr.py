@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from crasp.errors import RaspError
@@ -19,7 +18,7 @@ from crasp.rasp.expressions import (
     selector_width,
     tokens,
 )
-from crasp.rasp.scalars import RELATIONS, plain
+from crasp.rasp.scalars import RELATIONS, PassingNone, plain
 
 _INPUTS = {"TokensType": tokens, "IndicesType": indices, "LengthType": length}
 
@@ -70,7 +69,7 @@ def _converted(node: Any, operands: list[Any], optional: bool, causal: bool) -> 
             case "LinearSequenceMap" if not optional:
                 return node.fst_fac * operands[0] + node.snd_fac * operands[1]
             case "Map" | "SequenceMap":
-                return SOp.zip(_passing_none(node.f), *operands)
+                return SOp.zip(PassingNone(node.f), *operands)
             case "Select":
                 return _selected(node.predicate, *operands)
             case "ConstantSelector":
@@ -94,11 +93,3 @@ def _selected(predicate: Any, keys: SOp, queries: SOp) -> Any:
     if relation in ("True", "False"):
         return library.everywhere if relation == "True" else ~library.everywhere
     return select(keys, queries, relation if relation in RELATIONS else predicate)
-
-
-def _passing_none(function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*values: Any) -> Any:
-        return None if any(value is None for value in values) else function(*values)
-
-    call.__name__ = getattr(function, "__name__", "function")
-    return call

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 from crasp.text import PathLike
@@ -10,6 +11,7 @@ from crasp.transformer.olmo import Matrix, Network
 from crasp.transformer.residual import Slot, dimension_names
 from crasp.transformer.runtime import Observer
 from crasp.transformer.vocabulary import Vocabulary
+from crasp.transformer.wiring import with_causal
 
 
 class Transformer:
@@ -22,7 +24,20 @@ class Transformer:
         source: str,
     ) -> None:
         self.network, self.vocabulary, self.encoding = network, vocabulary, vocabulary.alphabet
-        self.slots, self.exact_lengths, self.source = slots, exact_lengths, source
+        self._slots, self.exact_lengths, self.source = slots, exact_lengths, source
+
+    @cached_property
+    def slots(self) -> tuple[Slot, ...]:
+        """Every value that the residual stream holds."""
+        return with_causal(self._slots, self.network)
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether the weights notice for themselves when they cannot be right.
+
+        Those of format versions 1 and 2 notice only some such cases.
+        """
+        return any(slot.guard for slot in self._slots)
 
     @property
     def num_layers(self) -> int:
@@ -35,7 +50,7 @@ class Transformer:
     @property
     def dimensions(self) -> tuple[str, ...]:
         """The name of each residual dimension. A reused one lists its values, split by " / "."""
-        return dimension_names(self.slots, self.network.shape.width)
+        return dimension_names(self._slots, self.network.shape.width)
 
     @property
     def locations(self) -> dict[str, Slot]:
@@ -54,11 +69,14 @@ class Transformer:
         """
         raise NotImplementedError
 
-    def save(self, folder: PathLike, *, onnx: bool = False) -> None:
-        """Write a Hugging Face checkpoint. The folder must be new, empty or a crasp model."""
+    def save(self, folder: PathLike, *, onnx: bool = False, force: bool = False) -> None:
+        """Write a Hugging Face checkpoint.
+
+        Without `force`, the folder must be new, empty or a crasp model that was not edited.
+        """
         from crasp.transformer.checkpoint import save_model
 
-        save_model(self, folder, onnx)
+        save_model(self, folder, onnx, force)
 
     def to_transformers(self, dtype: Any = "float32", attention: str = "sdpa") -> tuple[Any, Any]:
         """The stock model and its tokenizer. The model refuses input past its exact length."""

@@ -42,23 +42,30 @@ model = AutoModelForCausalLM.from_pretrained(folder)
 
 ## Limits
 
-An error bound guarantees the model on words up to these lengths. Past them, transformers may give
-wrong answers without an error.
+An error bound guarantees the model on words up to these lengths.
 
 | setting | exact to |
 | --- | --- |
 {lengths}
 
-The bound assumes that products are accumulated in float32, so TF32 and reduced-precision reduction
-must be off. The input needs exactly one BOS, which the tokenizer adds. Choose the type with
-`from_pretrained(dtype=...)`. float16 does not work. Without BOS, or in a type in which the model is
-not exact, the top logit is `<error>`.
+{guard}Choose the type with `from_pretrained(dtype=...)`. float16 does not work, and nor do
+loaders that assume OLMo 2's usual SiLU, such as llama.cpp, vLLM and MLX.
+"""
+_GUARDED = """\
+Wherever the model could be wrong, its top logit is `<error>`: past these lengths, in a type in
+which it is not exact, with TF32, and without exactly one BOS, which the tokenizer adds.
+"""
+_UNGUARDED = """\
+These weights come from an earlier crasp. They may be wrong without an error past these lengths,
+with TF32, under some attention kernels, or with a second BOS. For weights that notice all of these,
+compile the program again.
 """
 _RECOGNISER = {
     "kind": "C-RASP recogniser",
     "meaning": (
         "The top logit at each position, BOS included, is the verdict on that prefix:\n"
-        "`<accept>` or `<reject>`. Past a symbol outside a declared alphabet it is `<reject>`."
+        "`<accept>` or `<reject>`. Past a symbol outside a declared alphabet it is `<reject>`.\n"
+        "A pad has no verdict, so in a padded batch read each word's at its own last symbol."
     ),
     "usage": (
         'logits = model(**tokenizer({word}, return_tensors="pt")).logits\n'
@@ -120,6 +127,7 @@ def model_card(model: Transformer) -> str:
         parameters=model.num_parameters,
         fence="`" * max(longest + 1, 3),
         source=model.source,
+        guard=_GUARDED if model.is_guarded else _UNGUARDED,
         symbols=(
             "Each character is a symbol."
             if model.encoding.by_character

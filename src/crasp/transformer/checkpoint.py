@@ -19,7 +19,22 @@ from crasp.errors import ModelError
 from crasp.text import PathLike, path_text, shortened, visible
 from crasp.transformer.base import Transformer
 from crasp.transformer.card import model_card
-from crasp.transformer.folder import CONFIG, FORMAT, METADATA, SOURCE, STEPS, replacing
+from crasp.transformer.checksums import FIELD, checksum, of_document
+from crasp.transformer.folder import (
+    CARD,
+    CONFIG,
+    FILES,
+    FORMAT,
+    GENERATION,
+    METADATA,
+    ONNX,
+    SOURCE,
+    STEPS,
+    TOKENIZER,
+    TOKENIZER_CONFIG,
+    WEIGHTS,
+    replacing,
+)
 from crasp.transformer.limits import ExactLengths
 from crasp.transformer.meaning import Meaning
 from crasp.transformer.model import Model
@@ -29,43 +44,40 @@ from crasp.transformer.rasp_model import RaspModel
 from crasp.transformer.residual import Slot
 from crasp.transformer.vocabulary import Vocabulary
 
-FORMAT_VERSION = 2  # It adds RASP's models. C-RASP's are still written as version 1.
-WEIGHTS, ONNX, GENERATION = "model.safetensors", "model.onnx", "generation_config.json"
+FORMAT_VERSION = 3  # 2 added RASP's models, and 3 the checksums and the guard
 _DAMAGE = (
     OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError,
     SafetensorError,
 )  # fmt: skip
 
 
-def save_model(model: Transformer, folder: PathLike, onnx: bool) -> None:
+def save_model(model: Transformer, folder: PathLike, onnx: bool, force: bool) -> None:
     assert isinstance(model, Model | RaspModel)
     vocabulary, is_rasp = model.vocabulary, isinstance(model, RaspModel)
     max_tokens = model.exact_lengths.float32 + 1 + vocabulary.closing
     documents = {
         CONFIG: {**model.network.config(max_tokens), **vocabulary.token_ids()},
-        "tokenizer.json": vocabulary.tokenizer(),
-        "tokenizer_config.json": vocabulary.tokenizer_config(max_tokens),
-        METADATA: {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION if is_rasp else 1,
-            "alphabet": vocabulary.alphabet.symbols,
-            "alphabet_declared": vocabulary.alphabet.declared,
-            "generator": vocabulary.generator,
-            "exact_lengths": asdict(model.exact_lengths),
-            "dimensions": model.dimensions,
-            "slots": [vars(slot) for slot in model.slots],
-            **({"rasp": model.meaning.to_dict()} if isinstance(model, RaspModel) else {}),
-        },
+        TOKENIZER: vocabulary.tokenizer(),
+        TOKENIZER_CONFIG: vocabulary.tokenizer_config(max_tokens),
+        **({GENERATION: vocabulary.generation_config()} if vocabulary.generator else {}),
     }
-    if vocabulary.generator:
-        documents[GENERATION] = vocabulary.generation_config()
+    metadata = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "alphabet": vocabulary.alphabet.symbols,
+        "alphabet_declared": vocabulary.alphabet.declared,
+        "generator": vocabulary.generator,
+        "exact_lengths": asdict(model.exact_lengths),
+        "dimensions": model.dimensions,
+        "slots": [vars(slot) for slot in model.slots],
+        **({"rasp": model.meaning.to_dict()} if isinstance(model, RaspModel) else {}),
+    }
     graph = to_onnx(model) if onnx else None
-    with replacing(folder, outdated=[ONNX, GENERATION, SOURCE, STEPS]) as staged:
+    with replacing(folder, force) as staged:
         for name, document in documents.items():
-            text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-            (staged / name).write_bytes(text.encode())
+            _write_json(staged / name, document)
         (staged / (STEPS if is_rasp else SOURCE)).write_bytes(model.source.encode())
-        (staged / "README.md").write_bytes(model_card(model).encode())
+        (staged / CARD).write_bytes(model_card(model).encode())
         if graph is not None:
             (staged / ONNX).write_bytes(graph)
         try:
@@ -73,6 +85,14 @@ def save_model(model: Transformer, folder: PathLike, onnx: bool) -> None:
         except SafetensorError as error:
             raise OSError(str(error)) from None
         shutil.copymode(staged / CONFIG, staged / WEIGHTS)  # safetensors ignores the umask
+        sums = {file.name: checksum(file) for file in sorted(staged.iterdir())}
+        _write_json(
+            staged / METADATA, {**metadata, FIELD: {**sums, METADATA: of_document(metadata)}}
+        )
+
+
+def _write_json(path: Path, document: object) -> None:
+    path.write_bytes((json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode())
 
 
 def load_model(folder: PathLike) -> Model | RaspModel:
@@ -110,9 +130,11 @@ def load_model(folder: PathLike) -> Model | RaspModel:
                 _typed(slot["written"], int),
                 _typed(slot["erased"], int | None),
                 tuple(_typed(row, str) for row in slot["rows"]),
+                version >= 3 and _typed(slot["guard"], bool),
             )
             for slot in metadata["slots"]
         )
+        recorded = _typed(metadata[FIELD], dict) if version >= 3 else metadata.get(FIELD)
     with _reading(label, SOURCE if meaning is None else STEPS) as path:
         source = path.read_text(encoding="utf-8-sig")
     with _reading(label, WEIGHTS) as path:
@@ -125,9 +147,25 @@ def load_model(folder: PathLike) -> Model | RaspModel:
     )
     if not fits or network.shape.vocabulary != len(vocabulary.tokens):
         raise ModelError(f"{visible(label)} is damaged: {METADATA} does not describe {WEIGHTS}")
+    if recorded is not None:
+        _verify(label, recorded)
     if meaning is not None:
         return RaspModel(network, meaning, slots, lengths, source)
     return Model(network, vocabulary, slots, lengths, source)
+
+
+def _verify(folder: str, recorded: dict[str, str]) -> None:
+    """The card is the user's to edit, and the files that crasp does not read may be left out.
+
+    This comes after the reading, so a save that got in between is noticed too.
+    """
+    for name in FILES:
+        path = Path(folder, name)
+        if name in recorded and name != CARD and path.exists() and checksum(path) != recorded[name]:
+            raise ModelError(
+                f"{visible(folder)} is damaged: {name} does not have the checksum in {METADATA}, "
+                "so it was changed, or is another model's; compile the program again"
+            )
 
 
 def _typed(value: Any, expected: Any) -> Any:

@@ -41,6 +41,7 @@ def to_transformer_lens(model: Transformer, dtype: Any, device: Any) -> Any:
         )
     bridge.cfg.n_ctx += 1  # It truncates text to this without a word; leave enough to refuse.
     bridge.residual_labels = list(model.dimensions)
+    vars(bridge)["process_weights"] = _keep_weights
     if not model.network.causal:
         # Its own attention masks later positions, and its tokenizer drops EOS.
         bridge.cfg.attention_dir = "bidirectional"
@@ -52,6 +53,13 @@ def to_transformer_lens(model: Transformer, dtype: Any, device: Any) -> Any:
         bridge.tokenizer.backend_tokenizer.post_processor = stock.post_processor
     _guard(bridge.original_model, model)
     return bridge
+
+
+def _keep_weights(*arguments: Any, **options: Any) -> None:
+    """In place of the folding and centring of compatibility mode.
+
+    They keep an ordinary network's function, but round away the exactness of these weights.
+    """
 
 
 def _limit(lengths: ExactLengths, dtype: Any, attention: str) -> tuple[str, str]:

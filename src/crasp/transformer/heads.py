@@ -72,7 +72,7 @@ class HeadReader:
         return layers
 
     def _read(self, layer: Layer) -> Attention:
-        used = np.asarray(layer.value.any(axis=1))
+        used = np.asarray(layer.value.any(axis=1) & layer.output.any(axis=0))
         if not all(w.any() for w in (layer.query, layer.key, layer.query_norm, layer.key_norm)):
             return Attention(layer.value[used], int(used.sum()), (), (), layer.output[:, used])
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 ROUNDABLE = 2**18  # float32 has a tally up to this size to within 3/8
+TOO_LONG = "symbols past the exact length"  # the slot that enforces `ExactLengths.float32`
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,8 @@ class Meaning:
         owners: dict[str, Value] = {ERROR: object(), **{str(x): x for x in self.alphabet}}
         tokens = []
         for value in self.outputs:
-            text = "".join(c if not symbol_fault(c) else f"<U+{ord(c):04X}>" for c in str(value))
+            if (text := str(value)) not in owners and symbol_fault(text):
+                text = "".join(c if not symbol_fault(c) else f"<U+{ord(c):04X}>" for c in text)
             candidates = ("‹" * marks + text + "›" * marks for marks in count(int(not text)))
             tokens.append(next(x for x in candidates if _same(owners.setdefault(x, value), value)))
         return tuple(tokens)

@@ -21,7 +21,8 @@ from crasp.transformer.limits import ROUNDABLE
 from crasp.transformer.olmo import Matrix
 from crasp.transformer.reading import Reading, output_rows
 from crasp.transformer.residual import Slot
-from crasp.transformer.runtime import Observer, Runtime
+from crasp.transformer.runtime import Memory, Observer, Runtime
+from crasp.transformer.wiring import without
 
 
 class Model(Transformer, Judge):
@@ -41,7 +42,15 @@ class Model(Transformer, Judge):
 
     @cached_property
     def runtime(self) -> Runtime:
+        """It leaves out the guard, as it builds its own input and has its own length limit."""
+        return self.runtime_without(slot for slot in self._slots if slot.guard)
+
+    @cached_property
+    def whole_runtime(self) -> Runtime:
         return Runtime(self.network, self.vocabulary)
+
+    def runtime_without(self, slots: Iterable[Slot]) -> Runtime:
+        return Runtime(without(self.network, slots), self.vocabulary)
 
     @cached_property
     def output_rows(self) -> Matrix:
@@ -94,7 +103,9 @@ class Model(Transformer, Judge):
         return replace(trace, accepted=bool(verdicts[0, -1]), locations=read)
 
     def observe(self, word: Word, observer: Observer) -> None:
-        Reading(self).words([self.encoding.encode(word)], observer)
+        tokens = Reading(self).tokens([self.encoding.encode(word)])
+        for _ in self.whole_runtime.streams(tokens, Memory(), observer):
+            pass
 
     def _cursor(self) -> Reading:
         reading = Reading(self)
@@ -102,4 +113,4 @@ class Model(Transformer, Judge):
         return reading
 
     def __reduce__(self) -> tuple[type[Model], tuple[Any, ...]]:
-        return Model, (self.network, self.vocabulary, self.slots, self.exact_lengths, self.source)
+        return Model, (self.network, self.vocabulary, self._slots, self.exact_lengths, self.source)

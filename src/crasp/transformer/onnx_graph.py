@@ -1,6 +1,7 @@
 """The runtime's forward pass as an ONNX graph.
 
-Activations have the shape (batch, positions, dimensions).
+Activations have the shape (batch, positions, dimensions). They are float32, but products of
+matrices are taken in float64, because on CUDA ONNX Runtime rounds float32's to TF32 by default.
 """
 
 from __future__ import annotations
@@ -8,16 +9,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crasp.errors import ModelError
 from crasp.extras import require
 from crasp.transformer.heads import Attention, Wave
+from crasp.transformer.limits import TOO_LONG
+from crasp.transformer.model import Model
 from crasp.transformer.olmo import Matrix
 from crasp.transformer.runtime import Output
 from crasp.transformer.softmax import SoftmaxHead
 
 if TYPE_CHECKING:
-    from crasp.transformer.model import Model
     from crasp.transformer.rasp_model import RaspModel
 
 _OPSET, _IR_VERSION = 18, 8
@@ -48,6 +51,11 @@ def to_onnx(model: Model | RaspModel) -> bytes:
     return serialized
 
 
+def _axis(axis: int) -> NDArray[np.int64]:
+    """ONNX takes only 64 bits here, and NumPy's default integer may have 32."""
+    return np.array([axis], np.int64)
+
+
 class _Graph:
     def __init__(self, model: Model | RaspModel) -> None:
         self.onnx = require("onnx", "onnx")
@@ -57,16 +65,27 @@ class _Graph:
         self.constants: list[Any] = []
         self.bytes = 0
 
+        # The graph has a limit of its own, which is longer than that of transformers.
+        runtime = (
+            model.runtime_without(slot for slot in model.slots if slot.name == TOO_LONG)
+            if isinstance(model, Model)
+            else model.runtime
+        )
         pad = np.int64(model.vocabulary.pad)
-        tokens = self.op("Where", self.mask(), "input_ids", pad)
-        real = self.op("Cast", self.op("Not", self.op("Equal", tokens, pad)), to=_DOUBLE)
+        mask = self.mask(pad)
+        tokens = self.op("Where", mask, "input_ids", pad)
+        real = self.op("Cast", mask, to=_DOUBLE)
+        if any(isinstance(x.heads, Attention) and x.heads.pointers for x in runtime.blocks):
+            # Padding inside a word would upset distances, so the guard has to see it.
+            real = self.op("Min", self.op("CumSum", real, np.int64(1)), np.float64(1))
+        self.real = self.op("Unsqueeze", real, _axis(2))
         counts = self.op("Max", self.op("CumSum", real, np.int64(1)), np.float64(1))
-        self.counts = self.op("Unsqueeze", counts, np.array([2]))  # i + 1
+        self.counts = self.op("Unsqueeze", counts, _axis(2))  # i + 1
         self.length = self.op("Gather", self.op("Shape", tokens), np.int64(1))
         tokens = self.op("Add", tokens, self.refusal(counts, model))
 
         stream = self.op("Gather", self.network.embedding, tokens)
-        for block in model.runtime.blocks:
+        for block in runtime.blocks:
             if block.attention.rows.size:
                 stream = self.add(stream, block.attention, self.attend(block.heads, stream))
             if block.mlp.rows.size:
@@ -93,18 +112,19 @@ class _Graph:
         self.constants.append(self.onnx.numpy_helper.from_array(array, name))
         return name
 
-    def mask(self) -> str:
+    def mask(self, pad: np.int64) -> str:
+        """The given one or, without it, wherever the token is not a pad."""
+
         def branch(name: str, node: Any) -> Any:
             output = self.helper.make_tensor_value_info(name, _INT64, ["batch", "length"])
             return self.helper.make_graph([node], name, [], [output])
 
-        one = self.onnx.numpy_helper.from_array(np.array([1], np.int64))
-        shape = self.op("Shape", "input_ids")
+        unpadded = self.op("Not", self.op("Equal", "input_ids", pad))
         given = self.helper.make_node("OptionalGetElement", ["attention_mask"], ["given"])
-        ones = self.helper.make_node("ConstantOfShape", [shape], ["ones"], value=one)
+        found = self.helper.make_node("Cast", [unpadded], ["found"], to=_INT64)
         has_mask = self.op("OptionalHasElement", "attention_mask")
         mask = self.op(
-            "If", has_mask, then_branch=branch("given", given), else_branch=branch("ones", ones)
+            "If", has_mask, then_branch=branch("given", given), else_branch=branch("found", found)
         )
         return self.op("Cast", mask, to=_BOOL)
 
@@ -117,10 +137,14 @@ class _Graph:
         return self.op("Gather", np.zeros(1, np.int64), index, name=name)
 
     def linear(self, values: str, weight: Matrix) -> str:
-        return self.op("MatMul", values, weight.T)
+        return self.product(values, weight.T)
+
+    def product(self, *matrices: str | Matrix) -> str:
+        wide = (self.op("Cast", matrix, to=_DOUBLE) for matrix in matrices)
+        return self.op("Cast", self.op("MatMul", *wide), to=_FLOAT)
 
     def normalised(self, values: str) -> str:
-        squares = self.op("ReduceSumSquare", values, np.array([2]))
+        squares = self.op("ReduceSumSquare", values, _axis(2))
         mean = self.op("Div", squares, np.float32(self.network.shape.width))
         root = self.op("Sqrt", self.op("Add", mean, np.float32(self.network.epsilon)))
         return self.op("Div", values, root)
@@ -134,23 +158,24 @@ class _Graph:
     def softmax(self, head: SoftmaxHead, stream: str) -> str:
         """Padding needs no mask, as no head attends to it."""
         keys = self.op("Transpose", self.linear(stream, head.key), perm=[0, 2, 1])
-        scores = self.op("MatMul", self.linear(stream, head.query), keys)
+        scores = self.op("Mul", self.product(self.linear(stream, head.query), keys), head.scale)
         if head.turning is not None:
             places = self.op(
                 "Cast", self.op("Range", np.int64(0), self.length, np.int64(1)), to=_FLOAT
             )
-            back = self.op("Sub", self.op("Unsqueeze", places, np.array([1])), places)
+            back = self.op("Sub", self.op("Unsqueeze", places, _axis(1)), places)
             query, key = (self.linear(stream, row[None]) for row in head.turning)
-            heights = self.op("MatMul", query, self.op("Transpose", key, perm=[0, 2, 1]))
+            heights = self.product(query, self.op("Transpose", key, perm=[0, 2, 1]))
             angles = self.op("Mul", back, np.float32(head.frequency))
             scores = self.op("Add", scores, self.op("Mul", heights, self.op("Sin", angles)))
-        return self.op("MatMul", self.op("Softmax", scores), self.linear(stream, head.value))
+        return self.product(self.op("Softmax", scores), self.linear(stream, head.value))
 
     def attend(self, heads: Attention | SoftmaxHead, stream: str) -> str:
         if isinstance(heads, SoftmaxHead):
             return self.softmax(heads, stream)
         values = self.op("Cast", self.linear(stream, heads.value[: heads.averaged]), to=_DOUBLE)
-        means = self.op("Div", self.op("CumSum", values, np.int64(1)), self.counts)
+        sums = self.op("CumSum", self.op("Mul", values, self.real), np.int64(1))
+        means = self.op("Div", sums, self.counts)
         parts = [self.op("Cast", means, to=_FLOAT)]
         for pointer in heads.pointers:
             places = self.op("Range", np.int64(0), self.length, np.int64(1))

@@ -20,7 +20,7 @@ from crasp.transformer.limits import ExactLengths
 from crasp.transformer.meaning import Meaning, Value
 from crasp.transformer.olmo import Matrix, Network
 from crasp.transformer.residual import Slot
-from crasp.transformer.runtime import Observer, Stack, unobserved
+from crasp.transformer.runtime import Observer, Stack, final_logits, unobserved
 from crasp.transformer.softmax import SoftmaxHead
 
 
@@ -95,15 +95,16 @@ class RaspModel(Transformer):
         self._run(self._tokens(word), observer)
 
     def decode(self, logits: Any) -> Seq:
-        """The values that one word's logits stand for. They go from BOS to EOS, with no padding."""
+        """The values that one word's logits stand for. They go from BOS to EOS, padded or not."""
         logits = np.asarray(logits.detach().cpu() if hasattr(logits, "detach") else logits, float)
         if logits.ndim != 2 or logits.shape[1] != len(self.vocabulary.tokens):
             raise WordError(f"expected logits of shape (positions, {len(self.vocabulary.tokens)})")
-        logits = logits[1:-1]
+        logits = logits[logits.argmax(axis=1) != self.vocabulary.pad][1:-1]
         if not logits.argmax(axis=1).all():
             raise RaspError(
                 "the model answers <error>: the word is too long, has a foreign symbol or has no "
-                "value, or the model did not run in float32 with BOS, EOS and attention both ways"
+                "value, or the model did not run in full float32, with one BOS, an EOS and "
+                "attention both ways"
             )
         columns = logits[:, [self.vocabulary.ids[token] for token in self.meaning.output_tokens]]
         if self.outputs is not None:
@@ -130,11 +131,11 @@ class RaspModel(Transformer):
         ids = [vocabulary.bos, *(vocabulary.ids[str(token)] for token in tokens), vocabulary.eos]
         stream = runtime.forward(np.array(ids), SoftmaxHead.attend, observe)
         for slot, place in self.meaning.faults:
-            if (faulty := stream[self.slots[slot].dimension, 1:-1] > 0.5).any():
+            if (faulty := stream[self._slots[slot].dimension, 1:-1] > 0.5).any():
                 if self.program is not None:
                     self.program(tokens)  # This raises the interpreter's error, with the cause.
                 raise RaspError(f"{shortened(place, 300)} has no value at index {faulty.argmax()}")
-        return self.decode(runtime.logits(stream, self.network.unembedding).T)
+        return self.decode(final_logits(self.network, stream, self.network.unembedding).T)
 
     def __reduce__(self) -> tuple[type[RaspModel], tuple[Any, ...]]:
-        return RaspModel, (self.network, self.meaning, self.slots, self.exact_lengths, self.source)
+        return RaspModel, (self.network, self.meaning, self._slots, self.exact_lengths, self.source)

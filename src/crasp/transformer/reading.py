@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Self
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from crasp.alphabet import Codes, Word
 from crasp.errors import ModelError, WordError
 from crasp.transformer.olmo import Matrix, Network
-from crasp.transformer.runtime import Chunk, Memory, Observer, Tokens, unobserved
+from crasp.transformer.runtime import Chunk, Memory, Observer, Tokens, final_logits, unobserved
 from crasp.transformer.vocabulary import ACCEPT, ERROR, REJECT, Vocabulary
 
 if TYPE_CHECKING:
@@ -50,37 +50,38 @@ class Reading:
     def advance(self, word: Word) -> None:
         codes = self.model.encoding.encode(word)
         self._check_length(self.length + len(codes))
-        self._read(self._tokens([codes])[1:])
+        self._read(self.tokens([codes])[1:])
 
     def words(self, words: Sequence[Codes], observe: Observer = unobserved) -> NDArray[np.bool_]:
         """The outputs, as rows, at BOS and at each symbol of each encoded word, end to end."""
-        self._check_length(max(map(len, words), default=0))
-        return self._read(self._tokens(words), observe)
+        return self._read(self.tokens(words), observe)
 
     def _check_length(self, length: int) -> None:
         if length > (limit := self.model.exact_lengths.runtime):
             raise WordError(f"a word has {length:,} symbols, and this model is exact to {limit:,}")
 
-    def _tokens(self, words: Sequence[Codes]) -> Tokens:
+    def tokens(self, words: Sequence[Codes]) -> Tokens:
+        """Encoded words end to end, each after a BOS."""
+        self._check_length(max(map(len, words), default=0))
         bos = self.model.vocabulary.bos
         if bos < 256:
             return np.frombuffer(bytes([bos]).join([b"", *map(bytes, words)]), np.uint8)
         return np.fromiter(chain.from_iterable(chain([bos], codes) for codes in words), np.int32)
 
     def _read(self, tokens: Tokens, observe: Observer = unobserved) -> NDArray[np.bool_]:
+        return self.outputs_of(self.model.runtime.streams(tokens, self.memory, observe))
+
+    def outputs_of(self, streams: Iterable[tuple[Chunk, Matrix]]) -> NDArray[np.bool_]:
+        """The outputs that the last layer's streams give."""
         model = self.model
         generator = model.vocabulary.generator
-        rows = np.empty((len(model.alphabet) + 2 if generator else 1, len(tokens)), bool)
-        start = 0
+        rows = [np.empty((len(model.alphabet) + 2 if generator else 1, 0), bool)]
         with np.errstate(all="ignore"):  # Damaged weights are reported below.
-            for chunk, stream in model.runtime.streams(tokens, self.memory, observe):
-                logits = model.runtime.logits(stream, model.output_rows)
-                end = start + len(chunk.tokens)
-                rows[:, start:end] = (
-                    self._generated(chunk, logits) if generator else self._top(logits)
-                )
-                self.outputs, start = rows[:, end - 1].tolist(), end
-        return rows
+            for chunk, stream in streams:
+                logits = final_logits(model.network, stream, model.output_rows)
+                rows.append(self._generated(chunk, logits) if generator else self._top(logits))
+                self.outputs = rows[-1][:, -1].tolist()
+        return np.hstack(rows)
 
     def _top(self, logits: Matrix) -> NDArray[np.bool_]:
         accept, reject, rest = logits[0], logits[1], logits[2:].max(axis=0)

@@ -11,6 +11,7 @@ class Slot:
     """A named value's stay in one dimension, from the step that writes it until it is erased.
 
     Step 0 is the embedding. Layer l has its attention at step 2l + 1 and its MLP at step 2l + 2.
+    A slot that is not `causal` is a copy for reading: changing it cannot change the output.
     """
 
     name: str
@@ -18,10 +19,14 @@ class Slot:
     written: int
     erased: int | None
     rows: tuple[str, ...] = ()  # the definitions and symbol tests whose value this is
+    guard: bool = False  # whether it is only there to decide on <error>
+    causal: bool = True
 
     @property
     def place(self) -> str:
-        return f"dimension {self.dimension}, from {self.writer}"
+        return f"dimension {self.dimension}, from {self.writer}" + (
+            "" if self.causal else ", a copy that no later layer reads"
+        )
 
     @property
     def writer(self) -> str:

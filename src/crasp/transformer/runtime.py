@@ -69,7 +69,7 @@ class Block(Generic[H]):
     def __init__(self, layer: Layer, heads: H, epsilon: float) -> None:
         self.heads: H = heads
         self.attention = Output(heads.output, layer.attention_norm, epsilon)
-        neurons = np.flatnonzero(layer.gate.any(axis=1))
+        neurons = np.flatnonzero(layer.gate.any(axis=1) & layer.down.any(axis=0))
         self.gate, self.up = layer.gate[neurons], layer.up[neurons]
         self.mlp = Output(layer.down[:, neurons], layer.mlp_norm, epsilon)
 
@@ -149,7 +149,6 @@ class Stack(Generic[H]):
     """The layers, with whichever kind of attention the weights have."""
 
     def __init__(self, network: Network, heads: Iterable[H]) -> None:
-        self.network = network
         self.embedding = np.ascontiguousarray(network.embedding.T)
         self.blocks: list[Block[H]] = [
             Block(*pair, network.epsilon) for pair in zip(network.layers, heads, strict=True)
@@ -173,11 +172,12 @@ class Stack(Generic[H]):
             observe(2 * number + 2, stream)
         return stream
 
-    def logits(self, stream: Matrix, unembedding: Matrix) -> Matrix:
-        """The logits of these rows of the unembedding, of shape (rows, positions)."""
-        normed = stream * _inverse_rms(stream, self.network.shape.width, self.network.epsilon)
-        normed *= self.network.final_norm[:, None]
-        return unembedding @ normed
+
+def final_logits(network: Network, stream: Matrix, unembedding: Matrix) -> Matrix:
+    """The logits of these rows of the unembedding, of shape (rows, positions)."""
+    normed = stream * _inverse_rms(stream, network.shape.width, network.epsilon)
+    normed *= network.final_norm[:, None]
+    return unembedding @ normed
 
 
 class Runtime(Stack[Attention]):

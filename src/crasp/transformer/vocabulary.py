@@ -13,6 +13,7 @@ ACCEPT, REJECT, ERROR = "<accept>", "<reject>", "<error>"
 _SPECIAL = ("unk", "bos", "eos", "pad")
 
 _SPACE = "".join(rf"\x{{{ord(space):x}}}" for space in SPACES)
+_JOINED = {"type": "Fuse"}
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,14 @@ class Vocabulary:
         first, second = ({"Sequence": {"id": part, "type_id": 0}} for part in "AB")
         flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
         symbol = f"[^{_SPACE}]" + ("" if self.alphabet.by_character else "+")
+        decoder: dict[str, Any] | None = None  # which puts a space between tokens
+        if any(map(str.isspace, self.alphabet.symbols)):
+            symbol, decoder = r"[\s\S]", _JOINED
+        elif self.generator and not self.alphabet.by_character:
+            # A continuation is decoded apart from its prompt, so it has to bring its own space.
+            pattern = {"Regex": rf"\A(?!{self.tokens[self.bos]}\z)"}
+            spaced = {"type": "Replace", "pattern": pattern, "content": " "}
+            decoder = {"type": "Sequence", "decoders": [spaced, _JOINED]}
         return {
             "version": "1.0",
             "truncation": None,
@@ -104,7 +113,7 @@ class Vocabulary:
                 {"id": index, "content": self.tokens[index], "special": True, **flags}
                 for index in self.specials.values()
             ],
-            "normalizer": None,
+            "normalizer": self.alphabet.normal_form and {"type": self.alphabet.normal_form},
             "pre_tokenizer": {
                 "type": "Split",
                 "pattern": {"Regex": symbol},
@@ -119,7 +128,7 @@ class Vocabulary:
                     x: {"id": x, "ids": [k], "tokens": [x]} for x, k in added.items()
                 },
             },
-            "decoder": None,
+            "decoder": decoder,
             "model": {
                 "type": "WordLevel",
                 "vocab": self.ids,
@@ -132,9 +141,12 @@ class Vocabulary:
         return {
             "tokenizer_class": "PreTrainedTokenizerFast",
             **{f"{role}_token": self.tokens[index] for role, index in self.specials.items()},
-            # Where a word can spell a special token letter by letter, it must stay those letters.
-            "split_special_tokens": self.alphabet.by_character
-            and (not self.alphabet.declared or "<" in self.alphabet.codes),
+            # Where a word can spell a special token, or hold one in a symbol, it must stay text.
+            "split_special_tokens": not self.alphabet.by_character
+            or not self.alphabet.declared
+            or "<" in self.alphabet.codes,
+            # A generator goes on from the last token, which must not be a pad.
+            "padding_side": "left" if self.generator else "right",
             "model_max_length": max_tokens,
             "model_input_names": ["input_ids", "attention_mask"],
             "clean_up_tokenization_spaces": False,

@@ -25,15 +25,16 @@ def summary(model: Transformer) -> str:
     )
 
 
-def shown_slots(model: Transformer) -> list[Slot]:
+def shown_slots(model: Transformer, guard: bool = False) -> list[Slot]:
     """In the order in which they are written. A large model shows those with names first."""
-    slots = sorted(model.slots, key=lambda slot: not slot.rows)[:MAX_SLOTS]
+    slots = [slot for slot in model.slots if guard or not slot.guard]
+    slots = sorted(slots, key=lambda slot: not slot.rows)[:MAX_SLOTS]
     return sorted(slots, key=lambda slot: (slot.written, slot.dimension))
 
 
 def layout(model: Transformer) -> Html:
     writers: dict[str, list[Html]] = {}
-    for slot in shown_slots(model):
+    for slot in shown_slots(model, guard=True):
         chip = tag(
             "span",
             tag("small", str(slot.dimension)),
@@ -46,19 +47,23 @@ def layout(model: Transformer) -> Html:
 
 
 class Activity:
-    """A model's run on a word. BOS and EOS are left out of the rows, and are in the maps."""
+    """A model's run on a word. BOS and EOS are left out of the rows, and are in the maps.
+
+    The guard is left out of both, as it does the same in every model.
+    """
 
     def __init__(self, model: Transformer, tokens: Sequence[Any], symbols: Sequence[str]) -> None:
         slots, network = shown_slots(model), model.network
         labels = ["BOS", *symbols, *["EOS"] * model.vocabulary.closing]
         values: dict[Slot, list[float]] = {slot: [] for slot in slots}
         self.maps: list[Html] = []
+        attending = {slot.written for slot in model.slots if slot.written % 2 and not slot.guard}
 
         def observe(step: int, stream: Matrix) -> None:
             for slot in (slot for slot in slots if slot.written == step):
                 values[slot] += stream[slot.dimension].tolist()
             number = step // 2
-            if step % 2 == 0 and number < len(network.layers) and len(labels) <= MAX_MAP:
+            if step + 1 in attending and len(labels) <= MAX_MAP:
                 found = attention_patterns(network, network.layers[number], stream)
                 for head, weights in islice(found, MAX_MAPS - len(self.maps)):
                     caption = f"layer {number}" + f", head {head}" * (network.shape.heads > 1)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Iterable, Set
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 from crasp.alphabet import symbol_fault
-from crasp.errors import CompileError, RaspError
+from crasp.errors import CompileError
+from crasp.rasp.compiler import check as checking
 from crasp.rasp.compiler.positions import MAX_LENGTH
 from crasp.rasp.compiler.translation import translate
 from crasp.rasp.compiler.weights import place, write_weights
@@ -19,9 +19,6 @@ from crasp.text import shortened
 from crasp.transformer.meaning import NUMERIC, can_be_saved
 from crasp.transformer.rasp_model import RaspModel
 from crasp.transformer.vocabulary import ERROR
-
-_CHECKED_WORDS = 12
-_CHECKED_LENGTH = 128
 
 
 def compile_rasp(
@@ -61,7 +58,7 @@ def compile_rasp(
         network, meaning, slots, wired.translation.exact, sequence.plan.listing(), sequence
     )
     if check:
-        _compare(model, sequence)
+        checking.check(model, placement, wired)
     return model
 
 
@@ -73,6 +70,9 @@ def _checked_alphabet(alphabet: Iterable[Any]) -> tuple[Any, ...]:
         tokens.sort(key=lambda x: (str(type(x)), x if isinstance(x, int | float) else str(x)))
     for token in tokens:
         fault = symbol_fault(str(token)) if can_be_saved(token) else "it cannot be saved"
+        if isinstance(token, str) and len(token) == 1 and token.isspace():
+            whole_words = any(len(str(other)) > 1 for other in tokens)
+            fault = "white space parts the alphabet's whole words" if whole_words else None
         if fault or token in (ERROR, *NUMERIC):
             raise CompileError(
                 f"{shortened(repr(token))} cannot be in the alphabet: {fault or 'it is reserved'}"
@@ -81,25 +81,3 @@ def _checked_alphabet(alphabet: Iterable[Any]) -> tuple[Any, ...]:
     if not distinct or len(set(map(str, distinct))) < len(distinct):
         raise CompileError("an alphabet needs at least one symbol, and no two that print alike")
     return distinct
-
-
-def _compare(model: RaspModel, sequence: SOp) -> None:
-    """A safety net, which also catches a function whose results vary from call to call."""
-    generator, longest = random.Random(0), min(model.max_length, _CHECKED_LENGTH)
-    for length in [1, longest, *generator.choices(range(1, longest + 1), k=_CHECKED_WORDS)]:
-        word = generator.choices(model.alphabet, k=min(length, generator.choice([4, longest])))
-        answers: list[Any] = []
-        for run in (sequence, model.run):
-            try:
-                answers.append(run(word).toseq())
-            except RaspError:
-                answers.append(None)
-        expected, found = answers
-        if (expected is None) != (found is None) or not all(
-            x == y or (x != x and y != y) or (model.tolerance and abs(x - y) <= model.tolerance)
-            for x, y in zip(expected or (), found or (), strict=True)
-        ):
-            raise CompileError(
-                f"the weights and the interpreter differ on {shortened(repr(word))}; a function "
-                "must give equal results for equal arguments, such as 1 and True"
-            )

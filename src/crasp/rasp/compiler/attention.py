@@ -1,16 +1,21 @@
 """Sums, means and hard attention, out of heads that attend to one box each.
 
 In a box's head, a selected key scores the same as BOS, plus its priority if it has one, and every
-other key scores less: 2qk − k² is q² at k = q and lower elsewhere, and a clash costs 1.
+other key scores less. Kernels round scores in different ways, so no head relies on an exact score:
+
+- In a head that adds up, the selected keys must tie with BOS. Each condition is a penalty, the
+  product of a Boolean of the key and one of the query, so a selected key's products are all 0. An
+  equality is two such penalties for each bit.
+- A head that picks one key needs only a lead. It tests an equality with 2qk − k², which is q² at
+  k = q and at least 1 lower elsewhere, as long as rounding cannot take half of that.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain
 
 from crasp.compiler.forms import FLOAT32_INTEGERS, ONE
 from crasp.compiler.signals import Head
@@ -18,52 +23,56 @@ from crasp.rasp import forms as f
 from crasp.rasp.compiler.circuit import MAX_ROUNDED, Int, Refusal, TooLarge, total
 from crasp.rasp.compiler.operators import Operators
 from crasp.rasp.compiler.positions import Positions
-from crasp.rasp.compiler.selectors import Box, Selection, Selectors
-from crasp.rasp.compiler.values import MAX_OUTPUTS, Compiled, Number, Partial, Table, rounding_error
+from crasp.rasp.compiler.selectors import Box, Pair, Selection, Selectors
+from crasp.rasp.compiler.values import Compiled, Number, Partial, Table, rounding_error
 from crasp.rasp.scalars import is_number
-from crasp.transformer.meaning import can_be_saved
 
 MAX_SCORES = 254  # dimensions of a head, less the rotary pair that turns
+_LARGEST_COPY = 2**18  # that every kernel gets through attention to within 1/4
+_MOST_DIGITS = 3
 
 
 class Attention:
+    """`gathered` lists the results of the heads that were made for a selector, one for each box."""
+
     def __init__(self, operators: Operators, positions: Positions) -> None:
         self.operators, self.values, self.circuit = operators, operators.values, operators.circuit
         self.positions, self.longest = positions, positions.max_length
-        self.selectors = Selectors(operators, lambda x: self.circuit.positive(self.width(x)))
+        self.selectors = Selectors(
+            operators, positions, lambda x: self.circuit.positive(self.width(x))
+        )
         # Attention rounds each addition, and a sum of terms up to this is off by at most 1/4.
         self._largest_term = max(FLOAT32_INTEGERS // 4 // (self.longest * (self.longest + 8)), 1)
+        self.gathered: list[list[Int]] = []
 
-    def width(self, selection: Selection) -> Int:
-        index, boxes = self.positions.index, self.selectors.boxes(selection)
-        if boxes == [Box()]:
+    def width(self, selection: Selection, boxes: list[Box] | None = None) -> Int:
+        index = self.positions.index
+        if (outcomes := self.selectors.order_of_indices(selection)) in ((-1,), (-1, 0)):
+            return index + int(0 in outcomes)
+        if (boxes := boxes or self.selectors.boxes(selection)) == [Box()]:
             return self.positions.length
-        match self.selectors.order(selection):
-            case (key, query, [-1] | [-1, 0] as outcomes) if key.form == query.form == index.form:
-                return index + int(0 in outcomes)
-        return self._sum(boxes, Int.of(1)).within(0, self.longest)
+        width = self._sum(boxes, Int.of(1)).within(0, self.selectors.most(selection))
+        self.selectors.note_width(selection, width)
+        return width
 
     def attend(self, node: f.Attend, selection: Selection, values: Compiled) -> Compiled | Partial:
-        default, boxes = Table.constant(node.default), self.selectors.boxes(selection)
-        if not boxes:
-            return default
+        if not (boxes := self.selectors.boxes(selection)):
+            return Table.constant(node.default)
+        most = self.selectors.most(selection)
         if node.reduction in ("min", "max"):
             found, value = self._extreme(selection, values, node.reduction == "max")
-        elif node.reduction in ("first", "last"):
+        elif most == 1 and len(boxes) == 1:
+            found, value = self._picked(boxes[0], Int.of(1), values)
+        elif most == 1 or node.reduction in ("first", "last"):
             found, value = self._at_an_end(boxes, values, node.reduction == "last")
-        elif self.selectors.picks_at_most_one(selection, self.positions.index):
-            head = self._head(boxes[0], Int.of(1))
-            found = self.circuit.read(head, self.positions.real, 0, 1, exact=True)
-            value = self._copied(head, values)
         else:
-            count = self.width(selection)
+            count = self.width(selection, boxes)
             found, value = self.circuit.positive(count), self._added(node, boxes, count, values)
             if isinstance(value, Number) and type(node.default) is int and not node.default:
                 return value  # With nothing selected, it is 0 already.
-        odd = not is_number(node.default) and can_be_saved(node.default) and found.size > 1
-        if odd and isinstance(value, Number) and (value.error or value.cases > MAX_OUTPUTS):
-            return Partial(found, value, node.default)
-        return self.operators.where(found, value, default)
+        if self.selectors.selects_itself(selection):
+            return value
+        return self.operators.or_default(found, value, node.default)
 
     def anywhere(self, holds: Int) -> Int:
         """Whether a Boolean holds at some position of the word."""
@@ -98,6 +107,7 @@ class Attention:
             if number is None or number.bottom.size > 1 or number.top.magnitude > limit:
                 number = self.values.fixed_point(table, limit)
         top, error = self._sum(boxes, number.top), number.error
+        top = top.within(min(number.top.low, 0) * count.high, max(number.top.high, 0) * count.high)
         if node.reduction == "sum":
             low, high = (Fraction(bound, number.bottom.low) for bound in (top.low, top.high))
             error = error and error * self.longest + rounding_error(max(high, -low))
@@ -112,10 +122,9 @@ class Attention:
         """Large values are added a digit at a time, unless only a single one is wanted."""
         low, high = (bound * self.longest for bound in (min(value.low, 0), max(value.high, 0)))
         if value.magnitude > self._largest_term and not if_single:
-            base, rest, count = self._largest_term + 1, value - value.low, 1
-            while rest.high >= base**count:
-                count += 1
-            parts = [self._sum(boxes, digit) for digit in self.circuit.digits(rest, base, count)]
+            base, rest = self._largest_term + 1, value - value.low
+            digits = self.circuit.digits(rest, base, _places(rest.high, base))
+            parts = [self._sum(boxes, digit) for digit in digits]
             offset = self._sum(boxes, Int.of(1)) * value.low
             return (total(x * base**k for k, x in enumerate(parts)) + offset).within(low, high)
         circuit, bos = self.circuit, self.positions.bos
@@ -123,19 +132,31 @@ class Attention:
             term = value - bos * dict(value.form).get(ONE, 0)
         else:
             term = circuit.product(1 - bos, value)
-        return total(circuit.read(self._head(box), term, low, high) for box in boxes).within(
-            low, high
-        )
+        return total(self._gather(boxes, None, term, low, high)).within(low, high)
+
+    def _gather(
+        self, boxes: Sequence[Box], priority: Int | None, value: Int, low: int, high: int
+    ) -> list[Int]:
+        results = [self.circuit.read(self._head(box, priority), value, low, high) for box in boxes]
+        self.gathered.append(results)
+        return results
 
     def _at_an_end(self, boxes: list[Box], values: Compiled, last: bool) -> tuple[Int, Compiled]:
         index = self.positions.index
         priority = index + 1 if last else self.longest - index
-        if len(boxes) > 1:
-            best = self._best(boxes, priority)
-            boxes, priority = [Box(equal=((priority, best),))], Int.of(1)
-        head = self._head(boxes[0], priority)
-        return self.circuit.read(head, self.positions.real, 0, 1, exact=True), self._copied(
-            head, values
+        if len(boxes) == 1:
+            return self._picked(boxes[0], priority, values)
+        best = self._best(boxes, priority)
+        head = self._head(Box(equal=((priority, best),)), Int.of(1))
+        return self.circuit.positive(best), self._copied(
+            lambda x: self.circuit.read(head, x, x.low, x.high), values
+        )
+
+    def _picked(self, box: Box, priority: Int, values: Compiled) -> tuple[Int, Compiled]:
+        """Whether the box has a key, and the value at the one with the highest priority."""
+        (found,) = self._gather([box], priority, self.positions.real, 0, 1)
+        return found, self._copied(
+            lambda x: self._gather([box], priority, x, x.low, x.high)[0], values
         )
 
     def _extreme(
@@ -164,21 +185,19 @@ class Attention:
 
     def _best(self, boxes: Sequence[Box], priority: Int) -> Int:
         """The highest priority that is selected, or 0."""
-        if priority.high > self._largest_term * self.longest:
+        if priority.high > min(self._largest_term * self.longest, _LARGEST_COPY):
             raise TooLarge
         masked = self._masked(priority)
-        return self.circuit.maximum(
-            [
-                self.circuit.read(self._head(box, priority), masked, 0, priority.high)
-                for box in boxes
-            ]
-        )
+        return self.circuit.maximum(self._gather(boxes, priority, masked, 0, priority.high))
 
-    def _copied(self, head: Head, values: Compiled) -> Compiled:
+    def _copied(self, read: Callable[[Int], Int], values: Compiled) -> Compiled:
         """From the one position that a head attends to."""
 
         def copy(value: Int) -> Int:
-            return self.circuit.read(head, value, value.low, value.high, exact=True)
+            if value.magnitude <= _LARGEST_COPY:
+                return read(value)
+            units, rest = map(copy, self.circuit.digits(value - value.low, 2**12, 2))
+            return (units + rest * 2**12 + value.low).within(value.low, value.high)
 
         if isinstance(values, Number):
             return replace(values, top=copy(values.top), bottom=copy(values.bottom))
@@ -197,12 +216,17 @@ class Attention:
         """Without a priority, the head adds up its values."""
         circuit, one, bos = self.circuit, Int.of(1), self.positions.bos
         weight = 1 if priority is None else priority.high + 1
-        widest = max(math.isqrt(FLOAT32_INTEGERS // (3 * weight * (len(box.equal) + 3))), 4)
         scores, of_keys, of_queries = [], [self.positions.ignored - bos], []
-        for key, query in chain.from_iterable(self._narrowed(*pair, widest) for pair in box.equal):
-            scores.append((query * (2 * weight), self._masked(key)))
-            of_keys.append(self._masked(key, key))
-            of_queries.append(circuit.product(query, query))
+        if priority is not None and (pairs := self._narrowed(box.equal, weight)) is not None:
+            for key, query in pairs:
+                scores.append((query * (2 * weight), self._masked(key)))
+                of_keys.append(self._masked(key, key))
+                of_queries.append(circuit.product(query, query))
+        else:
+            weight = 1 << (weight - 1).bit_length()
+            for key, query in self._digits(box.equal, 2):
+                on = self._masked(key)
+                scores += [(query * -weight, self.positions.real - on), ((query - 1) * weight, on)]
         for key, query in box.clashes:
             if query == one:
                 of_keys.append(self._masked(key))
@@ -214,15 +238,34 @@ class Attention:
         scores += [(one, own), (total(of_queries) * weight, bos)]
         if len(scores) > MAX_SCORES:
             raise Refusal(f"its selector needs a head of more than {MAX_SCORES} dimensions")
-        if sum(query.magnitude * key.magnitude for query, key in scores) > FLOAT32_INTEGERS:
-            raise TooLarge
         forms = tuple((circuit.checked(query), circuit.checked(key)) for query, key in scores)
         return Head(tuple(pair for pair in forms if all(pair)), sums=priority is None)
 
-    def _narrowed(self, key: Int, query: Int, widest: int) -> list[tuple[Int, Int]]:
-        """An equality of numbers that are not negative, as equalities of small digits."""
-        top, count = max(key.high, query.high), 1
-        while top >= widest**count:
-            count += 1
-        base = math.ceil((top + 1) ** (1 / count)) + 1
-        return list(zip(*(self.circuit.digits(x, base, count) for x in (key, query)), strict=True))
+    def _narrowed(self, equal: Sequence[Pair], weight: int) -> list[Pair] | None:
+        """The equalities in digits so small that rounding keeps half of a lead, if few will do."""
+        top = max((side.high for pair in equal for side in pair), default=0)
+        for count in range(1, _MOST_DIGITS + 1):
+            base = math.ceil((top + 1) ** (1 / count)) + 1
+            highs = [max(key.high, query.high) for key, query in equal]
+            terms = sum(_places(high, base) for high in highs)
+            reach = weight * (2 + 3 * sum(_places(x, base) * min(x, base) ** 2 for x in highs))
+            # Two scores are compared, and each has a rounding for each term and each factor.
+            if 2 * (terms + 4) * reach <= FLOAT32_INTEGERS // 2:
+                return self._digits(equal, base)
+        return None
+
+    def _digits(self, equal: Sequence[Pair], base: int) -> list[Pair]:
+        """Equalities of numbers that are not negative, as equalities of their digits."""
+        pairs: list[Pair] = []
+        for pair in equal:
+            count = _places(max(side.high for side in pair), base)
+            pairs += zip(*(self.circuit.digits(side, base, count) for side in pair), strict=True)
+        return pairs
+
+
+def _places(number: int, base: int) -> int:
+    """How many digits the number has."""
+    count = 1
+    while number >= base**count:
+        count += 1
+    return count

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from crasp.compiler.forms import BOS, FLOAT32_INTEGERS, ONE, Form, plus, single, weighted
+from crasp.compiler.forms import (
+    BOS,
+    FLOAT32_INTEGERS,
+    ONE,
+    Form,
+    plus,
+    single,
+    split_constant,
+    weighted,
+)
 from crasp.compiler.signals import (
     MAX_SIGNALS,
     UNLIMITED,
@@ -61,7 +71,19 @@ class Int:
         low, high = max(low, self.low), min(high, self.high)
         return Int.of(low) if low >= high else Int(self.form, low, high)
 
+    def divided(self, divisor: int) -> Int:
+        """For a divisor of every coefficient."""
+        form = tuple((signal, k // divisor) for signal, k in self.form)
+        return Int(form, -(-self.low // divisor), self.high // divisor)
+
+    def reduced(self) -> tuple[Int, int]:
+        """An integer and a factor whose product this is, so that no value is skipped."""
+        factor = math.gcd(*(k for _, k in self.form)) or 1
+        return self.divided(factor), factor
+
     def __add__(self, other: Int | int) -> Int:
+        if isinstance(other, int) and self.low < self.high:
+            return Int(plus(self.form, other), self.low + other, self.high + other)
         other = Int.of(other)
         form = weighted((self.form, 1), (other.form, 1))
         if all(signal == ONE for signal, _ in form):
@@ -71,13 +93,14 @@ class Int:
     __radd__ = __add__
 
     def __mul__(self, factor: int) -> Int:
-        return Int(weighted((self.form, factor)), *sorted((self.low * factor, self.high * factor)))
+        form = tuple((signal, k * factor) for signal, k in self.form) if factor else ()
+        return Int(form, *sorted((self.low * factor, self.high * factor)))
 
     def __neg__(self) -> Int:
         return self * -1
 
     def __sub__(self, other: Int | int) -> Int:
-        return self + -Int.of(other)
+        return self + -other
 
     def __rsub__(self, other: int) -> Int:
         return -self + other
@@ -90,7 +113,11 @@ def total(terms: Iterable[Int]) -> Int:
 
 
 class Circuit:
-    """Distinct signals, each after its inputs. New ones are named after `origin`."""
+    """Distinct signals, each after its inputs. New ones are named after `origin`.
+
+    `requested` lists every signal that was asked for, new or not, which tells the check what a
+    step is made of.
+    """
 
     def __init__(self, symbols: int) -> None:
         self.signals: list[Signal] = []
@@ -98,15 +125,21 @@ class Circuit:
         self.origin = ""
         self._indices: dict[Source, int] = {}
         self._anonymous = Counter[str]()
+        self._quotients: dict[Int, tuple[Int, int]] = {}
+        self.requested: list[int] = []
         # The embedding of these is written by hand, as they are not 0 on special tokens.
         self.special = {
             name: Int(single(self._add(Entry((-k,)), 1, name)), 0, 1)
             for k, name in enumerate(
-                ["one", "BOS", "EOS", "symbol", "unknown", "256", "257"], 2**40
+                ["one", "BOS", "EOS", "symbol", "unknown", "4096", "4097"], 2**40
             )
         }
         assert (self.special["one"].form, self.special["BOS"].form) == (single(ONE), single(BOS))
         self.symbols = symbols
+
+    def start_step(self, origin: str) -> None:
+        self.origin = origin
+        self._quotients.clear()
 
     def entry(self, values: Sequence[int], name: str = "") -> Int:
         """A value for each symbol. Other tokens have that of the first."""
@@ -118,6 +151,16 @@ class Circuit:
 
     def is_embedded(self, value: Int) -> bool:
         return all(isinstance(self.signals[signal].source, Entry) for signal, _ in value.form)
+
+    def by_symbol(self, value: Int) -> list[int]:
+        """An embedded value on each symbol."""
+        constant, terms = split_constant(value.form)
+        values = [constant] * self.symbols
+        for signal, k in terms:
+            entry = self.signals[signal].source
+            assert isinstance(entry, Entry)
+            values = [x + k * y for x, y in zip(values, entry.values, strict=True)]
+        return values
 
     def gate(
         self, neurons: Iterable[tuple[Int, Int | int, int]], low: int, high: int, name: str = ""
@@ -141,7 +184,11 @@ class Circuit:
 
     def checked(self, value: Int) -> Form:
         """The form, if every partial sum of it is exact."""
-        if sum(abs(k) * self.magnitudes[signal] for signal, k in value.form) > FLOAT32_INTEGERS:
+        reach = sum(abs(k) * self.magnitudes[signal] for signal, k in value.form)
+        # A power of two that divides every term takes no precision.
+        if reach > FLOAT32_INTEGERS and reach > FLOAT32_INTEGERS * min(
+            k & -k for _, k in value.form
+        ):
             raise TooLarge
         return value.form
 
@@ -195,12 +242,17 @@ class Circuit:
             ]
         return values[0]
 
-    def read(self, head: Head, value: Int, low: int, high: int, exact: bool = False) -> Int:
-        """What attention gives, which is within 1/2 of an integer in this range."""
+    def read(self, head: Head, value: Int, low: int, high: int) -> Int:
+        """What attention gives, which is within 1/2 of an integer in this range.
+
+        Even a copy from one position is rounded, as some kernels scale it and scale it back.
+        """
         if low == high:
             return Int.of(low)
-        signal = self._add(Read(head, self.checked(value)), max(high, -low) + 1, "")
-        return Int(single(signal), low, high) if exact else self.rounded(signal, low, high)
+        return self.rounded(self.unrounded(head, value, max(high, -low)), low, high)
+
+    def unrounded(self, head: Head, value: Int, magnitude: int, name: str = "") -> int:
+        return self._add(Read(head, self.checked(value)), magnitude + 1, name)
 
     def rounded(self, signal: int, low: int, high: int, name: str = "") -> Int:
         if max(high, -low) > MAX_ROUNDED:
@@ -210,10 +262,23 @@ class Circuit:
         return self.neurons(neurons, low, high, name)
 
     def quotient(self, value: Int, divisor: int) -> Int:
-        """⌊value / divisor⌋, as the integer nearest to (value − (divisor − 1)/2) / divisor."""
+        """⌊value / divisor⌋. That of a quotient starts over, which saves layers."""
+        if divisor == 1:
+            return value
         low, high = value.low // divisor, value.high // divisor
-        if divisor == 1 or low == high:
-            return value if divisor == 1 else Int.of(low)
+        value, earlier = self._quotients.get(value, (value, 1))
+        result = self._quotient(value, earlier * divisor).within(low, high)
+        if result.size > 1:
+            self._quotients.setdefault(result, (value, earlier * divisor))
+        return result
+
+    def _quotient(self, value: Int, divisor: int) -> Int:
+        """The integer nearest to (value − (divisor − 1)/2) / divisor."""
+        low, high = value.low // divisor, value.high // divisor
+        if low == high:
+            return Int.of(low)
+        if self.is_embedded(value):
+            return self.entry([x // divisor for x in self.by_symbol(value)])
         if high == low + 1:
             return self.positive(value - (high * divisor - 1)) + low
         if value.magnitude + divisor > MAX_ROUNDED:
@@ -255,4 +320,5 @@ class Circuit:
                 name = f"{self.origin}.{self._anonymous[self.origin]}"
             self.signals.append(Signal(source, name, self.origin, 0, None, UNLIMITED))
             self.magnitudes.append(magnitude)
+        self.requested.append(index)
         return index

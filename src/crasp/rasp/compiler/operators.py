@@ -11,11 +11,15 @@ from itertools import chain
 
 import numpy as np
 
+from crasp.language.nodes import postorder
 from crasp.rasp.compiler.circuit import Int, Refusal, TooLarge
+from crasp.rasp.compiler.functions import Calls, Formula, as_formula
 from crasp.rasp.compiler.values import (
+    MAX_OUTPUTS,
     MAX_TABLE,
     Compiled,
     Number,
+    Partial,
     Table,
     Values,
     numbered,
@@ -23,7 +27,8 @@ from crasp.rasp.compiler.values import (
     too_many,
 )
 from crasp.rasp.forms import Value
-from crasp.rasp.scalars import OPERATORS, RELATIONS, plain
+from crasp.rasp.scalars import OPERATORS, RELATIONS, PassingNone, is_number, plain
+from crasp.transformer.meaning import can_be_saved
 
 _SMALL_TABLE = 32
 _INEXACT = ("+", "-", "*", "/", "neg", "pos", "abs", "float")  # which bound their error
@@ -33,11 +38,15 @@ _NO_VALUE = object()
 
 
 class Operators:
-    """`faults` collects, for the step being compiled, Booleans that hold where it has no value."""
+    """`faults` collects, for the step being compiled, Booleans that hold where it has no value.
+
+    `calls` remembers what functions gave, for when the check finds a difference.
+    """
 
     def __init__(self, values: Values) -> None:
         self.values, self.circuit = values, values.circuit
         self.faults: list[Int] = []
+        self.calls: list[Calls] = []
 
     def apply(self, operator: str, operands: Sequence[Compiled]) -> Compiled:
         tables = [operand for operand in operands if isinstance(operand, Table)]
@@ -58,6 +67,65 @@ class Operators:
         assert refusal is not None
         raise refusal
 
+    def call(
+        self,
+        function: Callable[..., Value],
+        operands: Sequence[Compiled | Partial],
+        wrapped: Callable[..., Value] | None = None,
+    ) -> Compiled | Partial:
+        """A function by its table or, if that is too large, by the arithmetic in it.
+
+        A table is made by calling `wrapped`, if that is given.
+        """
+        try:
+            return self.tabulate(wrapped or function, list(map(self.completed, operands)))
+        except Refusal:
+            found, arguments = Int.of(1), list(operands)
+            if isinstance(function, PassingNone):
+                function = function.function
+                for k, operand in enumerate(operands):
+                    present, arguments[k] = self._without_none(operand)
+                    found = self.circuit.product(found, present)
+            numbers = [
+                x for x in arguments if not isinstance(x, Partial) and self.values.number(x, False)
+            ]
+            formula = as_formula(function, len(operands)) if len(numbers) == len(operands) else None
+            if formula is None:
+                raise
+        value = self._arithmetic(formula, numbers)
+        self.faults = [self.circuit.product(found, fault) for fault in self.faults]
+        return self.or_default(found, value, None)
+
+    def _without_none(self, value: Compiled | Partial) -> tuple[Int, Compiled | Partial]:
+        """Where a value is not None, and the value with something else in place of None."""
+        if isinstance(value, Partial) and value.default is None:
+            return value.found, value.number
+        if isinstance(value, Table) and len(value.values) > 1:
+            present = self.values.looked_up(value, [x is not None for x in value.values])
+            some = next(x for x in value.values if x is not None)
+            return present, self.tabulate(lambda x: some if x is None else x, [value])
+        return Int.of(1), value
+
+    def _arithmetic(self, formula: Formula, operands: Sequence[Compiled]) -> Compiled:
+        results: dict[Formula, Compiled] = {}
+        for part in postorder(formula, lambda part: part.operands):
+            parts = [results[operand] for operand in part.operands]
+            if part.operator == "argument":
+                results[part] = operands[part.value]
+            elif part.operator == "constant":
+                results[part] = Table.constant(part.value)
+            else:
+                results[part] = self.apply(part.operator, parts)
+                if part.operator == "/":  # In Python, two ints give a float.
+                    results[part] = self._rounded(results[part])
+        return results[formula]
+
+    def _rounded(self, value: Compiled) -> Number:
+        number = self.values.number(value, exact=False)
+        if number is None:
+            raise Refusal("it can be infinite")
+        return replace(number, error=number.error + rounding_error(number.magnitude))
+
     def tabulate(self, function: Callable[..., Value], operands: Sequence[Compiled]) -> Table:
         """The function is called once for each combination of values that the roots allow."""
         tables = list(map(self.values.table, operands))
@@ -73,15 +141,18 @@ class Operators:
         cases, where = np.unique(
             np.stack([x.ravel() for x in columns], 1), axis=0, return_inverse=True
         )
-        results, cause = [], None
-        for case in cases.tolist():
+        listed = (
+            [x.values[k] for k in codes] for x, codes in zip(tables, cases.T.tolist(), strict=True)
+        )
+        arguments, results, cause = list(zip(*listed, strict=True)), [], None
+        for case in arguments:
             try:
-                results.append(
-                    plain(function(*(x.values[k] for x, k in zip(tables, case, strict=True))))
-                )
+                results.append(plain(function(*case)))
             except Exception as error:  # A user's function may raise anything.
                 results.append(_NO_VALUE)
                 cause = cause or error
+        given = list(zip(arguments, results, strict=True))
+        self.calls.append(Calls(function, lambda: (x for x in given if x[1] is not _NO_VALUE)))
         if cause is not None:
             some = next((x for x in results if x is not _NO_VALUE), _NO_VALUE)
             if some is _NO_VALUE:
@@ -95,6 +166,17 @@ class Operators:
             if len(values) > 1
             else Table.constant(values[0])
         )
+
+    def or_default(self, found: Int, value: Compiled, default: Value) -> Compiled | Partial:
+        odd = not is_number(default) and can_be_saved(default) and found.size > 1
+        if odd and isinstance(value, Number) and (value.error or value.cases > MAX_OUTPUTS):
+            return Partial(found, value, default)
+        return self.where(found, value, Table.constant(default))
+
+    def completed(self, value: Compiled | Partial) -> Compiled:
+        if isinstance(value, Partial):
+            return self.where(value.found, value.number, Table.constant(value.default))
+        return value
 
     def where(self, condition: Int, then: Compiled, otherwise: Compiled) -> Compiled:
         if condition.size == 1:
@@ -122,16 +204,8 @@ class Operators:
         """Over one denominator."""
         if a.bottom.form == b.bottom.form:
             return a, b
-        divisor, product = (
-            math.gcd(*(k for x in (a, b) for _, k in x.bottom.form)),
-            self.circuit.product,
-        )
-        x, y = (
-            Int(
-                tuple((s, k // divisor) for s, k in z.form), -(-z.low // divisor), z.high // divisor
-            )
-            for z in (b.bottom, a.bottom)
-        )
+        divisor = math.gcd(*(k for x in (a, b) for _, k in x.bottom.form))
+        x, y, product = b.bottom.divided(divisor), a.bottom.divided(divisor), self.circuit.product
         bottom = product(a.bottom, x)
         return replace(a, top=product(a.top, x), bottom=bottom), replace(
             b, top=product(b.top, y), bottom=bottom

@@ -8,8 +8,12 @@ from __future__ import annotations
 
 import math
 
-from crasp.compiler.signals import Head
-from crasp.rasp.compiler.circuit import Circuit, Int
+import numpy as np
+
+from crasp.compiler.forms import plus, single, weighted
+from crasp.compiler.signals import Head, Neuron, read_by
+from crasp.rasp.compiler.circuit import Int
+from crasp.rasp.compiler.values import Values
 
 MAX_LENGTH = 2048
 
@@ -17,10 +21,12 @@ MAX_LENGTH = 2048
 class Positions:
     """A position is `ignored` if it is a special token or cannot be part of a good input.
 
-    There `index` is still in its range, so that every value has its range at every position.
+    A special token has the first index, so that every value has its range at every position.
+    The `alarms` are neurons that are 0 unless the input or the arithmetic is unsound.
     """
 
-    def __init__(self, circuit: Circuit, max_length: int) -> None:
+    def __init__(self, values: Values, max_length: int) -> None:
+        circuit = values.circuit
         self.max_length, special = max_length, circuit.special
         one, self.bos = Int.of(1), special["BOS"]
         # The cubic term of tanh then moves a position by at most 1/8.
@@ -32,20 +38,41 @@ class Positions:
         position = circuit.read(head, (self.bos - special["EOS"]) * scale, -scale, scale)
         circuit.rename(position, "position")
 
-        # bfloat16 rounds 257 to 256.
-        self.rounding = 1 - special["257"] + special["256"]
-        reach = scale + max_length + 1
+        start, reach = len(circuit.requested), scale + max_length + 1
         placed = (special["symbol"] - 1) * reach + position
         hat = [(placed - offset, 1, w) for offset, w in ((0, 1), (1, -1))]
         hat += [(placed - max_length - offset, 1, w) for offset, w in ((0, -1), (1, 1))]
         self.real = circuit.gate(hat, 0, 1, "in the word")
         self.ignored = 1 - self.real
-        self.index = circuit.clamped(position - 1, 0, max_length - 1, "indices")
+        self.index = circuit.clamped(placed - 1, 0, max_length - 1, "indices")
+        places = np.arange(max_length + 2)
+        inside, roots = (places > 0) & (places <= max_length), (position.within(0, max_length + 1),)
+        values.remember(roots, inside * 1, self.real, start)
+        values.remember(roots, (places - 1).clip(0, max_length - 1), self.index, start)
 
         circuit.origin = "length"
         wrong = (special["symbol"] - self.real + special["unknown"]).within(0, 1)
         priority = circuit.product(self.real, self.index + 1) + wrong * (max_length + 1)
         head = Head(((one.form, priority.form),))
         self.length = circuit.read(head, self.index, 0, max_length - 1) + 1
-        self.bad_input = circuit.read(head, wrong, 0, 1)
-        circuit.rename(self.bad_input, "bad input")
+        bad_input = circuit.read(head, wrong, 0, 1)
+        circuit.rename(bad_input, "bad input")
+
+        # TF32 and bfloat16 round 4097 to 4096, in whichever product on the way they are used.
+        canary = circuit.unrounded(head, special["4097"], 4097, "4097, copied")
+        rounded = weighted((single(canary), -2), (special["4096"].form, 2))
+        # A second BOS halves this count, and padding within the word makes the length longer.
+        head = Head(((one.form, (special["symbol"] + self.bos - 1).form),), sums=True)
+        count = circuit.unrounded(head, special["symbol"], max_length, "symbols for each BOS")
+        missing = weighted((self.length.form, 8), (single(count), -8))
+        # An MLP has to copy a number exactly.
+        changed = (circuit.stored(special["4097"], "4097, stored") - special["4097"]) * 2**16
+        self.guard = {canary, count, *read_by([changed.form, rounded, bad_input.form])}
+        self.alarms = [
+            Neuron(changed.form),
+            Neuron((-changed).form),
+            Neuron(bad_input.form),
+            Neuron(plus(rounded, 1)),
+            Neuron(plus(missing, -3), special["symbol"].form),
+            Neuron(plus((), -1), plus((), -64)),  # for a loader that assumes SiLU
+        ]

@@ -7,20 +7,26 @@ not of that form, so it is split by the highest digit in which the two sides dif
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from itertools import product, starmap
+from types import NoneType
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crasp.compiler.forms import Form, split_constant
 from crasp.language.nodes import postorder
 from crasp.rasp import cases
 from crasp.rasp import forms as f
 from crasp.rasp.compiler.circuit import Int, Refusal
+from crasp.rasp.compiler.functions import Calls
 from crasp.rasp.compiler.operators import Operators
+from crasp.rasp.compiler.positions import Positions
 from crasp.rasp.compiler.values import Compiled, Number, Table
 from crasp.rasp.evaluation.short import tester
+from crasp.rasp.scalars import EXACT, is_number
 
 MAX_PAIRS = 2**23  # of a key and a query, for a test that is tabulated
 MAX_HEADS = 1024  # for one selector
@@ -49,8 +55,11 @@ class Selection:
 
 @dataclass(frozen=True)
 class _Order:
+    """It is `distinct` if no two positions of a word have equal keys."""
+
     key: Int
     query: Int
+    distinct: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,15 +73,22 @@ class _Matrix:
 
 @dataclass(frozen=True)
 class _Mask:
+    """If it is about the key's index alone, `indices` counts those where it fails and holds."""
+
     holds: Int
     of_keys: bool
+    indices: tuple[int, int] | None = None
 
 
 class Selectors:
-    def __init__(self, operators: Operators, selects_any: Callable[[Selection], Int]) -> None:
+    def __init__(
+        self, operators: Operators, positions: Positions, selects_any: Callable[[Selection], Int]
+    ) -> None:
         self.operators, self.values, self.circuit = operators, operators.values, operators.circuit
-        self._selects_any = selects_any
-        self._boxes: dict[Selection, list[Box]] = {}
+        self._index, self._longest = positions.index, positions.max_length
+        self._selects_any, self._length = selects_any, positions.length
+        self._distinct = {_varying(positions.index)}  # forms that differ at every position
+        self._known: dict[Selection, list[cases.Case]] = {}
 
     def select(self, node: f.Select, keys: Compiled, queries: Compiled) -> Selection:
         constant = [isinstance(x, Table) and not x.roots for x in (keys, queries)]
@@ -83,39 +99,81 @@ class Selectors:
                 if callable(node.test)
                 else self.operators.apply(node.test, operands)
             )
-            mask = _Mask(self.values.truth(holds), constant[1])
-            return Selection(cases.Test(mask, cases.TRUTH, [1]))
-        if isinstance(node.test, str) and (order := self._as_integers(keys, queries)):
-            return Selection(cases.Test.of_order(order, node.test))
-        return Selection(self._tabulated(node, self.values.table(keys), self.values.table(queries)))
+            return Selection(self._mask(holds, of_keys=constant[1]))
+        order = None if callable(node.test) else self._as_integers(keys, queries)
+        if order is None:
+            keys, queries = self.values.table(keys), self.values.table(queries)
+            if callable(node.test) or (order := self._as_ranks(node.test, keys, queries)) is None:
+                return Selection(self._tabulated(node, keys, queries))
+        order = replace(order, distinct=self._is_distinct(keys, order.key))
+        return Selection(cases.Test.of_order(order, str(node.test)))
+
+    def _is_distinct(self, keys: Compiled, key: Int) -> bool:
+        """Whether equal keys, in a word of one length, must be at the same position."""
+        uniform = dict(_varying(self._length))
+        moving = tuple(term for term in key.form if term[0] not in uniform)
+        if _varying(replace(key, form=moving)) in self._distinct:
+            return True
+        if not isinstance(keys, Table):
+            return False
+        marked = [k for k, root in enumerate(keys.roots) if _varying(root) in self._distinct]
+        if not marked:
+            return False
+        numbers: dict[f.Value, int] = {}  # 1, 1.0 and True are one key
+        codes = np.array([numbers.setdefault(x, len(numbers)) for x in keys.values])[keys.codes]
+        grid = np.indices(codes.shape)
+        if self._length in keys.roots:
+            codes = codes + grid[keys.roots.index(self._length)] * len(numbers)
+        return len(np.unique(codes)) == len(np.unique(codes * codes.size + grid[marked[0]]))
+
+    def note_width(self, selection: Selection, width: Int) -> None:
+        """Counting the smaller keys ranks them, and ranks are distinct if the keys are."""
+        match self._cases(selection):
+            case [case] if len(case) == 1:
+                ((order, outcomes),) = case.items()
+                if isinstance(order, _Order) and order.distinct and outcomes != (0,):
+                    self._distinct |= {_varying(width)} if order.key == order.query else set()
 
     def boxes(self, selection: Selection) -> list[Box]:
-        if selection not in self._boxes:
-            ways = [[self._ways(*item) for item in case.items()] for case in self._cases(selection)]
-            if sum(math.prod(map(len, case)) for case in ways) > MAX_HEADS:
-                raise _too_many_heads()
-            self._boxes[selection] = [_joined(chosen) for case in ways for chosen in product(*case)]
-        return self._boxes[selection]
+        ways = [[self._ways(*item) for item in case.items()] for case in self._cases(selection)]
+        if sum(math.prod(map(len, case)) for case in ways) > MAX_HEADS:
+            raise _too_many_heads()
+        return [_joined(chosen) for case in ways for chosen in product(*case)]
 
-    def order(self, selection: Selection) -> tuple[Int, Int, Sequence[int]] | None:
-        """The key, the query and the outcomes, if it is a single comparison of integers."""
-        part = selection.part
-        if part is not None and isinstance(part.variable, _Order):
-            return part.variable.key, part.variable.query, list(part.holds)
-        return None
+    def order_of_indices(self, selection: Selection) -> tuple[int, ...]:
+        """The outcomes, if the selector does nothing but compare the two indices."""
+        match self._cases(selection):
+            case [case] if list(case) == [_Order(self._index, self._index)]:
+                return case[_Order(self._index, self._index)]
+        return ()
 
-    def picks_at_most_one(self, selection: Selection, index: Int) -> bool:
-        """Whether it is one case, which fixes the key's index."""
+    def selects_itself(self, selection: Selection) -> bool:
+        """Whether each query is sure to select its own position, so that no default is needed."""
+        return any(all(starmap(_holds_of_itself, x.items())) for x in self._cases(selection))
 
-        def fixes(variable: object, outcomes: tuple[int, ...]) -> bool:
-            if not isinstance(variable, _Order) or outcomes != (0,):
-                return False
-            return variable.key.size > 1 and _varying(variable.key) == _varying(index)
+    def most(self, selection: Selection) -> int:
+        """The most keys that a query can select."""
+        bounds = (starmap(self._most, case.items()) for case in self._cases(selection))
+        return min(sum(min(each, default=self._longest) for each in bounds), self._longest)
 
-        found = self._cases(selection)
-        return len(found) == 1 and any(fixes(*item) for item in found[0].items())
+    def _most(self, variable: object, outcomes: tuple[int, ...]) -> int:
+        match variable:
+            case _Order(key, _, distinct) if outcomes == (0,):
+                return 1 if distinct or _varying(key) in self._distinct else self._longest
+            case _Mask(indices=(_, _) as counts):
+                return counts[outcomes[0]]
+        return self._longest
+
+    def _mask(self, holds: Compiled, of_keys: bool) -> cases.Test:
+        mask = _Mask(self.values.truth(holds), of_keys)
+        if of_keys and isinstance(holds, Table) and holds.roots == (self._index,):
+            count = int(np.array(list(map(bool, holds.values)))[holds.codes].sum())
+            mask = replace(mask, indices=(self._longest - count, count))
+        return cases.Test(mask, cases.TRUTH, [1])
 
     def _cases(self, selection: Selection) -> list[cases.Case]:
+        if selection in self._known:
+            return self._known[selection]
         listed = list(postorder(selection, lambda part: part.operands))
         places = {part: place for place, part in enumerate(listed)}
         found = cases.split(
@@ -126,7 +184,7 @@ class Selectors:
         )
         if found is None:
             raise _too_many_heads()
-        return found
+        return self._known.setdefault(selection, found)
 
     def _as_integers(self, keys: Compiled, queries: Compiled) -> _Order | None:
         """Two numbers over one constant denominator. A table of scattered ones is better ranked."""
@@ -144,6 +202,20 @@ class Selectors:
         key, query = (number.top for number in self.operators.alike(a, b))
         if query.size > 2 * key.size + 2:
             query = self.circuit.clamped(query, key.low - 1, key.high + 1)
+        return _Order(key, query)
+
+    def _as_ranks(self, relation: str, keys: Table, queries: Table) -> _Order | None:
+        """Values that Python orders, or tells apart, as the relation does, by their ranks."""
+        values = [*keys.values, *queries.values]
+        kinds = set(map(type, values))
+        # A float and a Fraction are compared after rounding, which is not an order.
+        if kinds == {str} or (all(map(is_number, values)) and not {float, Fraction} <= kinds):
+            values.sort()
+        elif relation not in ("==", "!=") or not kinds <= {str, NoneType, *EXACT}:
+            return None
+        ranks = {value: rank for rank, value in enumerate(dict.fromkeys(values))}
+        sides = ((side, [ranks[value] for value in side.values]) for side in (keys, queries))
+        key, query = starmap(self.values.looked_up, sides)
         return _Order(key, query)
 
     def _doubled(self, number: Number) -> Number:
@@ -172,6 +244,10 @@ class Selectors:
                         holds[row, column] = bool(test(key, query))
                     except Exception:
                         fails[row, column] = True
+        if callable(node.test):
+            self.operators.calls.append(
+                Calls(lambda *pair: bool(test(*pair)), lambda: _tested(keys, queries, holds, fails))
+            )
         if fails.any():
             self.operators.faults.append(
                 self._selects_any(Selection(self._shaped(keys, queries, fails)))
@@ -182,8 +258,8 @@ class Selectors:
         look = self.values.looked_up
         if (holds == holds[:1]).all() or (holds == holds[:, :1]).all():
             of_keys = bool((holds == holds[:1]).all())
-            mask = look(keys, holds[0].tolist()) if of_keys else look(queries, holds[:, 0].tolist())
-            return cases.Test(_Mask(mask, of_keys), cases.TRUTH, [1])
+            side, truths = (keys, holds[0]) if of_keys else (queries, holds[:, 0])
+            return self._mask(Table(side.roots, truths[side.codes] * 1, [False, True]), of_keys)
         for relation, matrix in (("==", holds), ("!=", ~holds)):
             # A class is named by its first key. What has no partner gets a name of its own.
             named = np.where(matrix.any(axis=1), matrix.argmax(axis=1), -1)
@@ -261,8 +337,28 @@ def _joined(boxes: Sequence[Box]) -> Box:
     return Box(equal, tuple(pair for box in boxes for pair in box.clashes))
 
 
-def _varying(value: Int) -> list[int]:
-    return [signal for signal, _ in value.form if signal]
+def _holds_of_itself(variable: object, outcomes: tuple[int, ...]) -> bool:
+    """Whether this is sure to hold when the key is the query."""
+    match variable:
+        case _Order(key, query):
+            return key.form == query.form and 0 in outcomes
+        case _Mask(holds):
+            return holds == Int.of(outcomes[0])
+    return False
+
+
+def _tested(
+    keys: Table, queries: Table, holds: NDArray[np.bool_], fails: NDArray[np.bool_]
+) -> Iterator[tuple[tuple[f.Value, ...], f.Value]]:
+    for row, column in np.argwhere(~fails):
+        yield (keys.values[column], queries.values[row]), bool(holds[row, column])
+
+
+def _varying(value: Int) -> Form:
+    """The form without its constant, and in lowest terms. Only a constant has none."""
+    _, terms = split_constant(value.form)
+    factor = math.gcd(*(k for _, k in terms)) * (-1 if terms and terms[0][1] < 0 else 1)
+    return tuple((signal, k // factor) for signal, k in terms)
 
 
 def _is_dense(table: Table) -> bool:

@@ -5,39 +5,55 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from crasp.compiler.forms import BOS, ONE, Form, single, split_constant, weighted
+from crasp.compiler.forms import BOS, single, split_constant
 from crasp.compiler.signals import Gate, live, read_by
 from crasp.compiler.translation import Translation
 from crasp.errors import CompileError
 from crasp.rasp import forms as f
+from crasp.rasp.compiler import outputs
 from crasp.rasp.compiler.attention import Attention
 from crasp.rasp.compiler.circuit import MAX_ROUNDED, Circuit, Int, Refusal, TooLarge, total
+from crasp.rasp.compiler.functions import BothWays
 from crasp.rasp.compiler.operators import Operators
 from crasp.rasp.compiler.positions import Positions
 from crasp.rasp.compiler.selectors import Selection
-from crasp.rasp.compiler.values import MAX_OUTPUTS, Compiled, Number, Partial, Table, Values
-from crasp.rasp.plan import Plan
+from crasp.rasp.compiler.values import Compiled, Number, Partial, Table, Values
+from crasp.rasp.plan import Plan, function_of
+from crasp.rasp.scalars import EXACT
 from crasp.text import shortened
 from crasp.transformer.limits import ExactLengths
-from crasp.transformer.meaning import Meaning, Readout, can_be_saved
+from crasp.transformer.meaning import Meaning, Readout
 
-_ALARM = 2**60
+
+class Built(NamedTuple):
+    """What the check needs of a step: its signals, the one that says it has no value, its heads."""
+
+    signals: frozenset[int]
+    fault: int | None
+    gathered: list[list[Int]]
 
 
 @dataclass(frozen=True)
 class Wired:
-    """In `meaning`, slots are still signals. `special` has the signals that mark tokens."""
+    """In `meaning`, slots are still signals. `special` has the signals that mark tokens.
+
+    The rest is for the check: how far each row may be off, and the signals that make the logits.
+    """
 
     translation: Translation
     meaning: Meaning
     special: dict[str, int]
+    translator: Translator
+    errors: dict[str, float]
+    output: frozenset[int]
 
 
 def translate(plan: Plan, alphabet: tuple[f.Value, ...], max_length: int, keep: bool) -> Wired:
     failure = None
     for spare_bits in range(0, 10, 2):
-        translator, index = _Translator(plan, alphabet, max_length, spare_bits), 0
+        translator, index = Translator(plan, alphabet, max_length, spare_bits), 0
         try:
             for index in range(len(plan.steps)):
                 translator.step(index)
@@ -53,38 +69,82 @@ def translate(plan: Plan, alphabet: tuple[f.Value, ...], max_length: int, keep: 
     raise failure
 
 
-class _Translator:
+class Translator:
+    """A step is `mixed` if the interpreter may hold True for its 1, or 1 for its True."""
+
     def __init__(
         self, plan: Plan, alphabet: tuple[f.Value, ...], max_length: int, spare_bits: int
     ) -> None:
         self.plan, self.alphabet = plan, alphabet
         self.circuit = Circuit(len(alphabet))
         self.values = Values(self.circuit, spare_bits)
-        self.positions = Positions(self.circuit, max_length)
+        self.positions = Positions(self.values, max_length)
         self.operators = Operators(self.values)
         self.attention = Attention(self.operators, self.positions)
         self.sequences: dict[int, Compiled | Partial] = {}
         self.selections: dict[int, Selection] = {}
-        self.faults: list[tuple[int, str]] = []
+        self.built: list[Built] = []
+        self.mixed: set[int] = set()
+        self._errors: dict[str, float] = defaultdict(float)
 
     def step(self, index: int) -> None:
         node, operands = self.plan.steps[index]
-        self.circuit.origin = shortened(self.plan.owners[index], 40)
-        self.operators.faults = []
+        self.circuit.start_step(shortened(self.plan.owners[index], 40))
+        self.operators.faults, self.attention.gathered = [], []
+        start, calls = len(self.circuit.requested), len(self.operators.calls)
+        mixed = [k for k, operand in enumerate(operands) if operand in self.mixed]
+        both_ways = None
         match node:
-            case f.Select():
+            case f.Select(test=test):
+                if mixed and callable(test):
+                    both_ways = BothWays(lambda *pair: bool(test(*pair)), mixed)
+                    node = replace(node, test=both_ways)
                 keys, queries = map(self._operand, operands)
                 self.selections[index] = self.attention.selectors.select(node, keys, queries)
             case f.Combine(operator=operator):
                 parts = tuple(self.selections[operand] for operand in operands)
                 self.selections[index] = Selection(None, operator, parts)
+            case f.Call() | f.Apply(operator="str"):
+                function = function_of(node)
+                both_ways = BothWays(function, mixed) if mixed else None
+                arguments = [self.sequences[operand] for operand in operands]
+                self.sequences[index] = self.operators.call(function, arguments, both_ways)
             case _:
                 self.sequences[index] = self._sequence(node, operands)
-        if faults := [fault for fault in self.operators.faults if fault.high]:
-            flag = self.circuit.gate(
-                [(self.positions.real, self.circuit.positive(total(faults)), 1)], 0, 1
+        if both_ways and both_ways.difference:
+            raise Refusal(
+                f"{both_ways.difference}, and which of those it gets depends on the rest of the "
+                "word; put + before its argument to make that a number"
             )
-            self.faults.append((flag.form[0][0], self.plan.place(index)))
+        if index in self.sequences and self._is_mixed(index, both_ways):
+            self.mixed.add(index)
+        self.operators.calls[calls:] = (
+            x._replace(step=index) for x in self.operators.calls[calls:]
+        )
+
+        flag = None
+        if faults := [fault for fault in self.operators.faults if fault.high]:
+            some = self.circuit.positive(total(faults))
+            ((flag, _),) = self.circuit.gate([(self.positions.real, some, 1)], 0, 1).form
+        signals = frozenset(self.circuit.requested[start:])
+        self.built.append(Built(signals, flag, self.attention.gathered))
+
+    def _is_mixed(self, index: int, both_ways: BothWays | None) -> bool:
+        node, operands = self.plan.steps[index]
+        kinds = _kinds(self.sequences[index])
+        match node:
+            case f.Attend(default=default):
+                passed, kinds = operands[1:], kinds | {type(default)} & {bool}
+            case f.Apply(operator="where"):
+                passed = operands[1:]
+            case f.Apply(operator="&" | "|" | "^"):
+                return any(operand in self.mixed for operand in operands)
+            case _:
+                passed = ()
+        kinds = kinds.union(*(_kinds(self.sequences[operand]) for operand in passed))
+        if bool in kinds and kinds & EXACT != {bool}:
+            return True
+        return any(x in self.mixed for x in passed) or bool(both_ways and both_ways.passes_on)
 
     def _sequence(self, node: f.Node, operands: Sequence[int]) -> Compiled | Partial:
         match node:
@@ -108,20 +168,11 @@ class _Translator:
             case f.Attend():
                 selection, values = self.selections[operands[0]], self._operand(operands[1])
                 return self.attention.attend(node, selection, values)
-        arguments = list(map(self._operand, operands))
-        if isinstance(node, f.Call):
-            return self.operators.tabulate(node.function, arguments)
         assert isinstance(node, f.Apply)
-        return self.operators.apply(node.operator, arguments)
+        return self.operators.apply(node.operator, list(map(self._operand, operands)))
 
     def _operand(self, index: int) -> Compiled:
-        if isinstance(value := self.sequences[index], Partial):
-            return self.operators.where(value.found, value.number, Table.constant(value.default))
-        return value
-
-    def _ratio(self, value: Partial) -> Number:
-        """With a bottom of 0 for the default."""
-        return replace(value.number, bottom=self.circuit.product(value.found, value.number.bottom))
+        return self.operators.completed(self.sequences[index])
 
     def _listing(self, root: Int, values: Sequence[f.Value] | None = None) -> Table:
         listed = range(root.low, root.high + 1) if values is None else values
@@ -129,16 +180,18 @@ class _Translator:
 
     def readout(self, name: str, index: int) -> Readout:
         """An integer's dimension holds that integer, and anything else is listed."""
-        self.circuit.origin, value = shortened(name, 40), self.sequences[index]
-        if isinstance(value, Table) and not (_all_small_ints(value) or _all_bools(value)):
+        self.circuit.start_step(shortened(name, 40))
+        value = self.sequences[index]
+        if isinstance(value, Table) and not (_all_small_ints(value) or _kinds(value) == {bool}):
             return Readout(self._part(self.values.code(value), name), table=tuple(value.values))
         default = value.default if isinstance(value, Partial) else None
         number = (
-            self._ratio(value)
+            self.values.ratio(value)
             if isinstance(value, Partial)
             else self.values.number(value, exact=False)
         )
         assert number is not None
+        self._errors[name] = number.error
         top, bottom = self._part(number.top, name), self._part(number.bottom, f"{name} (bottom)")
         return Readout(
             top, bottom, (False, True) if number.boolean else None, bool(number.error), default
@@ -158,19 +211,21 @@ class _Translator:
 
     def wired(self, rows: dict[str, Readout], keep: bool) -> Wired:
         circuit, positions = self.circuit, self.positions
-        circuit.origin = "output"
-        outputs, tolerance, forms = self._output(self.sequences[len(self.plan.steps) - 1])
-        meaning = Meaning(self.alphabet, outputs, tolerance, rows, tuple(self.faults))
-        alarm = positions.bad_input + positions.rounding
-        if self.faults:
-            circuit.origin = "no value"
-            flags = total(Int(single(signal), 0, 1) for signal, _ in self.faults)
-            alarm += self.attention.anywhere(circuit.positive(flags))
-        vocabulary = meaning.vocabulary
-        banned = weighted((single(ONE), -_ALARM // 2**20))
-        logits = dict.fromkeys(range(len(vocabulary.tokens)), banned)
-        logits |= {vocabulary.ids[x]: y for x, y in zip(meaning.output_tokens, forms, strict=True)}
-        logits[0] = self._alarm_logit(alarm)
+        circuit.start_step("output")
+        last = self.sequences[len(self.plan.steps) - 1]
+        start = len(circuit.requested)
+        output = outputs.output(self.values, positions.real, last)
+        made_of = frozenset(circuit.requested[start:])
+        faults = tuple(
+            (built.fault, self.plan.place(index))
+            for index, built in enumerate(self.built)
+            if built.fault is not None
+        )
+        meaning = Meaning(self.alphabet, output.values, output.tolerance, rows, faults)
+        circuit.start_step("no value")
+        flags = total(Int(single(signal), 0, 1) for signal, _ in faults)
+        fault = self.attention.anywhere(circuit.positive(flags)) if faults else Int.of(0)
+        logits = outputs.logits(self.values, positions, meaning, output.logits, fault)
 
         held = defaultdict(list)
         for name, readout in rows.items():
@@ -178,52 +233,26 @@ class _Translator:
                 held[readout.top[0]].append(name)
         read = {part[0] for x in rows.values() for part in (x.top, x.bottom) if part[0] is not None}
         kept = read_by(logits.values())
-        kept |= {signal for signal, _ in self.faults} | (read if keep else set())
+        kept |= {signal for signal, _ in faults} | (read if keep else set())
         signals = live(circuit.signals, {BOS, *kept, *read})
         pinned = {k for k, signal in signals.items() if not isinstance(signal.source, Gate)}
         longest = positions.max_length
         exact = ExactLengths(longest, longest, None, longest)
         translation = Translation(
-            signals, logits, held, frozenset(kept), frozenset(pinned | read), exact
-        )
-        return Wired(translation, meaning, {k: x.form[0][0] for k, x in circuit.special.items()})
-
-    def _alarm_logit(self, alarm: Int) -> Form:
-        """Far above every other logit if there is an alarm, and otherwise far below them."""
-        on = self.circuit.gate([(alarm, 1, 1)], 0, 3, "error")
-        return weighted((on.form, 2 * _ALARM), (single(ONE), -_ALARM))
-
-    def _output(
-        self, value: Compiled | Partial
-    ) -> tuple[tuple[f.Value, ...] | None, float, list[Form]]:
-        """The values that get a token, the tolerance, and the form of each output's logit."""
-        if isinstance(value, Partial):
-            value = self._ratio(value)
-        whole = isinstance(value, Number) and value.is_whole and not value.error
-        if whole and isinstance(value, Number) and value.top.size <= MAX_OUTPUTS:
-            value = self.values.table(value)
-        if isinstance(value, Table) and len(value.values) <= MAX_OUTPUTS:
-            if not all(map(can_be_saved, value.values)):
-                raise Refusal(
-                    "a model's outputs are numbers, strings, None and tuples of those; map the "
-                    "values to such"
-                )
-            middle = len(value.values) // 2
-            code = self.circuit.stored(self.values.code(value) - middle, "output")
-            peaks = [code * (2 * k) - k * k for k in range(-middle, len(value.values) - middle)]
-            return tuple(value.values), 0, [peak.form for peak in peaks]
-        number = self.values.number(value) or self.values.number(value, exact=False)
-        if number is None:
-            raise Refusal(f"it has more than {MAX_OUTPUTS:,} different values that are not numbers")
-        if max(number.top.magnitude, number.bottom.high) > MAX_ROUNDED:
-            raise TooLarge
-        parts = (self.circuit.stored(part, "output") for part in (number.top, number.bottom))
-        return None, number.error, [*(part.form for part in parts), single(ONE)]
+            signals, logits, held, frozenset(kept), frozenset(pinned | read), exact,
+            guard=frozenset(positions.guard),
+        )  # fmt: skip
+        special = {name: mark.form[0][0] for name, mark in circuit.special.items()}
+        return Wired(translation, meaning, special, self, self._errors, made_of)
 
 
 def _all_small_ints(table: Table) -> bool:
     return all(type(value) is int and abs(value) <= MAX_ROUNDED for value in table.values)
 
 
-def _all_bools(table: Table) -> bool:
-    return all(type(value) is bool for value in table.values)
+def _kinds(value: Compiled | Partial) -> set[type]:
+    if isinstance(value, Partial):
+        return _kinds(value.number) | {type(value.default)}
+    return (
+        set(map(type, value.values)) if isinstance(value, Table) else {(int, bool)[value.boolean]}
+    )

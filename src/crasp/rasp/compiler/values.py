@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from crasp.compiler.forms import Form, weighted
 from crasp.compiler.signals import Neuron
 from crasp.rasp.compiler.circuit import MAX_ROUNDED, Circuit, Int, Refusal, TooLarge, total
 from crasp.rasp.forms import Value
 from crasp.rasp.scalars import EXACT, plain
 
 MAX_TABLE = 2**18
-MAX_OUTPUTS = 1500  # tokens. Their logits are a parabola, whose peak must survive rounding.
+MAX_OUTPUTS = 1500  # numbers that get a token each. More are a ratio of two logits.
+MAX_TOKENS = 2**17  # for outputs that are not all numbers
 _FEW_KINKS = 32
 _DECIMAL = 1000  # the largest denominator that floats are tried with
 _ROUNDING = 2.0**-50  # of one operation on floats, relative to its operands
@@ -46,7 +49,7 @@ class Number:
 
     @property
     def cases(self) -> int:
-        return self.top.size * self.bottom.size
+        return self.top.reduced()[0].size * self.bottom.reduced()[0].size
 
     @property
     def is_whole(self) -> bool:
@@ -78,12 +81,30 @@ Compiled = Number | Table
 class Partial:
     """A fraction where something was `found`, and elsewhere a default that is not a number.
 
-    It can be an output as it is. Any other use makes a table of it.
+    It can be an output as it is. Most other uses make a table of it.
     """
 
     found: Int
     number: Number
     default: Value
+
+
+class Square(NamedTuple):
+    """A table's row and column. If it `is_folded`, they are the digits of an entry's number."""
+
+    roots: tuple[Int, ...]
+    is_folded: bool
+    made_of: frozenset[int]
+
+
+class Lookup(NamedTuple):
+    """A table in the circuit: `result` should be `entries[roots]`, by the signals in `made_of`."""
+
+    roots: tuple[Int, ...]
+    entries: Codes
+    result: Int
+    made_of: frozenset[int]
+    square: Square | None
 
 
 def numbered(entries: Iterable[Value]) -> tuple[Codes, list[Value]]:
@@ -125,6 +146,8 @@ class Values:
     def __init__(self, circuit: Circuit, spare_bits: int) -> None:
         self.circuit, self.spare_bits, self.has_rounded = circuit, spare_bits, False
         self.token = circuit.entry(range(circuit.symbols), "tokens")
+        self.lookups: dict[tuple[object, ...], Lookup] = {}
+        self._squares: dict[Form, Square] = {}
 
     def table(self, value: Compiled) -> Table:
         if isinstance(value, Table):
@@ -134,11 +157,12 @@ class Values:
                 "it needs the exact value of a result that the model has only to rounding, such as "
                 "a sum of floats or a mean of means; use ints and Fractions, or use .value for sums"
             )
-        top, bottom = value.top, value.bottom
+        (top, unit), (bottom, divisor) = value.top.reduced(), value.bottom.reduced()
         if value.cases > MAX_TABLE:
             raise too_many(value.cases)
         roots = tuple(root for root in (top, bottom) if root.size > 1)
-        tops, bottoms = (range(x.low, x.high + 1) for x in (top, bottom))
+        tops = range(top.low * unit, top.high * unit + 1, unit)
+        bottoms = range(bottom.low * divisor, bottom.high * divisor + 1, divisor)
         if value.is_whole:
             return Table.of(roots, map(bool, tops) if value.boolean else tops)
         # A pair that cannot occur takes the place of one that may.
@@ -186,6 +210,10 @@ class Values:
         error = _distance(near, ratios) + rounding_error(magnitude)
         return Number(top, Int.of(bottom), min(near), max(near), error)
 
+    def ratio(self, value: Partial) -> Number:
+        """With a bottom of 0 for the default."""
+        return replace(value.number, bottom=self.circuit.product(value.found, value.number.bottom))
+
     def truth(self, value: Compiled) -> Int:
         if isinstance(value, Number) and not value.error:
             return (self.circuit.positive(value.top) + self.circuit.positive(-value.top)).within(
@@ -215,7 +243,17 @@ class Values:
                 entries = np.asarray(entries.take(0, axis))
                 del roots[axis]
         low, high = int(entries.min()), int(entries.max())
-        return self._function(roots, entries).within(low, high)
+        start = len(self.circuit.requested)
+        result = self._function(roots, entries).within(low, high)
+        self.remember(roots, entries, result, start)
+        return result
+
+    def remember(self, roots: Sequence[Int], entries: Codes, result: Int, start: int) -> None:
+        """Note a table for the check. Its signals are those requested from `start` on."""
+        square = self._squares.pop(result.form, None)
+        if roots and result.size > 1:
+            made_of = frozenset(self.circuit.requested[start:])
+            self.lookups[*roots, result] = Lookup(tuple(roots), entries, result, made_of, square)
 
     def _function(self, roots: list[Int], entries: Codes) -> Int:
         circuit, first = self.circuit, int(entries.flat[0])
@@ -235,25 +273,32 @@ class Values:
                 return line + circuit.gate(neurons, int(rest.min()), int(rest.max()))
 
         # One neuron for each row of a square table: its own switch, times the entry of the column.
-        if len(roots) != 2 or max(entries.shape) > max(4 * min(entries.shape), 32):
+        is_folded = len(roots) != 2 or max(entries.shape) > max(4 * min(entries.shape), 32)
+        if is_folded:
             strides = [math.prod(entries.shape[axis + 1 :]) for axis in range(len(roots))]
             flat = total((root - root.low) * k for root, k in zip(roots, strides, strict=True))
             side = math.isqrt(entries.size - 1) + 1
             roots = circuit.digits(flat, side, 2)[::-1]
             entries = np.resize(entries, (roots[0].size, roots[1].size))
+        start = len(circuit.requested)
         rows, columns = ([self.is_at(root, k) for k in range(root.size)] for root in roots)
         switches: dict[tuple[int, ...], list[Int]] = {}
         for switch, row in zip(rows, entries.tolist(), strict=True):
             switches.setdefault(tuple(row), []).append(switch)
+        forms = [column.form for column in columns]
         weights = {
             Neuron(
                 circuit.checked(total(group)),
-                total(column * k for column, k in zip(columns, row, strict=True) if k).form,
+                weighted(*zip(forms, row, strict=True)),
             ): 1
             for row, group in switches.items()
             if any(row)
         }
-        return circuit.neurons(weights, int(entries.min()), int(entries.max()))
+        result = circuit.neurons(weights, int(entries.min()), int(entries.max()))
+        self._squares[result.form] = Square(
+            tuple(roots), is_folded, frozenset(circuit.requested[start:])
+        )
+        return result
 
     def is_at(self, root: Int, offset: int) -> Int:
         """Whether the root is its lowest value plus this offset."""

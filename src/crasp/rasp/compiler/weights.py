@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 
 from crasp.compiler.forms import BOS, ONE, single
+from crasp.compiler.layout import HEAD_ALIGNMENT
 from crasp.compiler.placement import Placement, latest
 from crasp.compiler.signals import Entry, Head, Read
 from crasp.compiler.translation import Translation
@@ -21,8 +23,7 @@ from crasp.transformer.olmo import Layer, Network, Shape
 from crasp.transformer.softmax import STILL
 from crasp.transformer.vocabulary import Vocabulary
 
-_HEAD_SIZES = (16, 64, 256)  # powers of four, so that attention's scale is a power of two
-_GAIN = 256  # exp(−256) is 0 in float32.
+GAIN = 256  # at least. Rounding may take half of a lead of 1, and exp(−128) is 0 in float32.
 _FREQUENCY = 2.0**-20  # so low that the sine of a distance is linear
 
 
@@ -65,7 +66,7 @@ def write_weights(placement: Placement, vocabulary: Vocabulary, special: dict[st
         elif isinstance(signal.source, Entry) and index not in special.values():
             network.embedding[symbols, dimension] = signal.source.values
     marks = {name: network.embedding[:, placement.dimensions[k]] for name, k in special.items()}
-    marks["one"][:], marks["256"][:], marks["257"][:], marks["unknown"][:] = 1, 256, 257, 1
+    marks["one"][:], marks["4096"][:], marks["4097"][:], marks["unknown"][:] = 1, 4096, 4097, 1
     marks["BOS"][vocabulary.bos] = marks["EOS"][vocabulary.eos] = marks["symbol"][symbols] = 1
     marks["unknown"][symbols] = marks["unknown"][list(vocabulary.token_ids().values())] = 0
 
@@ -77,14 +78,15 @@ def write_weights(placement: Placement, vocabulary: Vocabulary, special: dict[st
 
 def _write_head(layer: Layer, reads: dict[int, Read], placement: Placement) -> None:
     head, size = next(iter(reads.values())).head, len(layer.query)
-    layer.query_norm[:] = ROOT_EPSILON / QUIET_SCALE * _GAIN * size**0.5
+    gain = 2.0 ** math.ceil(math.log2(GAIN * size**0.5))
+    layer.query_norm[:] = ROOT_EPSILON / QUIET_SCALE * gain
     layer.key_norm[:] = ROOT_EPSILON / QUIET_SCALE
     rows = (row for row in range(size) if row % (size // 2))
     for (query, key), row in zip(head.scores, rows, strict=False):
         write(placement, layer.query[row], query, QUIET_SCALE)
         write(placement, layer.key[row], key, QUIET_SCALE)
     if head.slope:
-        height = head.slope / _FREQUENCY / _GAIN
+        height = head.slope / _FREQUENCY / gain * size**0.5
         write(placement, layer.query[size // 2], single(ONE), -height * QUIET_SCALE)
         write(placement, layer.key[0], single(BOS), QUIET_SCALE)
 
@@ -101,4 +103,5 @@ def _write_head(layer: Layer, reads: dict[int, Read], placement: Placement) -> N
 
 def _head_size(translation: Translation) -> int:
     reads = [x.source for x in translation.signals.values() if isinstance(x.source, Read)]
-    return next(size for size in _HEAD_SIZES if size - 2 >= max(len(x.head.scores) for x in reads))
+    size = max(len(read.head.scores) for read in reads) + 2  # with the rotary pair that turns
+    return size + -size % HEAD_ALIGNMENT

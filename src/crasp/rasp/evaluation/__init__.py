@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 from crasp.rasp.evaluation import short
@@ -15,18 +16,31 @@ SHORT = 40  # tokens
 def evaluate(plan: Plan, tokens: Sequence[Value], kept: Collection[int] = ()) -> list[Any]:
     """The value of the last step and of the `kept` ones, by index: a list, or has `tolist`."""
     values: list[Any] = []
+    try:
+        _fill(values, plan, tokens, kept)
+    except Fault as fault:
+        raise plan.error(len(values), fault) from fault.cause
+    return values
+
+
+def evaluated_steps(plan: Plan, tokens: Sequence[Value]) -> tuple[list[Any], bool]:
+    """Each sequence as a list, up to the first step that has no value, and whether that is all."""
+    values: list[Any] = []
+    with suppress(Fault):
+        _fill(values, plan, tokens, range(len(plan.steps)))
+    listed = [x.tolist() if hasattr(x, "tolist") else x for x in values]
+    return listed, len(values) == len(plan.steps)
+
+
+def _fill(values: list[Any], plan: Plan, tokens: Sequence[Value], kept: Collection[int]) -> None:
     if len(tokens) <= SHORT:
         compute, last_uses = short.compute, None
     else:
         from crasp.rasp.evaluation import long
 
         compute, last_uses = long.compute, plan.last_uses
-    try:
-        for node, operands in plan.steps:
-            values.append(compute(node, [values[operand] for operand in operands], tokens))
-            for operand in operands if last_uses else ():
-                if last_uses and last_uses[operand] == len(values) - 1 and operand not in kept:
-                    values[operand] = None
-    except Fault as fault:
-        raise plan.error(len(values), fault) from fault.cause
-    return values
+    for node, operands in plan.steps:
+        values.append(compute(node, [values[operand] for operand in operands], tokens))
+        for operand in operands if last_uses else ():
+            if last_uses and last_uses[operand] == len(values) - 1 and operand not in kept:
+                values[operand] = None

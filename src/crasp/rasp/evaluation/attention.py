@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from fractions import Fraction
 from itertools import repeat
 
@@ -21,7 +22,7 @@ from crasp.rasp.evaluation.columns import (
     from_values,
 )
 from crasp.rasp.evaluation.ranks import Ranks, Unranked
-from crasp.rasp.evaluation.slices import Selection, slices
+from crasp.rasp.evaluation.slices import Selection, Slice, slices
 from crasp.rasp.plan import Fault
 from crasp.rasp.scalars import is_number, reduced
 
@@ -156,9 +157,13 @@ def _one_by_one(
     return counts > 0, Coded(np.arange(size), results)
 
 
-def matrix(selection: Selection, size: int) -> Array:
-    result = np.zeros((size, size), bool)
-    for order, queries, starts, ends in slices(selection, size):
-        for query, start, end in zip(np.arange(size)[queries], starts, ends, strict=True):
+def matrix(runs: Iterable[Slice], size: int, rows: int) -> Array:
+    """Whether each of the first `rows` queries selects each key."""
+    result = np.zeros((rows, size), bool)
+    for order, queries, starts, ends in runs:
+        listed = np.arange(size)[queries]
+        wanted = (listed < rows) & (starts < ends)
+        runs = (column[wanted].tolist() for column in (listed, starts, ends))
+        for query, start, end in zip(*runs, strict=True):
             result[query, order[start:end]] = True
     return result

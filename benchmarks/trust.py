@@ -1,0 +1,69 @@
+"""Search for wrong RASP models, and measure how many planted faults the compilers' check finds.
+
+    python benchmarks/trust.py search --count 20000
+    python benchmarks/trust.py faults --count 500
+
+The programs and the faults are those of the tests, which try a few of each.
+"""
+
+import argparse
+import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from timing import row, table
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from planted import KINDS, trial
+from rasp_models import generated, mismatch
+
+BANDS = [8, 64, 512, 2048]
+
+
+def searched(check, seed):
+    sequence, model, words = generated(seed, check)
+    if model is None:
+        return None
+    if (word := mismatch(sequence, model, words)) is not None:
+        print(f"seed {seed} is wrong on {''.join(word)}", file=sys.stderr)
+    return next(band for band in BANDS if model.max_length <= band), word is not None
+
+
+def search(pool, seeds, check):
+    results = Counter(pool.map(partial(searched, check), seeds, chunksize=20))
+    table("maximum length", "models", "mismatches")
+    for least, most in zip([0, *BANDS], BANDS, strict=False):
+        wrong = results[most, True]
+        row(f"{least + 1:,} to {most:,}", f"{results[most, False] + wrong:,}", str(wrong))
+    print(f"\n{results[None]:,} of the {len(seeds):,} programs were refused.")
+
+
+def faults(pool, seeds):
+    table("language", "fault in the", "planted", "changed an answer", "caught")
+    for language, where in KINDS:
+        caught = list(pool.map(partial(trial, language, where), seeds, chunksize=10))
+        counts = len(seeds), len(seeds) - caught.count(None), caught.count(True)
+        row(language, where, *(f"{count:,}" for count in counts))
+        if missed := [seed for seed, found in zip(seeds, caught, strict=True) if found is False]:
+            print(f"missed: seeds {missed}", file=sys.stderr)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("part", choices=["search", "faults"])
+    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--check", action="store_true", help="search with the check on")
+    arguments = parser.parse_args()
+    seeds = range(arguments.first, arguments.first + arguments.count)
+    with ProcessPoolExecutor() as pool:
+        if arguments.part == "search":
+            search(pool, seeds, arguments.check)
+        else:
+            faults(pool, seeds)
+
+
+if __name__ == "__main__":
+    main()
