@@ -145,7 +145,7 @@ def runtime():
 
 
 def lengths():
-    """Not a timing: how many positions stock transformers gets wrong, past the bounds too."""
+    """Not a timing: how many positions stock transformers gets wrong, or answers with <error>."""
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -153,7 +153,10 @@ def lengths():
     for name, make in BOUNDARY_WORDS.items():
         program = crasp.load(name)
         model = crasp.compile(program)
-        for attention, length in (("sdpa", 131_072), ("eager", 16_384)):
+        for attention, length in (
+            ("sdpa", 131_072),
+            ("eager", model.exact_lengths.float32_eager + 1),
+        ):
             word, wrong = make(length - 1), []
             with tempfile.TemporaryDirectory() as folder, torch.no_grad():
                 model.save(folder)

@@ -1,7 +1,8 @@
-"""Search for wrong RASP models, and measure how many planted faults the compilers' check finds.
+"""Search for wrong RASP models, and measure the compilers' check: what it finds, and its cost.
 
     python benchmarks/trust.py search --count 20000
-    python benchmarks/trust.py faults --count 500
+    python benchmarks/trust.py faults --count 1000
+    python benchmarks/trust.py cost
 
 The programs and the faults are those of the tests, which try a few of each.
 """
@@ -11,9 +12,14 @@ import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 
-from timing import row, table
+from timing import best, row, shown, table
+from workloads import LARGE_PROGRAMS
+
+import crasp
+from crasp.rasp import SOp, indices, length, library
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from planted import KINDS, trial
@@ -50,9 +56,29 @@ def faults(pool, seeds):
             print(f"missed: seeds {missed}", file=sys.stderr)
 
 
+def cost():
+    work = {name: (lambda n=name: crasp.load(n), {}) for name in ("dyck1", "anbncn", "hello")}
+    for name in ("a 40-way XOR of comparisons", "1,000 definitions, deep"):
+        work[name] = lambda n=name: crasp.parse(LARGE_PROGRAMS[n]), {}
+    for name, longest in product(("reverse", "sort", "most_frequent"), (64, 1024)):
+        options = {"alphabet": "abcde", "max_length": longest}
+        work[f"{name}, length {longest:,}"] = library.PROGRAMS[name], options
+    work["a table of 262,144 entries"] = (
+        lambda: SOp.zip(lambda i, n: (i * i + 7 * n) % 101, indices, length),
+        {"alphabet": "ab", "max_length": 512},
+    )
+    table("program", "without the check", "with it")
+    for name, (make, options) in work.items():
+        times = (
+            best(lambda m=make, o=options, c=check: crasp.compile(m(), check=c, **o), 3)[0]
+            for check in (False, True)
+        )
+        row(name, *map(shown, times))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["search", "faults"])
+    parser.add_argument("part", choices=["search", "faults", "cost"])
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--check", action="store_true", help="search with the check on")
@@ -61,8 +87,10 @@ def main():
     with ProcessPoolExecutor() as pool:
         if arguments.part == "search":
             search(pool, seeds, arguments.check)
-        else:
+        elif arguments.part == "faults":
             faults(pool, seeds)
+        else:
+            cost()
 
 
 if __name__ == "__main__":

@@ -128,6 +128,22 @@ def test_a_loader_that_assumes_silu_gets_errors(text):
     assert set(Stock(compiled(text), hidden_act="silu").tokens(["abc"])[0][1:-1]) == {"<error>"}
 
 
+def test_our_loaders_keep_cudas_sums_in_float32_while_the_model_runs():
+    model, settings, seen = compiled("dyck1"), torch.backends.cuda.matmul, []
+    network, tokenizer = model.to_transformers("bfloat16")
+    bridge = model.to_transformer_lens("bfloat16")
+    for stock in (network, bridge.original_model):
+        stock.model.norm.register_forward_hook(
+            lambda *_: seen.append(settings.allow_bf16_reduced_precision_reduction)
+        )
+    network(**tokenizer("()", return_tensors="pt"))
+    bridge("()")
+    with pytest.raises(crasp.WordError):
+        bridge("()" * 724)
+    assert seen == [False, False]
+    assert settings.allow_bf16_reduced_precision_reduction
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_a_second_bos(dtype):
     stock = Stock(compiled("dyck1"), dtype)

@@ -176,8 +176,8 @@ def test_sorting_under_the_math_back_end():
 
 def test_a_mean_keeps_its_range_at_eos():
     """Masks rely on ranges, so a value out of range there would draw attention to EOS."""
-    far = 100 - aggregate(so_far, tokens)
-    sequence = selector_width(key(round(far)) == query(indices))
+    shortfall = (100 - aggregate(so_far, tokens)) * (indices + 1)
+    sequence = everywhere.max(shortfall)
     model = crasp.compile(sequence, alphabet=[99, 100], max_length=9, check=False)
     for word in ([99], [100, 99], [99, 99, 100]):
         assert model.run(word) == sequence(word)

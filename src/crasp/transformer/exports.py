@@ -75,6 +75,30 @@ def _guard(network: Any, model: Transformer) -> None:
     """The rotary embedding sees the positions of every call, cached ones too."""
     hook = _Guard(model.exact_lengths, model.vocabulary.closing, network.config)
     network.model.rotary_emb.register_forward_pre_hook(hook, with_kwargs=True)
+    sums = _FullSums()
+    network.register_forward_pre_hook(sums.enter)
+    network.register_forward_hook(sums.leave, always_call=True)
+
+
+class _FullSums:
+    """By default, CUDA may split a product in bfloat16 and round each part's sum.
+
+    The weights cannot notice that, as it is chosen for each product, so it is off while they run.
+    """
+
+    def __init__(self) -> None:
+        self._allowed: list[bool] = []
+
+    def enter(self, *arguments: Any) -> None:
+        settings = require("torch", "transformers").backends.cuda.matmul
+        self._allowed.append(settings.allow_bf16_reduced_precision_reduction)
+        if self._allowed[-1]:
+            settings.allow_bf16_reduced_precision_reduction = False
+
+    def leave(self, *arguments: Any) -> None:
+        if self._allowed and self._allowed.pop():
+            settings = require("torch", "transformers").backends.cuda.matmul
+            settings.allow_bf16_reduced_precision_reduction = True
 
 
 @dataclass
