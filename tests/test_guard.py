@@ -285,7 +285,9 @@ def test_an_onnx_graph_has_no_32_bit_integers_and_no_float32_products(text, tmp_
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
     graph = onnx.shape_inference.infer_shapes(onnx.load(tmp_path / "model.onnx")).graph
     types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
-    products = {types[node.output[0]] for node in graph.node if node.op_type == "MatMul"}
+    products = {
+        types[node.output[0]] for node in graph.node if node.op_type in ("MatMul", "Einsum")
+    }
     assert products == {onnx.TensorProto.DOUBLE}
 
 

@@ -93,6 +93,7 @@ class Translator:
         self.names = {index: name for name, index in reversed(list(machine.names.items()))}
         self.booleans: dict[int, Boolean] = {}
         self.numbers: dict[int, Count] = {}
+        self.foreign: Form = ()  # the symbols so far that are outside a declared alphabet
         self.compared: dict[int, list[Compared]] = defaultdict(list)
         for index in needed:
             self._add(index)
@@ -144,21 +145,20 @@ class Translator:
     def logits(self, outputs: Iterable[int]) -> dict[int, Form]:
         vocabulary, circuit = self.vocabulary, self.circuit
         forms = [self.logic.form(self.booleans[output]) for output in outputs]
-        foreign: Form = ()
         if vocabulary.alphabet.declared:
-            foreign = single(circuit.tally(single(circuit.lookup(2 << vocabulary.unknown))))
+            self.foreign = single(circuit.tally(single(circuit.lookup(2 << vocabulary.unknown))))
         if not vocabulary.generator:
             return {
                 vocabulary.ids[ACCEPT]: weighted((forms[0], _VERDICT)),
                 vocabulary.ids[REJECT]: weighted(
-                    (complement(forms[0]), _VERDICT), (foreign, 2 * _VERDICT)
+                    (complement(forms[0]), _VERDICT), (self.foreign, 2 * _VERDICT)
                 ),
             }
         # Allowed tokens are at exactly 0. The error token leads only if there is none.
         logits = dict.fromkeys(range(len(vocabulary.tokens)), weighted((UNIT, -_BANNED)))
         for token, form in zip(vocabulary.next_tokens, forms, strict=True):
             logits[token] = weighted((complement(form), -_BANNED))
-        logits[vocabulary.ids[ERROR]] = weighted((UNIT, -_BANNED // 2), (foreign, _BANNED))
+        logits[vocabulary.ids[ERROR]] = weighted((UNIT, -_BANNED // 2), (self.foreign, _BANNED))
         return logits
 
     def rows(self, keep: bool) -> dict[int, list[str]]:

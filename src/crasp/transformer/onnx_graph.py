@@ -139,9 +139,14 @@ class _Graph:
     def linear(self, values: str, weight: Matrix) -> str:
         return self.product(values, weight.T)
 
-    def product(self, *matrices: str | Matrix) -> str:
+    def product(self, *matrices: str | Matrix, kind: str = "MatMul", **attributes: Any) -> str:
         wide = (self.op("Cast", matrix, to=_DOUBLE) for matrix in matrices)
-        return self.op("Cast", self.op("MatMul", *wide), to=_FLOAT)
+        return self.op("Cast", self.op(kind, *wide, **attributes), to=_FLOAT)
+
+    def scores(self, stream: str, query: Matrix, key: Matrix) -> str:
+        """ONNX Runtime 1.18 would fuse a Transpose into a MatMul that it lacks in float64."""
+        sides = (self.linear(stream, weight) for weight in (query, key))
+        return self.product(*sides, kind="Einsum", equation="bqd,bkd->bqk")
 
     def normalised(self, values: str) -> str:
         squares = self.op("ReduceSumSquare", values, _axis(2))
@@ -157,15 +162,13 @@ class _Graph:
 
     def softmax(self, head: SoftmaxHead, stream: str) -> str:
         """Padding needs no mask, as no head attends to it."""
-        keys = self.op("Transpose", self.linear(stream, head.key), perm=[0, 2, 1])
-        scores = self.op("Mul", self.product(self.linear(stream, head.query), keys), head.scale)
+        scores = self.op("Mul", self.scores(stream, head.query, head.key), head.scale)
         if head.turning is not None:
             places = self.op(
                 "Cast", self.op("Range", np.int64(0), self.length, np.int64(1)), to=_FLOAT
             )
             back = self.op("Sub", self.op("Unsqueeze", places, _axis(1)), places)
-            query, key = (self.linear(stream, row[None]) for row in head.turning)
-            heights = self.product(query, self.op("Transpose", key, perm=[0, 2, 1]))
+            heights = self.scores(stream, *(row[None] for row in head.turning))
             angles = self.op("Mul", back, np.float32(head.frequency))
             scores = self.op("Add", scores, self.op("Mul", heights, self.op("Sin", angles)))
         return self.product(self.op("Softmax", scores), self.linear(stream, head.value))

@@ -75,6 +75,8 @@ class Steps:
             found, stored = self._boolean(boolean), self._form(form)
             if found is not None and stored is not None and form:
                 self._require(stored == found, form[-1][0])
+        for signal, _ in self.translator.foreign:
+            self._require(self.values[signal] == 0, signal)
         for index, signal in self.rows.items():
             self._require(_near(self.values[signal], self.expected[index]), signal)
         outputs = Reading(self.model).outputs_of(self._streams)

@@ -38,7 +38,7 @@ class Unused(Exception):
 
 
 class Samples:
-    """Values of signals at some positions. `codes` has each one's symbol, or −1."""
+    """Signals at some positions, in float32 as in the model. `codes` has the symbols, or −1."""
 
     def __init__(self, circuit: Circuit, codes: Indices, known: Mapping[int, Row]) -> None:
         self.circuit, self.codes, self.known = circuit, codes, dict(known)
@@ -52,14 +52,14 @@ class Samples:
         constant, terms = split_constant(form)
         if (total := self._sums.get(terms)) is None:
             if len(terms) == 1:
-                total = self.signal(terms[0][0]) * terms[0][1]
+                total = self.signal(terms[0][0]) * np.float32(terms[0][1])
             else:
                 rows = np.array([self.signal(signal) for signal, _ in terms], np.float32)
                 total = np.array([k for _, k in terms], np.float32) @ rows.reshape(
                     len(terms), len(self)
                 )
             self._sums[terms] = total
-        return total + constant if constant else total
+        return total + np.float32(constant) if constant else total
 
     def signal(self, index: int) -> Row:
         if index in self.known:
@@ -89,9 +89,9 @@ class Samples:
         for neuron, weight in gate.neurons:
             active = np.maximum(self.form(neuron.gate), 0)
             if neuron.up == UNIT:
-                total += active * weight
+                total += active * np.float32(weight)
             elif active.any():
-                total += active * self.form(neuron.up) * weight
+                total += active * self.form(neuron.up) * np.float32(weight)
         return total
 
     def integers(self, value: Int) -> tuple[Indices, NDArray[np.bool_]]:
