@@ -213,11 +213,19 @@ def test_programs_with_few_values_compile(sequence, alphabet, longest):
 
 
 @pytest.mark.parametrize(
-    "function", [lambda x, y: x - y, operator.sub, lambda x, y: abs(2 * x - 1) > y]
+    "function",
+    [
+        lambda x, y: x - y,
+        operator.sub,
+        lambda x, y: abs(2 * x - 1) > y,
+        lambda x, y: x - y >= 0.1,
+        lambda x, y: (y >= 0.1) - x,
+        PassingNone(lambda x, y: (y >= 0.1) - x),
+    ],
 )
 def test_a_function_too_large_for_a_table_compiles_as_its_arithmetic(function):
     means = (aggregate(so_far, tokens == symbol) for symbol in "ab")
-    sequence, word = SOp.zip(function, *means), "abcaacbb" * 8
+    sequence, word = SOp.zip(function, *means), "abaccccccc" + "abcaacbb" * 6
     everywhere_is(sequence, "abc", 64, word, sequence(word))
 
 
@@ -228,6 +236,7 @@ def test_a_function_too_large_for_a_table_compiles_as_its_arithmetic(function):
         lambda x, y: x * isinstance(y, int),
         lambda x, y: x.denominator + y,
         lambda x, y: x * (y is True),
+        lambda x, y: x**2 + y,
     ],
 )
 def test_a_function_that_is_more_than_arithmetic_is_not_taken_for_it(function):

@@ -1,6 +1,7 @@
 """The converter, on stand-ins that have only the class names and attributes that it reads."""
 
 import enum
+from fractions import Fraction
 
 import pytest
 
@@ -59,6 +60,24 @@ def test_a_causal_shift(longest):
     word = ("abc" * 27)[:longest]
     model = crasp.compile(sequence, alphabet="abc", max_length=longest, check=False)
     assert model.run(word) == [None, *word[:-1]]
+
+
+@pytest.mark.parametrize(
+    ("ones", "function", "expected"),
+    [
+        (1, lambda x: x >= 0.1, True),
+        (1, lambda x: x != 0.1, False),
+        (3, lambda x: 0.3 < x, False),  # noqa: SIM300
+        (3, lambda x: x, Fraction(3, 10)),
+    ],
+)
+def test_a_mean_meets_a_float_as_it_does_in_tracr(ones, function, expected):
+    everywhere = node("Select", TOKENS, TOKENS, predicate=Comparison.TRUE)
+    mean = node("Aggregate", everywhere, TOKENS, default=0)
+    sequence, word = from_tracr(node("Map", mean, f=function)), [1] * ones + [0] * (10 - ones)
+    model = crasp.compile(sequence, alphabet=[0, 1], max_length=10)
+    assert sequence(word) == model.run(word) == [expected] * 10
+    assert type(sequence(word)[0]) is type(expected)
 
 
 def test_other_objects_are_refused():

@@ -17,7 +17,7 @@ def utf8(argument: str) -> str:
     try:
         return argument.encode(errors="surrogateescape").decode()
     except UnicodeError:
-        raise ValueError(f"{shortened(argument)} is not UTF-8 text") from None
+        raise click.BadParameter(f"{shortened(argument)} is not UTF-8 text") from None
 
 
 source_argument = click.argument("source", metavar="PROGRAM")

@@ -10,6 +10,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
+from functools import partial, partialmethod
 
 from crasp.rasp.forms import Reduction, Value
 from crasp.text import shortened
@@ -127,14 +128,29 @@ OPERATORS: dict[str, Callable[..., Value]] = {
 }
 
 
+class _Mean(Fraction):
+    """It stands in for one of Tracr's floats, so it is compared as RASP's operators compare it."""
+
+    def _compared(self, name: str, other: Value) -> Value:
+        return OPERATORS[name](Fraction(self), Fraction(other) if type(other) is _Mean else other)
+
+    __lt__, __le__, __eq__, __ge__, __gt__ = map(
+        partial(partialmethod, _compared), ["<", "<=", "==", ">=", ">"]
+    )
+    __hash__ = Fraction.__hash__
+
+
 class PassingNone:
-    """A function that gives None for an argument of None, as Tracr's do."""
+    """A function as Tracr calls it. It gives None for None, and a mean of 1/10 equals 0.1."""
 
     def __init__(self, function: Callable[..., Value]) -> None:
         self.function, self.__name__ = function, getattr(function, "__name__", "function")
 
     def __call__(self, *values: Value) -> Value:
-        return None if any(value is None for value in values) else self.function(*values)
+        if any(value is None for value in values):
+            return None
+        result = self.function(*(_Mean(x) if type(x) is Fraction else x for x in values))
+        return Fraction(result) if type(result) is _Mean else result
 
 
 def reduced(reduction: Reduction, values: Sequence[Value]) -> Value:

@@ -7,15 +7,19 @@ import inspect
 import operator
 from collections.abc import Callable, Collection, Iterable
 from itertools import product
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple
 
+from crasp.rasp import forms as f
+from crasp.rasp.expressions import SOp, raw
 from crasp.rasp.forms import Value
-from crasp.rasp.scalars import is_number, plain
+from crasp.rasp.plan import Plan
+from crasp.rasp.scalars import RELATIONS, is_number, plain
 from crasp.text import shortened
 
 _ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv, operator.neg, abs)
-# Instructions that branch, look an argument up, or hide code from the test of names
-_NOT_ARITHMETIC = ("JUMP", "IS_OP", "CONTAINS", "MAP", "SET", "ATTR", "EXC", "MAKE_FUNCTION")
+_AS_IN_PYTHON = ("+", "-", "*", "/", "//", "%", "neg", "pos", "abs", "round", *RELATIONS)
+# Instructions that branch, look at an argument, or hide code from the test of names
+_NOT_ARITHMETIC = ("JUMP", "IS_OP", "CONTAINS", "MAP", "SET", "ATTR", "EXC", "FORMAT", "MAKE_")
 _REPEATS = 8
 
 
@@ -103,51 +107,11 @@ class BothWays:
         return self.function(*arguments)
 
 
-def _forward(name: str) -> Callable[..., Formula]:
-    return lambda *operands: Formula(name, tuple(map(_formula, operands)))
-
-
-def _both(name: str) -> tuple[Callable[..., Formula], Callable[..., Formula]]:
-    return _forward(name), lambda self, other: _forward(name)(other, self)
-
-
-class Formula:
-    """An argument, a constant, or an operator that means the same in Python and in RASP."""
-
-    def __init__(self, operator: str, operands: tuple[Formula, ...], value: Value = None) -> None:
-        self.operator, self.operands, self.value = operator, operands, value
-
-    __add__, __radd__ = _both("+")
-    __sub__, __rsub__ = _both("-")
-    __mul__, __rmul__ = _both("*")
-    __truediv__, __rtruediv__ = _both("/")
-    __floordiv__, __rfloordiv__ = _both("//")
-    __mod__, __rmod__ = _both("%")
-    __neg__, __pos__, __abs__, __round__ = map(_forward, ["neg", "pos", "abs", "round"])
-    __lt__, __le__, __ge__, __gt__ = map(_forward, ["<", "<=", ">=", ">"])
-    __eq__, __ne__ = map(_forward, ["==", "!="])  # type: ignore[assignment]
-
-    def _opaque(self, *arguments: Any) -> NoReturn:
-        raise TypeError("this depends on the value")
-
-    __bool__ = __format__ = __repr__ = _opaque
-
-    def __hash__(self) -> int:
-        return id(self)
-
-
-def _formula(value: Value) -> Formula:
-    if isinstance(value, Formula):
-        return value
-    if not is_number(value):
-        raise TypeError("this is not arithmetic")
-    return Formula("constant", (), value)
-
-
-def as_formula(function: Callable[..., Value], arity: int) -> Formula | None:
+def as_formula(function: Callable[..., Value], arity: int) -> Plan | None:
     """The function's formula, if it does nothing but arithmetic on its arguments and on numbers.
 
-    It is called once with placeholders. A function that could tell them from numbers is not tried.
+    It is called once with sequences, where `Row((k,))` stands for argument k. A function that could
+    tell those from numbers is not tried.
     """
     if inspect.isfunction(function):
         names = inspect.getclosurevars(function)
@@ -162,5 +126,18 @@ def as_formula(function: Callable[..., Value], arity: int) -> Formula | None:
                 return None
     elif function not in _ARITHMETIC:
         return None
-    result = outcome(function, [Formula("argument", (), k) for k in range(arity)])
-    return result if isinstance(result, Formula) else None
+    arguments = [raw([k]) for k in range(arity)]
+    try:
+        result = function(*arguments)
+    except Exception:  # A user's function may raise anything.
+        return None
+    if not isinstance(result, SOp):
+        return None
+    for node, _ in result.plan.steps:
+        if not (
+            any(node is argument.node for argument in arguments)
+            or (isinstance(node, f.Constant) and is_number(node.value))
+            or (isinstance(node, f.Apply) and node.operator in _AS_IN_PYTHON)
+        ):
+            return None
+    return result.plan

@@ -11,9 +11,9 @@ from itertools import chain
 
 import numpy as np
 
-from crasp.language.nodes import postorder
+from crasp.rasp import forms as f
 from crasp.rasp.compiler.circuit import Int, Refusal, TooLarge
-from crasp.rasp.compiler.functions import Calls, Formula, as_formula
+from crasp.rasp.compiler.functions import Calls, as_formula
 from crasp.rasp.compiler.values import (
     MAX_OUTPUTS,
     MAX_TABLE,
@@ -27,6 +27,7 @@ from crasp.rasp.compiler.values import (
     too_many,
 )
 from crasp.rasp.forms import Value
+from crasp.rasp.plan import Plan
 from crasp.rasp.scalars import OPERATORS, RELATIONS, PassingNone, is_number, plain
 from crasp.transformer.meaning import can_be_saved
 
@@ -81,6 +82,7 @@ class Operators:
             return self.tabulate(wrapped or function, list(map(self.completed, operands)))
         except Refusal:
             found, arguments = Int.of(1), list(operands)
+            as_tracr = isinstance(function, PassingNone)
             if isinstance(function, PassingNone):
                 function = function.function
                 for k, operand in enumerate(operands):
@@ -92,7 +94,7 @@ class Operators:
             formula = as_formula(function, len(operands)) if len(numbers) == len(operands) else None
             if formula is None:
                 raise
-        value = self._arithmetic(formula, numbers)
+        value = self._arithmetic(formula, numbers, as_tracr)
         self.faults = [self.circuit.product(found, fault) for fault in self.faults]
         return self.or_default(found, value, None)
 
@@ -106,19 +108,27 @@ class Operators:
             return present, self.tabulate(lambda x: some if x is None else x, [value])
         return Int.of(1), value
 
-    def _arithmetic(self, formula: Formula, operands: Sequence[Compiled]) -> Compiled:
-        results: dict[Formula, Compiled] = {}
-        for part in postorder(formula, lambda part: part.operands):
-            parts = [results[operand] for operand in part.operands]
-            if part.operator == "argument":
-                results[part] = operands[part.value]
-            elif part.operator == "constant":
-                results[part] = Table.constant(part.value)
-            else:
-                results[part] = self.apply(part.operator, parts)
-                if part.operator == "/":  # In Python, two ints give a float.
-                    results[part] = self._rounded(results[part])
-        return results[formula]
+    def _arithmetic(self, formula: Plan, arguments: Sequence[Compiled], as_tracr: bool) -> Compiled:
+        results: list[Compiled] = []
+        for node, operands in formula.steps:
+            parts = [results[operand] for operand in operands]
+            match node:
+                case f.Row(values=(number,)):
+                    results.append(arguments[number])
+                case f.Constant(value=value):
+                    results.append(Table.constant(value))
+                case f.Apply(operator="/"):  # In Python, two ints give a float.
+                    results.append(self._rounded(self.apply("/", parts)))
+                case f.Apply(operator=operator):
+                    # Python compares a Fraction with a float exactly. Tracr's means are rounded.
+                    direct = any(isinstance(formula.steps[x].node, f.Row) for x in operands)
+                    if operator in RELATIONS and not (as_tracr and direct):
+                        parts = list(map(self._without_floats, parts))
+                    results.append(self.apply(operator, parts))
+        return results[-1]
+
+    def _without_floats(self, value: Compiled) -> Compiled:
+        return self.tabulate(Fraction, [value]) if isinstance(value, Table) else value
 
     def _rounded(self, value: Compiled) -> Number:
         number = self.values.number(value, exact=False)
