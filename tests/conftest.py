@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -16,6 +17,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("crasp")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full collection goes through all of torch and transformers.
 
 
 @pytest.fixture

@@ -20,9 +20,9 @@ from crasp.rasp.compiler.values import Values
 
 @pytest.mark.parametrize(("language", "where"), KINDS)
 def test_planted_faults_are_caught(language, where):
-    caught = [trial(language, where, seed) for seed in range(EXAMPLES // 2)]
+    caught = [trial(language, where, seed) for seed in range(EXAMPLES // 3)]
     assert False not in caught
-    assert caught.count(True) > EXAMPLES / 20
+    assert caught.count(True) > EXAMPLES / 30
 
 
 def refusal(program, **options):

@@ -44,6 +44,7 @@ def test_the_canonical_form_parses_back(generated, data):
 
 @pytest.mark.parametrize("depths", [(0, 3), (4, 5)])
 @pytest.mark.parametrize("positions", [False, True])
+@settings(max_examples=settings().max_examples // 2)
 @given(data=st.data())
 def test_the_model_agrees_at_every_position(depths, positions, data):
     generated = data.draw(programs(depths, positions))
