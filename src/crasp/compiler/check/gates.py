@@ -6,7 +6,8 @@ fail one at a time. A margin is tried just below, at and above its threshold.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from operator import mul
 from random import Random
 
 from crasp.compiler.forms import ONE, Form, split_constant
@@ -25,25 +26,36 @@ def wrong_gates(logic: Logic, signals: Mapping[int, Signal]) -> Iterator[int]:
             yield index
 
 
-def _output(logic: Logic, index: int, value: Callable[[int], float]) -> float:
-    """A gate's value, given those of its inputs. A copy has the value of its original."""
-    gate, originals = logic.circuit.signals[index].source, logic.circuit.originals
-    assert isinstance(gate, Gate)
+class _Neurons:
+    """A gate as a function of its `inputs`. A copy of a signal counts as the original."""
 
-    def total(form: Form) -> float:
-        return sum(k * value(originals.get(signal, signal)) for signal, k in form)
+    def __init__(self, logic: Logic, index: int) -> None:
+        gate, originals = logic.circuit.signals[index].source, logic.circuit.originals
+        assert isinstance(gate, Gate)
 
-    return sum(weight * max(total(n.gate), 0) * total(n.up) for n, weight in gate.neurons)
+        def split(form: Form) -> tuple[list[int], list[int]]:
+            return [originals.get(signal, signal) for signal, _ in form], [k for _, k in form]
+
+        self._neurons = [(split(n.gate), split(n.up), weight) for n, weight in gate.neurons]
+        self.inputs = {x for gate, up, _ in self._neurons for x in (*gate[0], *up[0])}
+
+    def __call__(self, values: Mapping[int, float]) -> float:
+        value, total = values.__getitem__, 0.0
+        for (signals, weights), (factors, scales), weight in self._neurons:
+            if (active := sum(map(mul, map(value, signals), weights))) > 0:
+                total += weight * active * sum(map(mul, map(value, factors), scales))
+        return total
 
 
 def _is_margin(logic: Logic, index: int, form: Form, generator: Random) -> bool:
     constant, ((first, factor), *others) = split_constant(form)
     values: dict[int, float] = {ONE: 1, **{signal: generator.randint(1, 9) for signal, _ in others}}
+    neurons = _Neurons(logic, index)
+    values = dict.fromkeys(neurons.inputs, 1.0) | values
     rest = constant + sum(k * values[signal] for signal, k in others)
     for wanted in (0, 1, 3):
         values[first] = (wanted - rest) / factor
-        found = _output(logic, index, lambda signal: values.get(signal, 1))
-        if abs(found - max(2 * wanted - 1, 0)) > 1e-3:
+        if abs(neurons(values) - max(2 * wanted - 1, 0)) > 1e-3:
             return False
     return True
 
@@ -52,6 +64,7 @@ def _is_boolean(logic: Logic, index: int, boolean: Boolean, generator: Random) -
     atoms = {literal >> 1 for conjunction, _ in boolean for literal in conjunction.literals}
     stored = {logic.atoms[x].form[0][0]: x for x in atoms if logic.atoms[x].stored}
     signals, every_token = logic.circuit.signals, logic.circuit.every_token
+    neurons = _Neurons(logic, index)
 
     def agrees(token: int, truths: dict[int, bool]) -> bool:
         def value(signal: int) -> float:
@@ -68,7 +81,7 @@ def _is_boolean(logic: Logic, index: int, boolean: Boolean, generator: Random) -
             for (mask, literals), coefficient in boolean
             if mask & token and all(truths[x >> 1] != x % 2 for x in literals)
         )
-        return _output(logic, index, value) == expected
+        return neurons({signal: value(signal) for signal in neurons.inputs}) == expected
 
     for (mask, literals), _ in boolean:
         holding = {atom: generator.random() < 0.5 for atom in sorted(atoms)}

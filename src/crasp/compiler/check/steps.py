@@ -25,7 +25,7 @@ Row = NDArray[Any]
 
 _MOST_POSITIONS, _FEWEST_POSITIONS = 5000, 256
 _WORK = 15_000_000_000  # positions × parameters
-_VALUES = 750_000  # positions × the interpreter's operations
+_VALUES = 600_000  # positions × the interpreter's operations
 
 
 class Steps:
