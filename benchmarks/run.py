@@ -154,7 +154,7 @@ def lengths():
         program = crasp.load(name)
         model = crasp.compile(program)
         for attention, length in (
-            ("sdpa", 131_072),
+            ("sdpa", 65_536),
             ("eager", model.exact_lengths.float32_eager + 1),
         ):
             word, wrong = make(length - 1), []

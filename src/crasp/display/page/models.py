@@ -34,14 +34,14 @@ def shown_slots(model: Transformer, guard: bool = False) -> list[Slot]:
 
 def layout(model: Transformer) -> Html:
     writers: dict[str, list[Html]] = {}
-    for slot in shown_slots(model, guard=True):
+    for slot in sorted(shown_slots(model, guard=True), key=lambda slot: slot.guard):
         chip = tag(
             "span",
             tag("small", str(slot.dimension)),
             slot.name,
             class_="named" if slot.rows else None,
         )
-        writers.setdefault(slot.writer, []).append(chip)
+        writers.setdefault("the guard" if slot.guard else slot.writer, []).append(chip)
     rows = (tag("tr", tag("th", writer), tag("td", *chips)) for writer, chips in writers.items())
     return joined([tag("p", summary(model)), tag("table", *rows, class_="layout")])
 
