@@ -62,6 +62,14 @@ class Placement:
         erased |= {index: step + step % 2 for step, index in leaving if index in translation.loud}
         return cls(translation, steps, dimensions, erased)
 
+    @cached_property
+    def written(self) -> list[dict[int, int]]:
+        """For each step, the signal that it writes into each dimension."""
+        steps: list[dict[int, int]] = [{} for _ in range(2 * self.layers + 1)]
+        for index, step in self.steps.items():
+            steps[step][self.dimensions[index]] = index
+        return steps
+
     @property
     def layers(self) -> int:
         return (max(self.steps.values()) + 1) // 2

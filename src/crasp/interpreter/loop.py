@@ -208,12 +208,12 @@ class Loop:
                 assert_never(operation)
 
 
-def initial_values(machine: m.Machine, roots: Sequence[int]) -> list[bool]:
-    """The values of Booleans on the empty word."""
+def initial_values(machine: m.Machine, roots: Sequence[int]) -> list[int]:
+    """The values of Booleans or counts on the empty word."""
     if not roots:
         return []
     loop = Loop(machine, roots, every_position=False)
-    flags = [False] * len(roots)
+    flags = [0] * len(roots)
     loop.python(b"", (0,), None, loop.start[:], bytes(loop.ring_size(0)), flags, None)
     return flags
 

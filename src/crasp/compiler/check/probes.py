@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crasp.interpreter import machine as m
-from crasp.interpreter.loop import Loop
+from crasp.interpreter.loop import Loop, initial_values
 
 Codes = list[int]
 
@@ -85,11 +85,7 @@ def _short_words(size: int, generator: random.Random) -> Iterator[Codes]:
 class _Recorder:
     def __init__(self, machine: m.Machine, roots: Sequence[int]) -> None:
         self.roots, self.loop = roots, Loop(machine, roots, every_position=True)
-        self.at_start: list[Any] = [0] * len(roots)
-        empty = Loop(machine, roots, every_position=False)
-        empty.python(
-            b"", (0,), None, empty.start[:], bytes(empty.ring_size(0)), self.at_start, None
-        )
+        self.at_start = initial_values(machine, roots)
 
     def values(self, words: list[Codes]) -> dict[int, NDArray[Any]]:
         loop, text = self.loop, list(chain.from_iterable(words))

@@ -28,6 +28,25 @@ def fault(finding: str) -> CompileError:
     )
 
 
+class Recording:
+    """An observer of a run, which keeps each signal's values from the step that writes it."""
+
+    def __init__(self, placement: Placement) -> None:
+        self._written = placement.written
+        self._chunks: dict[int, list[Matrix]] = defaultdict(list)
+
+    def __call__(self, step: int, stream: Matrix) -> None:
+        if self._written[step]:
+            self._chunks[step].append(stream[list(self._written[step])])
+
+    def values(self) -> dict[int, Matrix]:
+        return {
+            signal: row
+            for step, chunks in self._chunks.items()
+            for signal, row in zip(self._written[step].values(), np.hstack(chunks), strict=True)
+        }
+
+
 class Readback:
     """A language says how to read its embedding and its attention."""
 
@@ -45,10 +64,7 @@ class Readback:
         raise NotImplementedError
 
     def check(self) -> None:
-        due: dict[int, dict[int, int]] = defaultdict(dict)
-        for index, step in self.placement.steps.items():
-            due[step][self.placement.dimensions[index]] = index
-        embedding = self.network.embedding
+        due, embedding = self.placement.written, self.network.embedding
         self.require(not np.delete(embedding, list(due[0]), axis=1).any(), "the embedding")
         for dimension, index in due[0].items():
             self.require(self.holds(self.signals[index].source, embedding[:, dimension]), index)

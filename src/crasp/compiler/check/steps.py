@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crasp.compiler.check.probes import probes
-from crasp.compiler.check.readback import fault
+from crasp.compiler.check.readback import Recording, fault
 from crasp.compiler.forms import Form
 from crasp.compiler.layout import Layout
 from crasp.compiler.logic import Boolean
@@ -17,7 +16,6 @@ from crasp.compiler.translation import Translator
 from crasp.interpreter import machine as m
 from crasp.text import shortened
 from crasp.transformer.model import Model
-from crasp.transformer.olmo import Matrix
 from crasp.transformer.reading import Reading
 from crasp.transformer.runtime import Memory, unobserved
 
@@ -84,18 +82,9 @@ class Steps:
         self._check_foreign_symbol()
 
     def _run(self) -> None:
-        due, chunks = defaultdict(list), defaultdict(list)
-        for index, step in self.layout.steps.items():
-            due[step].append(index)
-        dimensions = {step: [self.layout.dimensions[x] for x in due[step]] for step in due}
-
-        def observe(step: int, stream: Matrix) -> None:
-            if step in due:
-                chunks[step].append(stream[dimensions[step]])
-
-        self._streams = list(self.model.whole_runtime.streams(self.tokens, Memory(), observe))
-        for step, parts in chunks.items():
-            self.values |= zip(due[step], np.hstack(parts), strict=True)
+        recording = Recording(self.layout)
+        self._streams = list(self.model.whole_runtime.streams(self.tokens, Memory(), recording))
+        self.values = recording.values()
 
     def _check_compared_counts(self) -> None:
         """This holds at any distance from a threshold, so it also covers those out of reach."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from fractions import Fraction
@@ -10,6 +9,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from crasp.compiler.check.readback import Recording
 from crasp.compiler.forms import ONE, single
 from crasp.compiler.placement import Placement
 from crasp.errors import RaspError
@@ -59,14 +59,7 @@ class Steps:
     def check_words(self) -> None:
         """This also gives every signal the values that the later checks start from."""
         model, vocabulary, words = self.model, self.model.vocabulary, self._some_words()
-        due, seen = defaultdict(list), dict[int, Matrix]()
-        for index, step in self.placement.steps.items():
-            due[step].append(index)
-
-        def observe(step: int, stream: Matrix) -> None:
-            dimensions = [self.placement.dimensions[index] for index in due[step]]
-            seen.update(zip(due[step], stream[dimensions], strict=True))
-
+        recording = Recording(self.placement)
         inputs = [[vocabulary.bos, *np.add(x, vocabulary.first), vocabulary.eos] for x in words]
         inputs += self._malformed_inputs()
         ends = np.cumsum(list(map(len, inputs)))[:-1]
@@ -74,13 +67,13 @@ class Steps:
         def attend(head: SoftmaxHead, stream: Matrix, number: int) -> Matrix:
             return np.hstack([head.attend(part, number) for part in np.split(stream, ends, axis=1)])
 
-        stream = model.runtime.forward(np.concatenate(inputs), attend, observe)
+        stream = model.runtime.forward(np.concatenate(inputs), attend, recording)
         logits = np.split(final_logits(model.network, stream, model.network.unembedding).T, ends)
         for ids, output in zip(inputs[len(words) :], logits[len(words) :], strict=True):
             if output[ids.index(vocabulary.first)].argmax():
                 raise Difference("the model gives a value for input that it should refuse")
         codes = np.concatenate([[-1, *word, -1] for word in words])
-        known = {x: row[: len(codes)] for x, row in seen.items()}
+        known = {x: row[: len(codes)] for x, row in recording.values().items()}
         self.words = Samples(self.circuit, codes, known)
 
         found: dict[int, list[f.Value]] = {}
