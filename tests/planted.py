@@ -13,12 +13,12 @@ from rasp_reference import built, random_program
 
 import crasp
 from crasp import compiler
-from crasp.compiler import signals as s
-from crasp.compiler import translation
-from crasp.compiler.forms import weighted
-from crasp.rasp import compiler as rasp_compiler
+from crasp.base.linear import weighted
+from crasp.circuit import signals as s
+from crasp.compiler import rasp as rasp_compiler
+from crasp.compiler.c_rasp import translation
+from crasp.compiler.rasp import translation as rasp_translation
 from crasp.rasp import indices, key, library, query, tokens
-from crasp.rasp.compiler import translation as rasp_translation
 
 # Programs whose output is rarely true, or depends on a threshold that is far away.
 RARE = [
@@ -116,18 +116,18 @@ def _altered(source, earlier, random):
         return (*items[:place], change(items[place]), *items[place + 1 :])
 
     match source:
-        case s.Lookup(mask):
+        case s.Indicator(mask):
             return replace(source, mask=mask ^ 1 << random.randrange(mask.bit_length() or 1))
-        case s.Entry(values):
-            return s.Entry(one_of(values, lambda value: value + 1))
-        case s.Look() if random.random() < 0.5:
+        case s.TokenValue(values):
+            return s.TokenValue(one_of(values, lambda value: value + 1))
+        case s.Lookback() if random.random() < 0.5:
             return replace(source, distance=source.distance + 1)
-        case s.Turn():
+        case s.PeriodicHead():
             return replace(source, start=source.start + 1)
-        case s.Read(head) if random.random() < 0.7:
+        case s.Aggregate(head) if random.random() < 0.7:
             sides = one_of(head.scores, lambda pair: one_of(pair, form))
             return replace(source, head=replace(head, scores=sides))
-        case s.Gate(neurons) if neurons:
+        case s.NeuronSum(neurons) if neurons:
             changes = [
                 lambda item: (replace(item[0], gate=form(item[0].gate)), item[1]),
                 lambda item: (replace(item[0], gate=form(item[0].gate)), item[1]),
@@ -135,7 +135,7 @@ def _altered(source, earlier, random):
                 lambda item: (item[0], item[1] * random.choice([-1, 2])),
             ]
             return replace(source, neurons=one_of(neurons, random.choice(changes)))
-        case s.Tally() | s.Look() | s.Read():
+        case s.PrefixSum() | s.Lookback() | s.Aggregate():
             return replace(source, form=form(source.form))
     return source
 

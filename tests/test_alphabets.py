@@ -6,7 +6,7 @@ import pytest
 from command import command
 
 import crasp
-from crasp.alphabet_text import read_alphabet, split_alphabet
+from crasp.base.alphabet_text import read_alphabet, split_alphabet
 
 SPELLINGS = [
     *["ab", " ab ", "a b", "a, b", "a,b", "a ,b", "a; b", "a;b", "a, b,", "a,\tb", "a\nb"],

@@ -8,14 +8,14 @@ from effort import EXAMPLES
 from planted import KINDS, trial
 
 import crasp
-from crasp.compiler.check.probes import probes
-from crasp.compiler.counts import Counts
-from crasp.compiler.forms import plus
-from crasp.compiler.logic import Logic
-from crasp.interpreter import machine as m
+from crasp.circuit.forms import plus
+from crasp.compiler.c_rasp.check.probes import probes
+from crasp.compiler.c_rasp.counts import Counts
+from crasp.compiler.c_rasp.logic import Logic
+from crasp.compiler.rasp.selectors import Selectors
+from crasp.compiler.rasp.values import Converter
+from crasp.machine import operations as m
 from crasp.rasp import SOp, indices, key, length, library, query, select, selector_width, tokens
-from crasp.rasp.compiler.selectors import Selectors
-from crasp.rasp.compiler.values import Values
 
 
 @pytest.mark.parametrize(("language", "where"), KINDS)
@@ -59,9 +59,9 @@ def test_a_threshold_that_is_off_by_one_far_away():
 
 
 def test_a_wrong_count_whose_threshold_is_out_of_reach():
-    tally = Counts._tally
+    prefix_sum = Counts._prefix_sum
     with mock.patch.object(
-        Counts, "_tally", lambda self, form, start: tally(self, form, start + 64)
+        Counts, "_prefix_sum", lambda self, form, start: prefix_sum(self, form, start + 64)
     ):
         assert "disagree about Y" in refusal(crasp.parse("Y := #Q_a = 4000000"))
 
@@ -88,14 +88,14 @@ def test_a_head_that_is_left_out_behind_a_rare_output(longest):
     ids=["folded", "square", "bends"],
 )
 def test_one_wrong_entry_of_a_table_that_only_long_words_reach(sequence):
-    function = Values._function
+    function = Converter._function
 
     def wrong(self, roots, entries):
         entries = entries.copy()
         entries.flat[entries.size * 5 // 6] ^= entries.size > 100
         return function(self, roots, entries)
 
-    with mock.patch.object(Values, "_function", wrong):
+    with mock.patch.object(Converter, "_function", wrong):
         message = refusal(sequence, alphabet="ab", max_length=300)
     assert "bug in crasp" in message
 

@@ -1,4 +1,4 @@
-"""The size of compiled models, and the cases that need more than one tally."""
+"""The size of compiled models, and the cases that need more than one prefix sum."""
 
 import random
 

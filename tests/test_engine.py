@@ -15,16 +15,16 @@ from hypothesis import strategies as st
 from reference import evaluate
 
 import crasp
-from crasp.alphabet import SPACES
-from crasp.interpreter import engine, native
+from crasp.base.alphabet import SPACES
+from crasp.machine import interpreter, native
 
 
 @pytest.fixture(scope="class")
 def always_numba():
     with pytest.MonkeyPatch.context() as patch:
         for name in ("SMALL", "_WORTH_COMPILING", "_WORTH_PER_OPERATION"):
-            patch.setattr(engine, name, 0)
-        patch.setattr(engine, "_SLICE", 3)
+            patch.setattr(interpreter, name, 0)
+        patch.setattr(interpreter, "_SLICE", 3)
         yield
 
 

@@ -11,7 +11,7 @@ from stock import Stock
 
 import crasp
 from crasp.rasp import indices, key, library, query, tokens
-from crasp.transformer.patterns import attention_patterns
+from crasp.targets.olmo2.patterns import attention_patterns
 
 AWKWARD = ["<b>", "</script>", "%", "[red]", "&amp;", "<!--", '"onclick=alert(1)']
 

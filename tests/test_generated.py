@@ -10,7 +10,7 @@ from reference import evaluate
 from stock import DTYPES, Stock, math_attention, prefix_verdicts
 
 import crasp
-from crasp.compiler import translation
+from crasp.compiler.c_rasp import translation
 
 
 def expected_verdicts(generated, word):

@@ -6,7 +6,7 @@ import pytest
 from stock import DTYPES, Stock, prefix_verdicts
 
 import crasp
-from crasp.compiler import translation
+from crasp.compiler.c_rasp import translation
 from crasp.language import parser
 
 
@@ -85,7 +85,7 @@ def test_the_checkpoint_states_its_maximum_length(dtype):
 
 @pytest.mark.parametrize("constant", [32, -32, 96])
 def test_bfloat16_at_the_edge_of_a_window(constant):
-    """The tally is at its largest for a close comparison, under every rounding of 1/(i + 1)."""
+    """The prefix sum is at its largest for a close comparison, under every rounding of 1/(i + 1)."""
     program = crasp.parse(f"Y := #Q_a - #[j < i] Q_b = {constant}")
     word = "ab"[constant < 0] * abs(constant) + "aabbbbaa" * 1000
     expected = prefix_verdicts(program, word)

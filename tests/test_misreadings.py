@@ -7,8 +7,8 @@ import pytest
 from command import command, outputs
 
 import crasp
-from crasp.alphabet import Alphabet
-from crasp.interpreter import engine
+from crasp.base.alphabet import Alphabet
+from crasp.machine import interpreter
 
 
 def decomposed(text):
@@ -26,8 +26,8 @@ def saved(tmp_path):
 
 @pytest.fixture
 def numba(monkeypatch):
-    monkeypatch.setattr(engine, "SMALL", -1)
-    monkeypatch.setattr(engine, "_WORTH_COMPILING", -(10**12))
+    monkeypatch.setattr(interpreter, "SMALL", -1)
+    monkeypatch.setattr(interpreter, "_WORTH_COMPILING", -(10**12))
 
 
 ACCENTED = [

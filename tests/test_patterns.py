@@ -9,9 +9,9 @@ from automata.fa.dfa import DFA
 from reference import all_words
 
 import crasp
-from crasp.analysis.regular.automaton import Automaton, explore
-from crasp.analysis.regular.pattern import Pattern
-from crasp.analysis.regular.subsets import determinize
+from crasp.automata.automaton import Automaton, explore
+from crasp.automata.pattern import Pattern
+from crasp.automata.subsets import determinize
 
 SYMBOLS = tuple("ab1-]{")
 PIECES = [

@@ -171,13 +171,13 @@ def test_a_name_with_two_meanings_is_primed():
 
 
 def test_a_wrong_invariant_fails_its_check():
-    from crasp.analysis.proving import invariants
-    from crasp.analysis.proving.claims import Claim
-    from crasp.analysis.proving.encoding import Encoding
-    from crasp.analysis.proving.joint import Joint
-    from crasp.analysis.proving.system import Undecided
+    from crasp.prove import invariants
+    from crasp.prove.encoding import Encoding
+    from crasp.states.claims import Claim
+    from crasp.states.product import Product
+    from crasp.states.system import Undecided
 
-    encoding = Encoding(Joint(Claim.of("empty", [parse("Y := #Q_a < 0")])).system)
+    encoding = Encoding(Product(Claim.of("empty", [parse("Y := #Q_a < 0")])).system)
     (count,) = encoding.state
     invariants.check(encoding, [count >= 0])
     for not_at_the_start_or_not_kept_or_not_enough in (count >= 1, count == 0, count >= -5):

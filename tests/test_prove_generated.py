@@ -12,15 +12,15 @@ from pairs import judged
 from reference import all_words
 
 import crasp
-from crasp.analysis.proving import intervals
-from crasp.analysis.proving.claims import Claim
-from crasp.analysis.proving.futures import Futures
-from crasp.analysis.proving.joint import Joint
-from crasp.analysis.proving.legend import Legend
-from crasp.analysis.proving.race import race
-from crasp.analysis.proving.system import System, Undecided
-from crasp.analysis.regular.automaton import nothing
-from crasp.interpreter import machine as m
+from crasp.automata.automaton import nothing
+from crasp.machine import operations as m
+from crasp.prove import intervals
+from crasp.prove.race import race
+from crasp.states.abstraction import StateAbstraction
+from crasp.states.claims import Claim
+from crasp.states.legend import Legend
+from crasp.states.product import Product
+from crasp.states.system import System, Undecided
 
 
 def test_rewrites_and_mutants():
@@ -43,8 +43,8 @@ def test_states_with_one_key_have_one_future():
         random = Random(seed)
         definitions = random_definitions(random, random.randint(1, 4), seed % 2)
         program = crasp.parse(written(definitions, True, random).text)
-        system = Joint(Claim.of("empty", [program])).system
-        futures, seen = Futures(system), {}
+        system = Product(Claim.of("empty", [program])).system
+        futures, seen = StateAbstraction(system), {}
         suffixes = [s * 12 + t * 12 for s in SYMBOLS for t in SYMBOLS]
         suffixes += ["".join(random.choices(SYMBOLS, k=20)) for _ in range(4)]
         seen[None] = [False] * len("".join(suffixes))
@@ -171,7 +171,7 @@ def test_intervals_prove_nothing_false():
             ([pattern, program], accepted < matches[pattern]),
         ):
             try:
-                intervals.prove(Joint(Claim.of("included", sides)).system, math.inf)
+                intervals.prove(Product(Claim.of("included", sides)).system, math.inf)
             except Undecided:
                 refused += 1
             else:

@@ -246,7 +246,7 @@ def test_refusals(pattern, options, message):
 
 
 def test_the_limit_on_steps_names_the_loop(monkeypatch):
-    monkeypatch.setattr("crasp.analysis.defining.refinement.MAX_WORK", 20_000)
+    monkeypatch.setattr("crasp.synthesis.refinement.MAX_WORK", 20_000)
     assert crasp.definable("(a{200}b{200})*")
     with pytest.raises(crasp.CraspError, match=r"400 states of a loop .* 20,000 steps"):
         from_regex("(a{200}b{200})*")

@@ -9,7 +9,7 @@ from generated import random_definitions, written
 from reference import all_words
 
 import crasp
-from crasp.analysis.data import paths
+from crasp.datasets import paths
 
 
 @pytest.mark.parametrize(("name", "different"), [("anbncn", 160), ("dyck1", 900), ("hello", 1)])

@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from crasp import library
-from crasp.builder import Builder
-from crasp.errors import (
+from crasp.base.errors import (
     CompileError,
     CraspError,
     GenerationError,
     ModelError,
-    NotDefinable,
     ProgramError,
     RaspError,
     RegexError,
     WordError,
 )
-from crasp.expressions import (
+from crasp.loading import load
+from crasp.program.builder import Builder
+from crasp.program.expressions import (
     Expression,
     all_of,
     any_of,
@@ -27,10 +27,10 @@ from crasp.expressions import (
     symbol,
     where,
 )
-from crasp.interpreter.trace import Trace
-from crasp.loading import load
-from crasp.program import Program, parse
-from crasp.stream import Stream
+from crasp.program.program import Program, parse
+from crasp.program.stream import Stream
+from crasp.program.trace import Trace
+from crasp.synthesis.decision import NotDefinable
 
 __version__ = "0.1.0"
 
@@ -82,33 +82,34 @@ __all__ = [
 # These take longer to import than a short word takes to run.
 _LAZY = {
     "compile": "crasp.compiler",
-    "load_model": "crasp.transformer.checkpoint",
-    "Model": "crasp.transformer.model",
-    "Definability": "crasp.analysis.defining.decision",
-    "definable": "crasp.analysis.defining.decision",
-    "from_regex": "crasp.analysis.defining.programs",
-    "RaspModel": "crasp.transformer.rasp_model",
-    "Dataset": "crasp.analysis.data.sampler",
-    "sample": "crasp.analysis.data.sampler",
+    "load_model": "crasp.models.checkpoint",
+    "Model": "crasp.models.model",
+    "Definability": "crasp.synthesis.decision",
+    "NotDefinable": "crasp.synthesis.decision",
+    "definable": "crasp.synthesis.decision",
+    "from_regex": "crasp.synthesis.programs",
+    "RaspModel": "crasp.models.rasp_model",
+    "Dataset": "crasp.datasets.sampler",
+    "sample": "crasp.datasets.sampler",
     "explore": "crasp.display.explorer",
-    "Verdict": "crasp.analysis.proving.verdict",
+    "Verdict": "crasp.prove.verdict",
     **dict.fromkeys(
-        ["always", "empty", "equivalent", "included", "universal"], "crasp.analysis.proving.prover"
+        ["always", "empty", "equivalent", "included", "universal"], "crasp.prove.prover"
     ),
 }
 
 if TYPE_CHECKING:
     from crasp import rasp
-    from crasp.analysis.data.sampler import Dataset, sample
-    from crasp.analysis.defining.decision import Definability, definable
-    from crasp.analysis.defining.programs import from_regex
-    from crasp.analysis.proving.prover import always, empty, equivalent, included, universal
-    from crasp.analysis.proving.verdict import Verdict
     from crasp.compiler import compile
+    from crasp.datasets.sampler import Dataset, sample
     from crasp.display.explorer import explore
-    from crasp.transformer.checkpoint import load_model
-    from crasp.transformer.model import Model
-    from crasp.transformer.rasp_model import RaspModel
+    from crasp.models.checkpoint import load_model
+    from crasp.models.model import Model
+    from crasp.models.rasp_model import RaspModel
+    from crasp.prove.prover import always, empty, equivalent, included, universal
+    from crasp.prove.verdict import Verdict
+    from crasp.synthesis.decision import Definability, definable
+    from crasp.synthesis.programs import from_regex
 else:
 
     def __getattr__(name: str) -> object:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 
 from crasp import library
-from crasp.errors import ProgramError
+from crasp.base.errors import ProgramError
+from crasp.base.files import PathLike, open_text, path_text
+from crasp.base.text import closest, shortened, visible
 from crasp.language.parser import MAX_SOURCE
-from crasp.program import Program, parse
-from crasp.text import PathLike, closest, open_text, path_text, shortened, visible
-from crasp.transformer.folder import SOURCE, STEPS, is_model_folder
+from crasp.models.folder import SOURCE, STEPS, is_model_folder
+from crasp.program.program import Program, parse
 
 
 def load(name: PathLike) -> Program:
@@ -32,7 +33,7 @@ def load(name: PathLike) -> Program:
             raise ProgramError(f"{visible(label)} is a folder, but not a crasp model")
         else:
             raise ProgramError(_not_found(label))
-    with open_text(path, label) as stream:
+    with open_text(path) as stream:
         text = stream.read(MAX_SOURCE + 1)
     return parse(text, label)
 

@@ -10,9 +10,9 @@ import sys
 
 import click
 
+from crasp.base.errors import CraspError
 from crasp.cli import analysis, commands  # noqa: F401 (they add themselves to the group)
 from crasp.cli.group import app
-from crasp.errors import CraspError
 
 
 def main() -> None:

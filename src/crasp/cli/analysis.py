@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import crasp
+from crasp.base.text import shortened
 from crasp.cli.group import (
     alphabet_option,
     app,
@@ -22,14 +23,13 @@ from crasp.cli.group import (
     syntax_option,
     utf8,
 )
-from crasp.text import shortened
 
 if TYPE_CHECKING:
-    from crasp.analysis.data.sampler import Lengths
-    from crasp.analysis.proving.claims import Kind
-    from crasp.analysis.proving.system import Engine
-    from crasp.analysis.regular.notation import Syntax
-    from crasp.analysis.regular.sources import Regular
+    from crasp.automata.notation import Syntax
+    from crasp.automata.sources import Regular
+    from crasp.datasets.sampler import Lengths
+    from crasp.states.claims import Kind
+    from crasp.states.system import Engine
 
 _CLAIMS: dict[str | None, Kind] = {
     None: "equivalent",
@@ -78,8 +78,8 @@ def prove(
     By default the claim is that A and B accept the same words. The exit status is 0 if it is
     proved, 1 if it is refuted, and 3 if that is unknown.
     """
-    from crasp.analysis.proving import prover
     from crasp.display.verdicts import report
+    from crasp.prove import prover
 
     chosen = [flag for flag, given in (flags | {"always": always is not None}).items() if given]
     if len(chosen) > 1:
@@ -143,7 +143,7 @@ def regex(
     answer = crasp.definable(pattern, **options)
     facts = {"pattern": pattern, **answer.to_dict()}
     if answer:
-        from crasp.analysis.defining.programs import program_for
+        from crasp.synthesis.programs import program_for
 
         text = facts["program"] = str(program_for(answer, pattern, generator))
     else:
@@ -198,7 +198,7 @@ def _lengths(_: object, __: object, texts: tuple[str, ...]) -> list[Lengths]:
 @click.option("--json", "as_json", is_flag=True, help="Print one array, not a record a line.")
 def sample(source: str, as_json: bool, **options: Any) -> None:
     """Print labelled words for training and testing, as JSON Lines."""
-    from crasp.analysis.data.sampler import Sampler
+    from crasp.datasets.sampler import Sampler
 
     sampler = Sampler(crasp.load(source), **options)
     for note in sampler.notes:

@@ -11,7 +11,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import crasp
-from crasp.alphabet_text import split_alphabet
+from crasp.base.alphabet_text import split_alphabet
+from crasp.base.errors import natural
+from crasp.base.files import open_text, path_text, write_text
+from crasp.base.text import visible
 from crasp.cli import report, words
 from crasp.cli.group import (
     alphabet_option,
@@ -23,10 +26,9 @@ from crasp.cli.group import (
     utf8,
 )
 from crasp.cli.sources import Rasp, open_source, rasp_definitions, rasp_options, split_option
-from crasp.judge import MAX_LENGTH, natural
 from crasp.loading import is_rasp
-from crasp.text import open_text, path_text, visible, write_text
-from crasp.transformer.folder import check_destination
+from crasp.models.folder import check_destination
+from crasp.program.recognizer import MAX_LENGTH
 
 if TYPE_CHECKING:
     from crasp.rasp import RaspTrace
@@ -259,7 +261,7 @@ def explore(
     opened, text = open_source(source, name, split), None
     if isinstance(opened, Rasp):
         if os.path.isfile(source):
-            with open_text(source, source) as stream:
+            with open_text(source) as stream:
                 text = stream.read()
         page = crasp.explore(
             opened.program,

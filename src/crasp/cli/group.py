@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import click
 
 import crasp
-from crasp.text import shortened
+from crasp.base.text import shortened
 
 
 def utf8(argument: str) -> str:

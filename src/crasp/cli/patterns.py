@@ -10,12 +10,12 @@ from dataclasses import replace
 from typing import Any
 
 import crasp
-from crasp.alphabet_text import read_alphabet
-from crasp.analysis.regular.pattern import Pattern
-from crasp.analysis.regular.readings import describe, readings
+from crasp.automata.files import Row, read_patterns
+from crasp.automata.pattern import Pattern
+from crasp.automata.syntaxes import describe, readings
+from crasp.base.alphabet_text import read_alphabet
+from crasp.base.text import visible
 from crasp.cli.group import print_array
-from crasp.cli.pattern_files import Row, read_patterns
-from crasp.text import visible
 
 
 def print_answers(file: str, as_json: bool, options: Mapping[str, Any]) -> None:

@@ -10,6 +10,8 @@ from itertools import islice
 from typing import Any
 
 import crasp
+from crasp.base.files import path_text
+from crasp.base.text import composed, shortened, visible
 from crasp.cli.group import columns
 from crasp.cli.sources import rasp_definitions
 from crasp.display.tables import format_grid
@@ -18,12 +20,11 @@ from crasp.language.parser import parse_listing
 from crasp.language.printer import format_listing
 from crasp.loading import is_rasp
 from crasp.rasp import Sel, Selector, SOp
+from crasp.rasp.c_rasp import definitions_of
 from crasp.rasp.scalars import text
 from crasp.rasp.source.loading import new_session
 from crasp.rasp.source.reader import Drawing, Reader, Unfinished
 from crasp.rasp.source.standard import kind
-from crasp.rasp.translation import definitions_of
-from crasp.text import composed, path_text, shortened, visible
 
 HELP = """\
 C := #Q_a        a C-RASP definition: a line with := or an alphabet line

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from crasp.alphabet import quote
-from crasp.program import Program
-from crasp.text import counted, shortened, visible
-from crasp.transformer.limits import SETTINGS, extent
+from crasp.base.alphabet import quote
+from crasp.base.text import counted, shortened, visible
+from crasp.network.limits import SETTINGS, extent
+from crasp.program.program import Program
 
 if TYPE_CHECKING:
+    from crasp.models.base import BaseModel
+    from crasp.models.rasp_model import RaspModel
     from crasp.rasp import SOp
-    from crasp.transformer.base import Transformer
-    from crasp.transformer.rasp_model import RaspModel
 
 
 def program_facts(program: Program) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def program_facts(program: Program) -> dict[str, Any]:
     }
 
 
-def model_facts(model: Transformer) -> dict[str, Any]:
+def model_facts(model: BaseModel) -> dict[str, Any]:
     return {
         "num_layers": model.num_layers,
         "num_parameters": model.num_parameters,

@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import crasp
-from crasp.alphabet import COMMENT, Alphabet
+from crasp.base.alphabet import COMMENT, Alphabet
+from crasp.base.files import path_text
+from crasp.base.text import composed
 from crasp.loading import is_rasp
-from crasp.text import composed, path_text
-from crasp.transformer.folder import METADATA
+from crasp.models.folder import METADATA
 
 if TYPE_CHECKING:
+    from crasp.models.rasp_model import RaspModel
     from crasp.rasp import SOp
-    from crasp.transformer.rasp_model import RaspModel
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
-from crasp.alphabet import COMMENT
+from crasp.base.alphabet import COMMENT
+from crasp.base.errors import CraspError, RaspError, WordError
+from crasp.base.files import open_text
+from crasp.base.text import visible
 from crasp.cli.group import print_array
 from crasp.cli.progress import Progress
-from crasp.errors import CraspError, RaspError, WordError
-from crasp.text import open_text, visible
 
 MAX_LINE = 200_000_000  # characters
 _BATCH = 1 << 20  # bytes
@@ -46,7 +47,7 @@ def judge_file(judge: Judge, path: str | None) -> Iterator[Batch]:
     if path is None and sys.stdin is None:
         raise CraspError("there are no words: give them as arguments, or with --words")
     label = "standard input" if path is None else path
-    with open_text(sys.stdin.fileno() if path is None else path, label) as stream:
+    with open_text(path) as stream:
         typed, progress, done = stream.isatty(), Progress(stream.fileno()), 0
         if typed:
             print("Type a word a line, and end with Ctrl-D.", file=sys.stderr)

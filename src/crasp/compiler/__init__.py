@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, overload
 
-from crasp.compiler import check as checking
-from crasp.compiler.layout import lay_out
-from crasp.compiler.translation import translate
-from crasp.compiler.weights import MAX_PARAMETERS, check_size, write_weights
-from crasp.errors import CompileError
-from crasp.program import Program
-from crasp.transformer.model import Model
-from crasp.transformer.vocabulary import ERROR, Vocabulary
+from crasp.base.errors import CompileError
+from crasp.compiler.c_rasp import check as checking
+from crasp.compiler.c_rasp.translation import translate
+from crasp.models.model import Model
+from crasp.network.vocabulary import ERROR, Vocabulary
+from crasp.program.program import Program
+from crasp.targets.olmo2.causal import lay_out
+from crasp.targets.olmo2.layout import MAX_PARAMETERS, check_size, write_weights
 
 if TYPE_CHECKING:
+    from crasp.models.rasp_model import RaspModel
     from crasp.rasp import SOp
-    from crasp.transformer.rasp_model import RaspModel
 
 
 @overload
@@ -46,7 +46,7 @@ def compile(
     `check` is false, each step of the model is first compared with the interpreter.
     """
     if not isinstance(program, Program):
-        from crasp.rasp.compiler import compile_rasp
+        from crasp.compiler.rasp import compile_rasp
 
         return compile_rasp(program, alphabet, max_length, keep, check)
     if alphabet is not None or max_length is not None:

@@ -8,18 +8,18 @@ from contextlib import suppress
 from typing import Any
 
 import crasp
-from crasp.alphabet import listed
+from crasp.base.alphabet import listed
+from crasp.base.errors import CompileError, CraspError, GenerationError, RaspError
+from crasp.base.text import shortened, visible
 from crasp.display.page import markup, models, subjects
 from crasp.display.page.markup import MAX_MAP, PAGE, Html, Line, joined, tag
 from crasp.display.page.seal import sealed
-from crasp.errors import CompileError, CraspError, GenerationError, RaspError
-from crasp.interpreter.trace import Trace
-from crasp.program import Program
+from crasp.models.model import Model
+from crasp.models.rasp_model import RaspModel
+from crasp.program.program import Program
+from crasp.program.trace import Trace
 from crasp.rasp.expressions import EXAMPLE, SOp
 from crasp.rasp.results import RaspTrace
-from crasp.text import shortened, visible
-from crasp.transformer.model import Model
-from crasp.transformer.rasp_model import RaspModel
 
 MAX_CELLS = 2_000_000  # rows × positions, over all the words
 MAX_WORDS = 200

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from crasp.base.errors import RaspError
 from crasp.display.page import markup
 from crasp.display.page.markup import MAX_MAP, PAGE, Html, Line, tag
-from crasp.errors import RaspError
 
 if TYPE_CHECKING:
-    from crasp.interpreter.trace import Trace
+    from crasp.models.base import BaseModel
+    from crasp.program.trace import Trace
     from crasp.rasp.plan import Plan
     from crasp.rasp.results import RaspTrace, Sel
-    from crasp.transformer.base import Transformer
 
 _PAGES, _ROWS, _MAPS = 3, 200, 12
 
@@ -73,7 +73,7 @@ def selection(selection: Sel) -> str:
     return _framed(picture, *_more(MAX_MAP, len(selection), "positions"))
 
 
-def model(model: Transformer) -> str:
+def model(model: BaseModel) -> str:
     from crasp.display.page import models
 
     return _framed(models.layout(model), *_more(models.MAX_SLOTS, len(model.slots), "values"))

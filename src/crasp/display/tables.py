@@ -9,10 +9,10 @@ from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from crasp.base.errors import CraspError
+from crasp.base.text import padded, shortened, visible, width
 from crasp.display import latex
-from crasp.errors import CraspError
-from crasp.interpreter.trace import Trace
-from crasp.text import padded, shortened, visible, width
+from crasp.program.trace import Trace
 
 if TYPE_CHECKING:
     from crasp.rasp.results import RaspTrace

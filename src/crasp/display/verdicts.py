@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from crasp.alphabet import describe_stand_ins, quote
+from crasp.base.alphabet import describe_stand_ins, quote
+from crasp.base.text import counted, shortened, visible
 from crasp.display.tables import format_trace
-from crasp.program import Program
-from crasp.text import counted, shortened, visible
+from crasp.program.program import Program
 
 if TYPE_CHECKING:
-    from crasp.analysis.proving.verdict import Verdict
+    from crasp.prove.verdict import Verdict
 
 _CLAIMS = {
     "equivalent": "{0} and {1} accept the same words",

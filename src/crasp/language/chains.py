@@ -8,10 +8,10 @@ from functools import partial
 
 from lark import Token
 
+from crasp.base.text import shortened
 from crasp.language import nodes as n
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.language.terms import Term, combine, leaf
-from crasp.text import shortened
 
 RELATIONS: dict[str, n.Relation] = {
     "<": "<", ">": ">", "=": "=", "==": "=", "!=": "!=", "≠": "!=",
@@ -30,7 +30,7 @@ _INFIX: dict[str, tuple[int, n.Operator]] = {
 
 
 @dataclass(frozen=True)
-class Counter:
+class CountPrefix:
     """The prefix `#`, with its range."""
 
     span: Span
@@ -38,7 +38,7 @@ class Counter:
     farthest: int | None = None
 
 
-Item = Token | Counter | Term
+Item = Token | CountPrefix | Term
 
 
 def read_chain(items: Sequence[Item], source: str, tight: bool) -> Term:
@@ -57,7 +57,7 @@ def read_chain(items: Sequence[Item], source: str, tight: bool) -> Term:
             operand_start, compared = None, False
         elif operand_start is None:
             operand_start = _span(item).start
-        if isinstance(item, Counter):
+        if isinstance(item, CountPrefix):
             comparison_start = operand_start if compared else None
             item, index = _read_count(item, items, index, comparison_start, source, tight)
         elif isinstance(item, Token) and item in RELATIONS:
@@ -67,7 +67,7 @@ def read_chain(items: Sequence[Item], source: str, tight: bool) -> Term:
 
 
 def _read_count(
-    counter: Counter,
+    counter: CountPrefix,
     items: Sequence[Item],
     start: int,
     comparison_start: int | None,
@@ -164,7 +164,7 @@ def _apply_operators(items: Sequence[Token | Term]) -> Term:
 
 
 def _true_if_one(item: Item) -> Token | Term:
-    assert not isinstance(item, Counter)
+    assert not isinstance(item, CountPrefix)
     if isinstance(item, Term) and isinstance(item.node, n.Number) and item.node.value == 1:
         return leaf(n.Truth(True), item.span)
     return item

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lark import Token
 
-from crasp.text import visible, width
+from crasp.base.text import visible, width
 
 _CONTEXT = 80  # characters shown on either side of a fault in a long line
 

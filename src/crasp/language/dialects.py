@@ -7,13 +7,14 @@ from collections.abc import Iterator
 
 from lark import Token
 
-from crasp.alphabet import quote
+from crasp.base.alphabet import quote
+from crasp.base.graphs import postorder
+from crasp.base.text import shortened
 from crasp.language import nodes as n
 from crasp.language.diagnostics import Diagnostic
 from crasp.language.names import fresh, plain_name
 from crasp.language.positions import predecessor
 from crasp.language.statements import Statement
-from crasp.text import shortened
 
 VERDICT = "Out"
 
@@ -69,7 +70,7 @@ def in_our_terms(statements: list[Statement]) -> list[Statement]:
         names = (plain_name(token.value) for token in statement.tokens[1:] if token.type == "NAME")
         return [by_name[name] for name in names if name in by_name]
 
-    return list(n.postorder(root, used))[:-1]
+    return list(postorder(root, used))[:-1]
 
 
 def _quoted(token: Token, symbols: set[str]) -> Iterator[Token]:

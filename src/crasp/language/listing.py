@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from crasp.alphabet import symbol_fault
+from crasp.base.alphabet import symbol_fault
+from crasp.base.text import shortened
 from crasp.language.names import NEXT_EOS, next_name, next_symbol, subscript
 from crasp.language.nodes import Definition, Name, tested_symbols, walk
-from crasp.text import shortened
 
 
 class BadOutput(Exception):

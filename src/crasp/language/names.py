@@ -5,15 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Container
 
-from crasp.alphabet import quote
+from crasp.base.alphabet import quote, unquote
 
 NEXT_EOS = "Next_EOS"
 _NEXT = "Next_"
-
-
-def unquote(text: str) -> str:
-    """The symbol between the outermost quotation marks."""
-    return re.sub(r'\\(["\\])', r"\1", text[text.index('"') + 1 : text.rindex('"')])
 
 
 def subscript(name: str) -> str:

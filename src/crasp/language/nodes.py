@@ -7,10 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal
+
+from crasp.base.graphs import postorder
 
 Relation = Literal["<", "<=", "=", "!=", ">=", ">"]
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,20 +128,6 @@ class Definition:
     boolean: bool
     above: tuple[str, ...] = ()
     beside: str = ""
-
-
-def postorder(root: T, operands: Callable[[T], Iterable[T]]) -> Iterator[T]:
-    """Each object under `root` once, from left to right, operands before their users."""
-    seen = {id(root)}
-    stack = [(root, iter(operands(root)))]
-    while stack:
-        for operand in stack[-1][1]:
-            if id(operand) not in seen:
-                seen.add(id(operand))
-                stack.append((operand, iter(operands(operand))))
-                break
-        else:
-            yield stack.pop()[0]
 
 
 def walk(root: Node) -> Iterator[Node]:

@@ -7,18 +7,19 @@ from typing import Any
 
 from lark import Token, Tree
 
-from crasp.alphabet import quote, symbol_fault
-from crasp.errors import ProgramError
+from crasp.base.alphabet import quote, symbol_fault, unquote
+from crasp.base.errors import ProgramError
+from crasp.base.graphs import postorder
+from crasp.base.text import closest, composed, shortened, visible
 from crasp.language import dialects, positions
 from crasp.language import nodes as n
 from crasp.language.chains import Item, read_chain
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.language.listing import BadOutput, Listing
-from crasp.language.names import markup_in, next_symbol, plain_name, subscript, symbol_test, unquote
+from crasp.language.names import markup_in, next_symbol, plain_name, subscript, symbol_test
 from crasp.language.statements import Statement, split_statements
 from crasp.language.terms import Term, combine, leaf
 from crasp.language.types import BOOLEAN, Type
-from crasp.text import closest, composed, shortened, visible
 
 MAX_SOURCE = 5_000_000  # characters
 _MAX_DIAGNOSTICS = 10
@@ -147,7 +148,7 @@ class _Reader:
     def _expression(self, root: Tree[Token] | Token) -> Term:
         assert isinstance(root, Tree)
         items: dict[int, Item] = {}
-        for tree in n.postorder(root, lambda t: [c for c in t.children if isinstance(c, Tree)]):
+        for tree in postorder(root, lambda t: [c for c in t.children if isinstance(c, Tree)]):
             parts = [items.pop(id(child), child) for child in tree.children]
             items[id(tree)] = self._item(tree.data, parts)
         term = items[id(root)]

@@ -8,13 +8,13 @@ from itertools import pairwise
 
 from lark import Token
 
+from crasp.base.text import shortened
 from crasp.language import nodes as n
-from crasp.language.chains import RELATIONS, Counter
+from crasp.language.chains import RELATIONS, CountPrefix
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.language.statements import RANGES
 from crasp.language.terms import Term, combine, leaf
 from crasp.language.types import MAX_DIGITS, TOO_LARGE
-from crasp.text import shortened
 
 _MIRRORED = {"<": ">", "<=": ">=", "=": "=", ">=": "<=", ">": "<"}
 
@@ -25,10 +25,10 @@ def integer(token: Token) -> int:
     return int(token)
 
 
-def bounded_counter(tokens: list[Token], span: Span) -> Counter:
+def bounded_counter(tokens: list[Token], span: Span) -> CountPrefix:
     """`#`, or `#[…]` with chains of comparisons between i and j, as bounds on i − j."""
     if len(tokens) == 1:
-        return Counter(span)
+        return CountPrefix(span)
     positions: list[tuple[str, int]] = []
     relations: list[str] = []
     for before, token in pairwise(tokens[1:-1]):
@@ -50,7 +50,7 @@ def bounded_counter(tokens: list[Token], span: Span) -> Counter:
             lower.append(bound + (relation == ">"))
         if relation in ("<", "<=", "="):
             upper.append(bound - (relation == "<"))
-    return Counter(span, max(lower, default=-1), min(upper, default=None))
+    return CountPrefix(span, max(lower, default=-1), min(upper, default=None))
 
 
 def predecessor(name: Token) -> int | None:
@@ -59,16 +59,16 @@ def predecessor(name: Token) -> int | None:
     return match and int(match[1] or 1)
 
 
-def named_counter(name: Token, span: Span) -> Counter:
+def named_counter(name: Token, span: Span) -> CountPrefix:
     distance = predecessor(name)
     if distance is None:
         raise Diagnostic(name, f"unknown range {shortened(name)}", f"{RANGES}, or [pred], [pred4]")
-    return Counter(span, distance, distance)
+    return CountPrefix(span, distance, distance)
 
 
-def back_counter(tokens: list[Token], span: Span) -> Counter:
+def back_counter(tokens: list[Token], span: Span) -> CountPrefix:
     """`#<(s)` and `#<(s,e)` of ALPHABET: files."""
-    return Counter(span, integer(tokens[1]), integer(tokens[-2]))
+    return CountPrefix(span, integer(tokens[1]), integer(tokens[-2]))
 
 
 def periodic(tokens: list[Token], span: Span, from_zero: bool) -> Term:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import assert_never
 
-from crasp.alphabet import quote
+from crasp.base.alphabet import quote
+from crasp.base.text import padded, visible, width
 from crasp.language import nodes as n
 from crasp.language.listing import Listing
 from crasp.language.names import symbol_test
-from crasp.text import padded, visible, width
 
 # How tightly each form binds. A count is bracketed wherever an operator could follow its body.
 _COUNT, _CONDITIONAL, _OR, _AND, _NOT, _COMPARE, _SUM, _PRODUCT, _NEGATE, _ATOM = range(10)

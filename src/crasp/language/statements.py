@@ -9,10 +9,10 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
+from crasp.base.text import shortened
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.language.names import plain_name
 from crasp.language.types import MAX_NESTING, TOO_DEEP
-from crasp.text import shortened
 
 MAX_TOKENS = 500_000
 

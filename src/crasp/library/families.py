@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 
-from crasp.alphabet_text import symbols_of
-from crasp.builder import Builder
-from crasp.errors import ProgramError
-from crasp.expressions import Expression, count, symbol
-from crasp.program import Program
-from crasp.text import shortened
+from crasp.base.alphabet_text import symbols_of
+from crasp.base.errors import ProgramError
+from crasp.base.text import shortened
+from crasp.program.builder import Builder
+from crasp.program.expressions import Expression, count, symbol
+from crasp.program.program import Program
 
 MAX_BLOCKS = 20_000
 

@@ -1,7 +1,8 @@
 """RASP, in RASPy's notation and the paper's, and the reader of `.rasp` files."""
 
-from crasp.errors import RaspError
+from crasp.base.errors import RaspError
 from crasp.rasp import library
+from crasp.rasp.c_rasp import from_crasp
 from crasp.rasp.drawing import draw
 from crasp.rasp.expressions import (
     Key,
@@ -23,7 +24,6 @@ from crasp.rasp.expressions import sequence as toseq
 from crasp.rasp.results import RaspTrace, Sel, Seq
 from crasp.rasp.source.loading import Definitions, load, parse
 from crasp.rasp.tracr import from_tracr
-from crasp.rasp.translation import from_crasp
 
 identity = tokens
 draw_all = draw_sel = draw

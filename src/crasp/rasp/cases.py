@@ -17,7 +17,7 @@ Case = dict[Hashable, tuple[int, ...]]
 """The run of outcomes that is left for each of some variables."""
 
 
-class Test(NamedTuple):
+class Condition(NamedTuple):
     """True for some of a variable's outcomes."""
 
     variable: Hashable
@@ -25,8 +25,8 @@ class Test(NamedTuple):
     holds: Collection[int]
 
     @staticmethod
-    def of_order(variable: Hashable, relation: str) -> Test:
-        return Test(variable, ORDER, [x for x in ORDER if RELATIONS[relation](x, 0)])
+    def of_order(variable: Hashable, relation: str) -> Condition:
+        return Condition(variable, ORDER, [x for x in ORDER if RELATIONS[relation](x, 0)])
 
 
 class Connective(NamedTuple):
@@ -34,7 +34,7 @@ class Connective(NamedTuple):
     operands: Sequence[int]
 
 
-Part = Test | Connective
+Part = Condition | Connective
 
 
 def split(parts: Sequence[Part]) -> list[Case] | None:
@@ -52,11 +52,11 @@ def split(parts: Sequence[Part]) -> list[Case] | None:
     return cases
 
 
-def _open(parts: Sequence[Part], case: Case) -> Test | bool:
+def _open(parts: Sequence[Part], case: Case) -> Condition | bool:
     """The value in this case, or else a test that it still depends on."""
-    values: list[Test | bool] = []
+    values: list[Condition | bool] = []
     for part in parts:
-        if isinstance(part, Test):
+        if isinstance(part, Condition):
             found = {x in part.holds for x in case.get(part.variable, part.outcomes)}
             values.append(found.pop() if len(found) == 1 else part)
             continue

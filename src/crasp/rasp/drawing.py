@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from crasp.errors import RaspError
+from crasp.base.errors import RaspError
 from crasp.rasp.expressions import EXAMPLE, Input, Key, Query, Selector, SOp, raw
 from crasp.rasp.results import RaspTrace, Sel, Seq
 

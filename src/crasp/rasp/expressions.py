@@ -6,15 +6,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from typing import Any, NoReturn, Self, cast
 
-from crasp.errors import RaspError
-from crasp.judge import natural
+from crasp.base.errors import RaspError, natural
+from crasp.base.text import shortened
 from crasp.rasp import forms as f
 from crasp.rasp import structure
 from crasp.rasp.evaluation import evaluate
 from crasp.rasp.plan import Plan
 from crasp.rasp.results import RaspTrace, Sel, Seq
 from crasp.rasp.scalars import RELATIONS, plain
-from crasp.text import shortened
 
 EXAMPLE = "hello"
 Input = Iterable[f.Value]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from crasp.errors import RaspError
+from crasp.base.errors import RaspError
 from crasp.rasp.expressions import (
     Operand,
     SOp,

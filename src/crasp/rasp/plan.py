@@ -9,12 +9,12 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
-from crasp.errors import RaspError
+from crasp.base.errors import RaspError
+from crasp.base.graphs import postorder
+from crasp.base.text import shortened
 from crasp.language.names import fresh
-from crasp.language.nodes import postorder
 from crasp.rasp import forms as f
 from crasp.rasp.scalars import OPERATORS
-from crasp.text import shortened
 
 _DESCRIBED, _LISTED = 3, 6  # levels of an expression that a message shows, and a listing
 _PREFIXES = {"~": "~", "not": "~", "neg": "-", "pos": "+"}

@@ -8,12 +8,12 @@ from functools import cached_property
 from math import isfinite
 from typing import Any
 
-from crasp.errors import RaspError, UnknownName
+from crasp.base.errors import RaspError, UnknownName
+from crasp.network.slots import Slot
 from crasp.rasp.evaluation import evaluate
 from crasp.rasp.forms import Value
 from crasp.rasp.plan import Fault, Plan
 from crasp.rasp.scalars import text
-from crasp.transformer.residual import Slot
 
 MAX_MATRIX = 5000  # tokens, for a selector that is written out
 

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial, partialmethod
 
+from crasp.base.text import shortened
 from crasp.rasp.forms import Reduction, Value
-from crasp.text import shortened
 
 MAX_BITS = 10_000  # of a product or a power of integers
 MAX_ITEMS = 10_000_000  # of a string or a list that an operator makes

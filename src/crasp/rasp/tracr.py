@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from crasp.errors import RaspError
-from crasp.language.nodes import postorder
+from crasp.base.errors import RaspError
+from crasp.base.graphs import postorder
 from crasp.rasp import forms as f
 from crasp.rasp import library
 from crasp.rasp.expressions import (

@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crasp.text import shortened, visible
+from crasp.base.text import shortened, visible
 
 PAGE = 40  # positions in one table
 MAX_MAP = 512  # positions in an attention map

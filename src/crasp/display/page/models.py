@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from crasp.base.arrays import Matrix
+from crasp.base.text import counted
 from crasp.display.page.markup import MAX_MAP, Html, Line, attention_map, joined, tag
-from crasp.text import counted
-from crasp.transformer.base import Transformer
-from crasp.transformer.olmo import Matrix
-from crasp.transformer.patterns import attention_patterns
-from crasp.transformer.residual import Slot
+from crasp.models.base import BaseModel
+from crasp.network.slots import Slot
+from crasp.targets.olmo2.patterns import attention_patterns
 
 MAX_SLOTS = 300
 MAX_MAPS = 24
 
 
-def summary(model: Transformer) -> str:
+def summary(model: BaseModel) -> str:
     shape, longest = model.network.shape, model.exact_lengths.float32
     return (
         f"OLMo 2 with {counted(shape.layers, 'layer')}, width {shape.width:,} and "
@@ -25,14 +25,14 @@ def summary(model: Transformer) -> str:
     )
 
 
-def shown_slots(model: Transformer, guard: bool = False) -> list[Slot]:
+def shown_slots(model: BaseModel, guard: bool = False) -> list[Slot]:
     """In the order in which they are written. A large model shows those with names first."""
     slots = [slot for slot in model.slots if guard or not slot.guard]
     slots = sorted(slots, key=lambda slot: not slot.rows)[:MAX_SLOTS]
     return sorted(slots, key=lambda slot: (slot.written, slot.dimension))
 
 
-def layout(model: Transformer) -> Html:
+def layout(model: BaseModel) -> Html:
     writers: dict[str, list[Html]] = {}
     for slot in sorted(shown_slots(model, guard=True), key=lambda slot: slot.guard):
         chip = tag(
@@ -52,7 +52,7 @@ class Activity:
     The guard is left out of both, as it does the same in every model.
     """
 
-    def __init__(self, model: Transformer, tokens: Sequence[Any], symbols: Sequence[str]) -> None:
+    def __init__(self, model: BaseModel, tokens: Sequence[Any], symbols: Sequence[str]) -> None:
         slots, network = shown_slots(model), model.network
         labels = ["BOS", *symbols, *["EOS"] * model.vocabulary.closing]
         values: dict[Slot, list[float]] = {slot: [] for slot in slots}

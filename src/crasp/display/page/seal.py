@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 
-from crasp.errors import CraspError
-from crasp.text import visible
+from crasp.base.errors import CraspError
+from crasp.base.text import visible
 
 _OPENING = b"<!-- Written by crasp. SHA-256 of the above: "
 

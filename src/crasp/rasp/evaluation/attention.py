@@ -9,10 +9,10 @@ from itertools import repeat
 
 import numpy as np
 
+from crasp.base.arrays import Array
 from crasp.rasp import forms as f
 from crasp.rasp.evaluation.columns import (
     LIMIT,
-    Array,
     Coded,
     Column,
     Numbers,

@@ -6,15 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from crasp.base.arrays import Array
 from crasp.rasp.forms import Value
 from crasp.rasp.scalars import EXACT, plain, settled
 
-Array = NDArray[Any]
 LIMIT = 2**62
 
 

@@ -6,15 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from crasp.rasp.evaluation.columns import (
-    LIMIT,
-    Array,
-    Column,
-    Numbers,
-    chosen,
-    distinct,
-    tabled,
-)
+from crasp.base.arrays import Array
+from crasp.rasp.evaluation.columns import LIMIT, Column, Numbers, chosen, distinct, tabled
 from crasp.rasp.evaluation.short import mapped
 from crasp.rasp.forms import Value
 from crasp.rasp.plan import Fault

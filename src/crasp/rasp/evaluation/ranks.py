@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from crasp.rasp.evaluation.columns import Array, Coded, Column, Numbers
+from crasp.base.arrays import Array
+from crasp.rasp.evaluation.columns import Coded, Column, Numbers
 from crasp.rasp.forms import Value
 from crasp.rasp.scalars import EXACT
 

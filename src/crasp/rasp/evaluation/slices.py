@@ -15,10 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crasp.language.nodes import postorder
+from crasp.base.arrays import Array
+from crasp.base.graphs import postorder
 from crasp.rasp import cases
 from crasp.rasp import forms as f
-from crasp.rasp.evaluation.columns import LIMIT, Array, Column, distinct, is_constant
+from crasp.rasp.evaluation.columns import LIMIT, Column, distinct, is_constant
 from crasp.rasp.evaluation.elementwise import apply, tabulate, truth
 from crasp.rasp.evaluation.ranks import Ranks, Unranked
 from crasp.rasp.evaluation.short import tester
@@ -97,9 +98,9 @@ class _Splitter:
         parts: list[cases.Part] = []
         for part in self.parts:
             if part in self.masks:
-                parts.append(cases.Test(part, cases.TRUTH, [1]))
+                parts.append(cases.Condition(part, cases.TRUTH, [1]))
             elif isinstance(part.node, f.Select):
-                parts.append(cases.Test.of_order(part.columns, str(part.node.test)))
+                parts.append(cases.Condition.of_order(part.columns, str(part.node.test)))
             else:
                 parts.append(
                     cases.Connective(part.node.operator, [places[x] for x in part.operands])

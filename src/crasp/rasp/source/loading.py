@@ -6,11 +6,12 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from crasp.errors import ProgramError, RaspError, UnknownName
+from crasp.base.errors import ProgramError, RaspError, UnknownName
+from crasp.base.files import PathLike, open_text, path_text
+from crasp.base.text import composed, shortened, visible
 from crasp.language.parser import MAX_SOURCE
 from crasp.rasp.expressions import SOp
 from crasp.rasp.forms import Value
-from crasp.text import PathLike, composed, open_text, path_text, shortened, visible
 
 if TYPE_CHECKING:
     from crasp.rasp.source.reader import Reader, Session
@@ -76,7 +77,7 @@ def _loaded(name: str, reader: Reader) -> dict[str, Value]:
 def _read(path: str, session: Session) -> dict[str, Value]:
     if (real := os.path.realpath(path)) in session.reading:
         raise RaspError(f"{visible(path)} loads itself")
-    with open_text(path, path) as stream:
+    with open_text(path) as stream:
         text = composed(stream.read(MAX_SOURCE + 1))
     session.steps += len(text) // 10
     session.reading.append(real)

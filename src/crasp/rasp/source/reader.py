@@ -15,14 +15,14 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
-from crasp.errors import CraspError, ProgramError, RaspError
+from crasp.base.errors import CraspError, ProgramError, RaspError
+from crasp.base.text import closest, counted, shortened
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.rasp.expressions import EXAMPLE, Selector, SOp, where
 from crasp.rasp.forms import Value
 from crasp.rasp.scalars import plain
 from crasp.rasp.source import standard
-from crasp.rasp.source.standard import FIXED, STANDARD, Relation, is_atom, kind, operand
-from crasp.text import closest, counted, shortened
+from crasp.rasp.source.standard import FIXED, STANDARD, BareRelation, is_atom, kind, operand
 
 MAX_STEPS = 3_000_000
 MAX_DIGITS = 1000
@@ -30,7 +30,7 @@ MAX_DIGITS = 1000
 _SIGNATURES = {x: inspect.signature(x) for x in STANDARD.values() if isinstance(x, FunctionType)}
 
 Scope = ChainMap[str, Value]
-Syntax = Tree[Token] | Token
+ParseNode = Tree[Token] | Token
 
 
 class Unfinished(ProgramError):
@@ -86,12 +86,12 @@ class Reader:
             message = Diagnostic(Span(at, at + 1), found, hint).render(self.text, self.label)
             raise (Unfinished if found.endswith("early") else ProgramError)(message) from None
 
-    def _error(self, place: Syntax, message: str, hint: str = "") -> ProgramError:
+    def _error(self, place: ParseNode, message: str, hint: str = "") -> ProgramError:
         meta: Any = place if isinstance(place, Token) else place.meta
         span = Span(meta.start_pos, meta.end_pos)
         return ProgramError(Diagnostic(span, message, hint).render(self.text, self.label))
 
-    def _at(self, place: Syntax, function: Callable[..., Value], *arguments: Value) -> Value:
+    def _at(self, place: ParseNode, function: Callable[..., Value], *arguments: Value) -> Value:
         """Call a function on a user's values, and blame this place if they do not suit it."""
         try:
             result = function(*arguments)
@@ -102,7 +102,7 @@ class Reader:
         self.session.steps += len(result) // 100 if isinstance(result, list | str) else 0
         return result
 
-    def _statement(self, node: Syntax, scope: Scope) -> Iterator[tuple[str | None, Value]]:
+    def _statement(self, node: ParseNode, scope: Scope) -> Iterator[tuple[str | None, Value]]:
         if isinstance(node, Token):
             if node.type == "EXAMPLE":
                 start = (node.start_pos or 0) + node.index("example") + len("example")
@@ -172,7 +172,7 @@ class Reader:
                 scope[str(name)] = each.name(str(name))
         return [(str(name), scope[name]) for name in targets]
 
-    def _items(self, node: Syntax, scope: Scope) -> Iterator[Value]:
+    def _items(self, node: ParseNode, scope: Scope) -> Iterator[Value]:
         if not isinstance(items := self._value(node, scope), list | dict):
             raise self._error(node, f"for goes over a list or a dictionary, not {kind(items)}")
         for item in items:
@@ -183,12 +183,12 @@ class Reader:
         values = [self._value(child, scope) for child in node.children]
         return values[0] if len(values) == 1 else values
 
-    def _step(self, node: Syntax) -> None:
+    def _step(self, node: ParseNode) -> None:
         self.session.steps += 1
         if self.session.steps > MAX_STEPS:
             raise self._error(node, f"reading the program passes the limit of {MAX_STEPS:,} steps")
 
-    def _value(self, node: Syntax, scope: Scope) -> Value:
+    def _value(self, node: ParseNode, scope: Scope) -> Value:
         self._step(node)
         if isinstance(node, Token):
             return self._leaf(node, scope)
@@ -230,7 +230,7 @@ class Reader:
             case "STRING":
                 return token[1:-1]
             case "RELATION":
-                return Relation(token)
+                return BareRelation(token)
             case "NUMBER" if len(token) > MAX_DIGITS:
                 raise self._error(token, f"a number may have at most {MAX_DIGITS:,} digits")
             case "NUMBER":

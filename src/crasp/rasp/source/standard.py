@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from crasp.errors import RaspError
+from crasp.base.errors import RaspError
 from crasp.rasp import expressions as e
 from crasp.rasp import forms, library
 from crasp.rasp.expressions import Selector, SOp, indices, key, query
@@ -16,13 +16,13 @@ from crasp.rasp.scalars import EXACT, OPERATORS, plain
 MAX_RANGE = 1_000_000
 
 
-class Relation(str):
+class BareRelation(str):
     """A comparison that is written alone, as the last argument of `select`."""
 
 
 def kind(value: Value) -> str:
     kinds = {SOp: "a sequence", Selector: "a selector", list: "a list", dict: "a dictionary"}
-    kinds |= {Relation: "a comparison", str: "a string", Seq: "a result"}
+    kinds |= {BareRelation: "a comparison", str: "a string", Seq: "a result"}
     found = next((name for type, name in kinds.items() if isinstance(value, type)), None)
     return found or ("a function" if callable(value) else "a number")
 
@@ -72,7 +72,7 @@ def item(whole: Value, index: Value) -> Value:
 def _applied(operator: str, *values: Value) -> Value:
     if any(isinstance(value, SOp) for value in values):
         return e.applied(operator, *map(operand, values))
-    if any(callable(value) or isinstance(value, Relation) for value in values):
+    if any(callable(value) or isinstance(value, BareRelation) for value in values):
         raise RaspError(f"{operator} cannot take {' and '.join(map(kind, values))}")
     return plain(OPERATORS[operator](*values))
 
@@ -92,7 +92,7 @@ def _contains(part: Value, whole: Value) -> Value:
 
 
 def _select(keys: Value, queries: Value, relation: Value) -> Selector:
-    if not isinstance(relation, Relation):
+    if not isinstance(relation, BareRelation):
         raise RaspError("the last argument of select is a comparison, such as == or <")
     return e.select(operand(keys), operand(queries), str(relation))
 

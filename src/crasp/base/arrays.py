@@ -1,0 +1,21 @@
+"""Names for NumPy's arrays, and sets as bit masks. Importing this loads NumPy."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Flags = NDArray[np.bool_]
+Integers = NDArray[np.int64]
+Matrix = NDArray[np.float32]
+Reals = NDArray[np.float64]
+
+
+def mask_of(flags: Flags) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def flags_of(mask: int, size: int) -> Flags:
+    data = np.frombuffer(mask.to_bytes(size // 8 + 1, "little"), np.uint8)
+    return np.unpackbits(data, count=size, bitorder="little").view(bool)

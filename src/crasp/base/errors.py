@@ -1,0 +1,62 @@
+"""The errors that a user can cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from numbers import Integral
+
+from crasp.base.text import shortened
+
+
+class CraspError(Exception):
+    """The base of every error that comes from a user's input."""
+
+
+class ProgramError(CraspError):
+    """A program that cannot be read or is not well typed."""
+
+
+class WordError(CraspError):
+    """A word that is not a sequence of the program's symbols, or is too long for a model."""
+
+
+class CompileError(CraspError):
+    """A program that cannot be compiled exactly."""
+
+
+class ModelError(CraspError):
+    """A model folder that cannot be read or written, or weights that give no verdict."""
+
+
+class GenerationError(CraspError):
+    """A generator that gets stuck or never ends, or a program that is not a generator."""
+
+
+class RegexError(CraspError):
+    """A pattern or an automaton that cannot be read, or is too large."""
+
+
+class RaspError(CraspError):
+    """A RASP expression that is misused, or that has no value on some input."""
+
+
+class UnknownName(CraspError, KeyError):
+    """A name that a trace, a program or a file lacks."""
+
+    def __init__(self, lack: str, name: object, known: Iterable[str]) -> None:
+        super().__init__(lack, name, list(known))
+
+    def __str__(self) -> str:
+        from crasp.base.text import closest, shortened
+
+        lack, name, known = self.args
+        guess = closest(str(name), known)
+        return f"{lack} {shortened(str(name))}" + (
+            f"; did you mean {shortened(guess)}?" if guess else ""
+        )
+
+
+def natural(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or not 0 <= int(value) < 2**63:
+        raise CraspError(f"{name} must be an integer, at least 0, not {shortened(repr(value))}")
+    return int(value)

@@ -1,0 +1,178 @@
+"""The words on which a C-RASP model is checked, with the interpreter's values on them.
+
+Short words and runs come first. A comparison that they do not take through its threshold, such as
+`#Q_a = 1000`, then gets a word of its own: a walk that keeps appending whichever block of symbols
+brings the compared count nearest to the value that has not been seen.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, product
+from typing import NamedTuple
+
+import numpy as np
+
+from crasp.base.arrays import Array
+from crasp.machine import operations as m
+from crasp.machine.loop import Loop, initial_values
+
+Codes = list[int]
+
+_EXHAUSTIVE_WORDS = 256
+_LONGEST = 64
+_BLOCKS, _STRIDE = 24, 6  # that a walk tries at each move, and the repeats that it judges them by
+_MOVES = 12
+_WALKS = 3  # positions of walks for each of short words
+_TAIL = 12  # random symbols after a walk, which vary the count about its threshold
+_EFFORT = 3  # symbols that are tried for each that is kept
+_CALL = 8  # the cost of running the interpreter, in symbols
+
+
+class Probes(NamedTuple):
+    """Words, and each operation's value at BOS and at each symbol of each word, end to end."""
+
+    words: list[Codes]
+    values: dict[int, Array]
+
+
+def probes(
+    machine: m.Machine, roots: Sequence[int], symbols: int, positions: int, longest: int
+) -> Probes:
+    """About so many positions of short words, and then walks of at most `longest` symbols.
+
+    The values are those of the roots, and of the counts that they compare.
+    """
+    tests = [x for k in roots if isinstance(x := machine.operations[k], m.Positive | m.Zero)]
+    generator, words = random.Random(0), list[Codes]()
+    left = positions
+    for word in _short_words(symbols, generator):
+        words.append(word)
+        if (left := left - len(word) - 1) <= 0:
+            break
+    recorder = _Recorder(machine, sorted({*roots, *(test.operand for test in tests)}))
+    values = recorder.values(words)
+    goals: dict[int, list[int]] = {}
+    for test in tests:
+        edge = (0, 1) if isinstance(test, m.Positive) else (0, 1, -1)
+        if missing := [x for x in edge if not (values[test.operand] == x).any()]:
+            goals[test.operand] = max(missing, goals.get(test.operand, []), key=len)
+    room = min(_WALKS * positions, longest - _TAIL)
+    if not goals or not (walks := _Walker(machine, goals, symbols, generator, room).run()):
+        return Probes(words, values)
+    further = recorder.values(walks)
+    return Probes(words + walks, {k: np.concatenate([values[k], further[k]]) for k in values})
+
+
+def _short_words(size: int, generator: random.Random) -> Iterator[Codes]:
+    """All the words of one length, mixed with words made of runs. Never ends."""
+    length = max(n for n in range(12) if size**n <= _EXHAUSTIVE_WORDS)
+    exhaustive = [list(word) for word in product(range(size), repeat=length)]
+    generator.shuffle(exhaustive)
+    while True:
+        word: Codes = []
+        order = sorted(generator.choices(range(size), k=min(size, 8)))
+        run = generator.choice([1, 2, 3, 5, 9, 20])
+        while len(word) < _LONGEST:
+            for code in order if generator.random() < 0.5 else [generator.randrange(size)]:
+                word += [code] * generator.choice([run, run, 1, run + 1])
+        yield word[:_LONGEST]
+        yield from exhaustive[-8:]
+        del exhaustive[-8:]
+
+
+class _Recorder:
+    def __init__(self, machine: m.Machine, roots: Sequence[int]) -> None:
+        self.roots, self.loop = roots, Loop(machine, roots, every_position=True)
+        self.at_start = initial_values(machine, roots)
+
+    def values(self, words: list[Codes]) -> dict[int, Array]:
+        loop, text = self.loop, list(chain.from_iterable(words))
+        ends = list(accumulate(map(len, words)))
+        flags = bytearray(loop.numeric.count(False) * len(text))
+        numbers = [0] * (loop.numeric.count(True) * len(text))
+        ring = bytearray(loop.ring_size(max(map(len, words))))
+        loop.python(text, ends, None, loop.start[:], ring, flags, numbers)
+        values: dict[int, Array] = {}
+        exact = np.int64 if len(text) <= loop.longest_in_int64 else object
+        for numeric, rows in enumerate([np.frombuffer(flags, bool), np.array(numbers, exact)]):
+            chosen = [k for k, kind in enumerate(loop.numeric) if kind == numeric]
+            first = np.array([self.at_start[k] for k in chosen], rows.dtype)[:, None]
+            table = np.insert(rows.reshape(len(chosen), len(text)), [0, *ends[:-1]], first, axis=1)
+            values |= {self.roots[k]: row for k, row in zip(chosen, table, strict=True)}
+        return values
+
+
+class _Place(NamedTuple):
+    """Where a walk is: its word, the interpreter's state, and the compared counts."""
+
+    word: Codes
+    state: list[int]
+    ring: bytearray
+    counts: list[int]
+
+
+class _Walker:
+    def __init__(
+        self,
+        machine: m.Machine,
+        goals: dict[int, list[int]],
+        symbols: int,
+        generator: random.Random,
+        positions: int,
+    ) -> None:
+        self.goals, self.generator, self.symbols = list(goals.values()), generator, symbols
+        self.loop = Loop(machine, list(goals), every_position=False)
+        self.room, self.work = positions, _EFFORT * max(positions, 2000)
+        tests = (machine.operations[index] for index in self.loop.needed)
+        codes = sorted({symbols - 1, *(x.code for x in tests if isinstance(x, m.Test))})
+        codes = generator.sample(codes, min(len(codes), _BLOCKS // 2))
+        pairs = [[a, b] for a in codes for b in codes if a != b]
+        self.blocks = ([[code] for code in codes] + pairs)[:_BLOCKS]
+        ring = bytearray(self.loop.ring_size(positions))
+        self.start = self._after(_Place([], self.loop.start, ring, []), [])
+
+    def run(self) -> list[Codes]:
+        """A walk goes on from the last one if it can, as a count may move only past a threshold."""
+        walks = [self.start]
+        for row, values in enumerate(self.goals):
+            for value in values:
+                if self.work <= 0:
+                    break
+                if found := self._reach(walks[-1], row, value):
+                    self.room -= len(found.word) - len(walks[-1].word)
+                    walks[-1] = found
+                elif walks[-1].word and (found := self._reach(self.start, row, value)):
+                    self.room -= len(found.word)
+                    walks.append(found)
+        symbols = range(self.symbols)
+        return [x.word + self.generator.choices(symbols, k=_TAIL) for x in walks if x.word]
+
+    def _reach(self, place: _Place, row: int, value: int) -> _Place | None:
+        longest = len(place.word) + self.room
+        for _ in range(_MOVES):
+            if not (gap := value - place.counts[row]):
+                return place
+            moves = []
+            for block in self.blocks:
+                once = self._after(place, block).counts[row] - place.counts[row]
+                pace = self._after(place, block * _STRIDE).counts[row] - place.counts[row]
+                moves.append((abs(gap - once), len(block), block))
+                if pace * gap > 0 and (repeats := gap * _STRIDE // pace):
+                    left = abs(gap - pace * repeats // _STRIDE)
+                    if len(place.word) + len(block) * repeats <= longest:
+                        moves.append((left, len(block) * repeats, block * repeats))
+            left, _, symbols = min(moves)
+            if left >= abs(gap) or self.work <= 0:
+                return None
+            place = self._after(place, symbols)._replace(word=place.word + symbols)
+        return None
+
+    def _after(self, place: _Place, symbols: Codes) -> _Place:
+        self.work -= len(symbols) + _CALL
+        moved = _Place(place.word, place.state[:], place.ring[:], [0] * len(self.goals))
+        self.loop.python(
+            symbols, (len(symbols),), None, moved.state, moved.ring, moved.counts, None
+        )
+        return moved

@@ -1,0 +1,158 @@
+"""Comparing each value that a C-RASP model stores with the interpreter's, on the probes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from crasp.base.arrays import Array
+from crasp.base.text import shortened
+from crasp.circuit.forms import LinearForm
+from crasp.compiler.c_rasp.check.probes import probes
+from crasp.compiler.c_rasp.logic import Boolean
+from crasp.compiler.c_rasp.translation import CraspTranslator
+from crasp.machine import operations as m
+from crasp.models.cursor import ModelCursor
+from crasp.models.model import Model
+from crasp.targets.olmo2.causal import Layout
+from crasp.targets.olmo2.readback import Recording, fault
+from crasp.targets.olmo2.runtime import Memory, unobserved
+
+_MOST_POSITIONS, _FEWEST_POSITIONS = 5000, 256
+_WORK = 15_000_000_000  # positions × parameters
+_VALUES = 600_000  # positions × the interpreter's operations
+
+
+class CraspCheck:
+    """Each row has a value at BOS and at each symbol of each word, end to end."""
+
+    def __init__(self, model: Model, layout: Layout, translator: CraspTranslator) -> None:
+        self.model, self.layout, self.translator = model, layout, translator
+        self.machine, self.logic = translator.machine, translator.logic
+        self.signals = layout.translation.signals
+        self.rows = {
+            self.machine.rows[name]: signal
+            for signal, names in layout.translation.rows.items()
+            for name in names
+        }
+        outputs = [self.machine.verdict, *self.machine.allowed]
+        self.booleans = {
+            index: boolean
+            for index, boolean in translator.booleans.items()
+            if not isinstance(self.machine.operations[index], m.History)
+        }
+        roots = sorted({*self.booleans, *self.rows, *outputs})
+        positions = min(_WORK // model.num_parameters, _VALUES // len(roots), _MOST_POSITIONS)
+        positions = max(positions, _FEWEST_POSITIONS)
+        symbols = len(model.alphabet) + (not model.encoding.declared)
+        self.words, self.expected = probes(
+            self.machine, roots, symbols, positions, model.exact_lengths.float32
+        )
+        self.outputs = np.array([self.expected[index] for index in outputs])
+        self.tokens = ModelCursor(model).tokens(self.words)
+        self.values: dict[int, Array] = {}
+        self._literals: dict[int, Array | None] = {}
+        self._masks: dict[int, Array] = {}
+
+    def check(self) -> None:
+        self._run()
+        for index, boolean in self.booleans.items():
+            if (found := self._boolean(boolean)) is not None:
+                self._require(found == self.expected[index], self.machine.origins[index])
+        self._check_compared_counts()
+        for signal, literal in self.logic.margins.items():
+            if (
+                signal in self.signals
+                and (value := self._form(self.logic.against(literal))) is not None
+            ):
+                self._require(_near(self.values[signal], np.maximum(2 * value - 1, 0)), signal)
+        for boolean, form in self.logic.forms.items():
+            found, stored = self._boolean(boolean), self._form(form)
+            if found is not None and stored is not None and form:
+                self._require(stored == found, form[-1][0])
+        for signal, _ in self.translator.foreign:
+            self._require(self.values[signal] == 0, signal)
+        for index, signal in self.rows.items():
+            self._require(_near(self.values[signal], self.expected[index]), signal)
+        outputs = ModelCursor(self.model).outputs_of(self._streams)
+        self._require((outputs == self.outputs).all(axis=0), "the output")
+        self._check_foreign_symbol()
+
+    def _run(self) -> None:
+        recording = Recording(self.layout)
+        self._streams = list(self.model.whole_runtime.streams(self.tokens, Memory(), recording))
+        self.values = recording.values()
+
+    def _check_compared_counts(self) -> None:
+        """This holds at any distance from a threshold, so it also covers those out of reach."""
+        starts = np.flatnonzero(self.tokens == self.model.vocabulary.bos)
+        position = np.arange(len(self.tokens)) - np.repeat(starts, [len(x) + 1 for x in self.words])
+        for index, cases in self.translator.compared.items():
+            (count,) = m.operands(self.machine.operations[index])
+            for conditions, form, late in cases:
+                applies = [x for x in map(self._boolean, conditions) if x is not None]
+                if len(applies) == len(conditions) and (value := self._form(form)) is not None:
+                    value += sum(np.sign(n) * np.maximum(abs(n) - position, 0) for n in late)
+                    right = _near(value, self.expected[count]) | ~np.all(applies, axis=0)
+                    self._require(right, self.machine.origins[index])
+
+    def _check_foreign_symbol(self) -> None:
+        if self.model.encoding.declared:
+            other = self.model.encoding.other
+            words = [[*word[:cut], other, *word[cut:8]] for cut, word in enumerate(self.words[:8])]
+            cursor = ModelCursor(self.model)
+            streams = self.model.whole_runtime.streams(cursor.tokens(words), Memory(), unobserved)
+            past = np.concatenate([np.cumsum([0, *word] == np.int64(other)) > 0 for word in words])
+            if cursor.outputs_of(streams)[:, past].any():
+                raise fault("the model gives an answer after a symbol outside the alphabet")
+
+    def _form(self, form: LinearForm) -> Array | None:
+        """None if the model has no need of some signal in it."""
+        total = np.zeros(len(self.tokens))
+        for signal, coefficient in form:
+            if signal not in self.values:
+                return None
+            total += self.values[signal] * np.float64(coefficient)
+        return total
+
+    def _boolean(self, boolean: Boolean) -> Array | None:
+        total = np.zeros(len(self.tokens), np.int64)
+        for (mask, literals), coefficient in boolean:
+            holds = self._mask(mask)
+            for literal in literals:
+                if literal not in self._literals:
+                    value = self._form(self.logic.atoms[literal >> 1].form)
+                    self._literals[literal] = (
+                        None if value is None else (value > 0.5) != literal % 2
+                    )
+                if (truth := self._literals[literal]) is None:
+                    return None
+                holds = holds & truth
+            total += coefficient * holds
+        return total.astype(bool)
+
+    def _mask(self, mask: int) -> Array:
+        if mask not in self._masks:
+            vocabulary = self.model.vocabulary
+            bits = np.frombuffer(mask.to_bytes(vocabulary.bos // 8 + 1, "little"), np.uint8)
+            by_token = np.roll(np.unpackbits(bits, count=vocabulary.bos + 1, bitorder="little"), -1)
+            self._masks[mask] = by_token[self.tokens] != 0
+        return self._masks[mask]
+
+    def _require(self, right: Array, part: int | str) -> None:
+        if right.all():
+            return
+        name = part if isinstance(part, str) else self.signals[part].name
+        prefixes = [(end, word) for word in self.words for end in range(len(word) + 1)]
+        end, word = min(prefixes[index] for index in np.flatnonzero(~right))
+        shown = self.model.encoding.join(self.model.vocabulary.tokens[x] for x in word[:end])
+        raise fault(
+            f"the model and the interpreter disagree about {shortened(name)} on "
+            f"{shortened(repr(shown), 400)}"
+        )
+
+
+def _near(found: Array, expected: Array) -> Array:
+    """Equal as integers, but for the rounding of a large prefix sum."""
+    expected = expected.astype(float)
+    near: Array = abs(found - expected) < 0.25 + abs(expected) * 2**-21
+    return near

@@ -1,0 +1,192 @@
+"""From the counter machine to a circuit."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_
+from typing import assert_never
+
+from crasp.base.errors import CompileError
+from crasp.base.linear import weighted
+from crasp.base.text import shortened
+from crasp.circuit.forms import BOS, UNIT, LinearForm, complement, single
+from crasp.circuit.signals import MAX_SIGNALS, Attended, Signal, live, read_by
+from crasp.compiler.c_rasp.builder import CraspBuilder
+from crasp.compiler.c_rasp.counts import Compared, Counts, SymbolicCount, TooManyCases
+from crasp.compiler.c_rasp.guard import add_guard
+from crasp.compiler.c_rasp.logic import Boolean, Logic
+from crasp.compiler.c_rasp.positions import PositionalPredicates
+from crasp.machine import operations as m
+from crasp.network.limits import ExactLengths
+from crasp.network.vocabulary import ACCEPT, ERROR, REJECT, Vocabulary
+
+MIN_EXACT_LENGTH = 256
+_CASES, _CASES_EACH = 20_000, 4  # a program's budget of cases, and more for each operation
+_VERDICT = 32
+_BANNED = 2**30  # still gives probability 0 after the final norm has shrunk it
+_ALARM = 2**64  # lifts the faintest alarm above every other logit
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """The signals that are needed, each after its inputs, and each token's logit.
+
+    `rows` gives the rows of the trace that a signal holds. `kept` signals are never erased, and
+    `pinned` ones are computed as early as possible. `loud` ones are always erased, as the final
+    norm would shrink the logits by them. The `guard` only decides whether to answer `<error>`.
+    """
+
+    signals: dict[int, Signal]
+    logits: dict[int, LinearForm]
+    rows: dict[int, list[str]]
+    kept: frozenset[int]
+    pinned: frozenset[int]
+    exact: ExactLengths
+    loud: frozenset[int] = frozenset()
+    guard: frozenset[int] = frozenset()
+
+
+def translate(
+    machine: m.Machine, vocabulary: Vocabulary, keep: bool
+) -> tuple[Circuit, CraspTranslator]:
+    outputs = machine.allowed or (machine.verdict,)
+    needed = machine.needed([*outputs, *(machine.rows.values() if keep else ())])
+    try:
+        translator = CraspTranslator(
+            machine, vocabulary, needed, _CASES + _CASES_EACH * len(needed)
+        )
+    except TooManyCases:
+        translator = CraspTranslator(machine, vocabulary, needed, None)
+    builder = translator.builder
+    logits = translator.logits(outputs)
+    rows = translator.rows(keep)
+    roots = {*read_by(logits.values()), *(rows if keep else ())}
+
+    program = live(builder.signals, roots)
+    exact = _exact_lengths(program)
+    drift: LinearForm = ()
+    if translator.positions.is_periodic and exact.bfloat16 is not None:
+        drift = translator.positions.cast_check()
+        exact = _exact_lengths(live(builder.signals, roots | read_by([drift])))
+    guard = add_guard(builder, exact, any(isinstance(x.source, Attended) for x in program.values()))
+    error = vocabulary.ids[ERROR]
+    logits[error] = weighted((logits.get(error, ()), 1), (guard.alarm, _ALARM), (drift, _ALARM))
+    roots |= read_by([guard.alarm, drift])
+
+    signals = live(builder.signals, roots)
+    held = {signal: names for signal, names in rows.items() if signal in program}
+    pinned = frozenset([*guard.early, *(rows if keep else ())])
+    guarding = frozenset(signals.keys() - program.keys() - {BOS})
+    kept = frozenset(roots)
+    return Circuit(signals, logits, held, kept, pinned, exact, guard.loud, guarding), translator
+
+
+class CraspTranslator:
+    def __init__(
+        self, machine: m.Machine, vocabulary: Vocabulary, needed: list[int], cases: int | None
+    ) -> None:
+        self.machine, self.vocabulary = machine, vocabulary
+        self.builder = CraspBuilder(vocabulary.alphabet)
+        self.logic = Logic(self.builder)
+        self.counts = Counts(self.logic, cases)
+        self.positions = PositionalPredicates(self.counts)
+        self.names = {index: name for name, index in reversed(list(machine.names.items()))}
+        self.booleans: dict[int, Boolean] = {}
+        self.numbers: dict[int, SymbolicCount] = {}
+        self.foreign: LinearForm = ()  # the symbols so far that are outside a declared alphabet
+        self.compared: dict[int, list[Compared]] = defaultdict(list)
+        for index in needed:
+            self._add(index)
+
+    def _add(self, index: int) -> None:
+        logic, counts, booleans, numbers = self.logic, self.counts, self.booleans, self.numbers
+        self.builder.origin = self.machine.origins[index]
+        operation = self.machine.operations[index]
+        match operation:
+            case m.Test(code):
+                booleans[index] = logic.tokens(2 << code)
+            case m.Phase(period, residue):
+                booleans[index] = self.positions.phase(period, residue)
+            case m.Negation(operand):
+                booleans[index] = logic.negation(booleans[operand])
+            case m.All(operands):
+                booleans[index] = logic.all(booleans[operand] for operand in operands)
+            case m.Positive(operand) | m.Zero(operand):
+                zero = isinstance(operation, m.Zero)
+                booleans[index] = counts.compare(numbers[operand], zero, self.compared[index])
+            case m.History(formula):
+                booleans[index] = booleans[formula]
+            case m.Delay(history, distance):
+                booleans[index] = self.positions.delay(booleans[history], distance)
+            case m.Counter(formula):
+                numbers[index] = counts.counter(booleans[formula])
+                form = logic.form(booleans[formula])
+                if index in self.names and len(form) == 1:
+                    self.builder.count_names.setdefault(form[0][0], self.names[index])
+            case m.Before(counter):
+                (formula,) = m.operands(self.machine.operations[counter])
+                numbers[index] = counts.before(booleans[formula])
+            case m.Linear(terms, constant):
+                numbers[index] = counts.linear([(numbers[x], k) for x, k in terms], constant)
+            case m.Choice(condition, first, second):
+                numbers[index] = counts.choice(booleans[condition], numbers[first], numbers[second])
+            case m.Given():
+                raise AssertionError("only traces have given rows")
+            case _:
+                assert_never(operation)
+        if index in self.names and index in booleans:
+            logic.names.setdefault(booleans[index], self.names[index])
+        if len(self.builder.signals) > MAX_SIGNALS:
+            raise CompileError(
+                f"the model is too large: by {shortened(self.builder.origin)} it needs more than "
+                f"{MAX_SIGNALS:,} intermediate values, which is the limit"
+            )
+
+    def logits(self, outputs: Iterable[int]) -> dict[int, LinearForm]:
+        vocabulary, builder = self.vocabulary, self.builder
+        forms = [self.logic.form(self.booleans[output]) for output in outputs]
+        if vocabulary.alphabet.declared:
+            self.foreign = single(
+                builder.prefix_sum(single(builder.indicator(2 << vocabulary.unknown)))
+            )
+        if not vocabulary.generator:
+            return {
+                vocabulary.ids[ACCEPT]: weighted((forms[0], _VERDICT)),
+                vocabulary.ids[REJECT]: weighted(
+                    (complement(forms[0]), _VERDICT), (self.foreign, 2 * _VERDICT)
+                ),
+            }
+        # Allowed tokens are at exactly 0. The error token leads only if there is none.
+        logits = dict.fromkeys(range(len(vocabulary.tokens)), weighted((UNIT, -_BANNED)))
+        for token, form in zip(vocabulary.next_tokens, forms, strict=True):
+            logits[token] = weighted((complement(form), -_BANNED))
+        logits[vocabulary.ids[ERROR]] = weighted((UNIT, -_BANNED // 2), (self.foreign, _BANNED))
+        return logits
+
+    def rows(self, keep: bool) -> dict[int, list[str]]:
+        """The signal that would hold each row. Only to keep them is it worth any neurons."""
+        rows: dict[int, list[str]] = defaultdict(list)
+        for name, index in self.machine.rows.items():
+            self.builder.origin = name
+            signal = None
+            if index in self.booleans:
+                signal = self.logic.holder(self.booleans[index], create=keep)
+            elif index in self.numbers:
+                signal = self.counts.holder(self.numbers[index], create=keep)
+            if signal is not None:
+                rows[signal].append(name)
+        return rows
+
+
+def _exact_lengths(signals: dict[int, Signal]) -> ExactLengths:
+    worst = min(signals.values(), key=lambda signal: signal.exact.float32)
+    if worst.exact.float32 < MIN_EXACT_LENGTH:
+        raise CompileError(
+            f"{shortened(worst.origin)} cannot be compiled exactly: its coefficients or constants "
+            f"are so large that sums pass 2**24, where float32 starts to round, within "
+            f"{MIN_EXACT_LENGTH} symbols. Use smaller numbers; the interpreter can still run it."
+        )
+    return reduce(and_, (signal.exact for signal in signals.values()))

@@ -1,0 +1,253 @@
+"""Balanced, labelled words. docs/data.md states their distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from crasp.base.alphabet import Alphabet, describe_stand_ins
+from crasp.base.arrays import Integers
+from crasp.base.errors import CraspError, GenerationError, natural
+from crasp.base.text import counted, shortened
+from crasp.datasets.paths import PathCounts
+from crasp.program.program import Program
+from crasp.states.claims import Claim
+from crasp.states.product import Product
+
+MAX_LENGTH = 5000
+MAX_SYMBOLS = 500_000_000  # that `sample` holds at once
+_BATCH = 4_000_000  # symbols
+_PROBED = 5_000_000  # symbols of random words, from which it is judged where a class is common
+_EDITS = 60  # tried for one near miss
+_ROUNDS = 300  # of drawing random words until one is in the class
+
+Record = dict[str, Any]
+Lengths = int | range | tuple[int, int]
+
+
+class Dataset(list[Record]):
+    """The records. `notes` says which lengths have no word of a class, or none that was found."""
+
+    notes: tuple[str, ...] = ()
+
+
+def sample(
+    program: Program,
+    count: int = 1000,
+    lengths: Lengths | list[Lengths] = (0, 50),
+    *,
+    seed: int = 0,
+    positive: float = 0.5,
+    near_miss: float = 0.5,
+    prefixes: bool = False,
+    alphabet: Iterable[str] | None = None,
+) -> Dataset:
+    """`count` labelled words for each range of lengths, given as (least, greatest).
+
+    A share `positive` of them is accepted. Of the others, a share `near_miss` is one edit away from
+    an accepted word. With `prefixes`, a record also has the verdict on each non-empty prefix.
+    """
+    sampler = Sampler(program, count, lengths, seed, positive, near_miss, prefixes, alphabet)
+    if sum(count * (span[-1] + 100) for span in sampler.spans) > MAX_SYMBOLS:
+        raise CraspError("that is too many words to hold at once; `crasp sample` writes any number")
+    dataset = Dataset(sampler)
+    dataset.notes = tuple(sampler.notes)
+    return dataset
+
+
+class Sampler:
+    """Anything that can go wrong does so before the first record."""
+
+    def __init__(
+        self,
+        program: Program,
+        count: int,
+        lengths: Lengths | list[Lengths],
+        seed: int,
+        positive: float,
+        near_miss: float,
+        prefixes: bool,
+        alphabet: Iterable[str] | None,
+    ) -> None:
+        for name, share in (("positive", positive), ("near_miss", near_miss)):
+            if not (isinstance(share, Real) and 0 <= float(share) <= 1):
+                raise CraspError(f"{name} is a share from 0 to 1, not {shortened(repr(share))}")
+        if not isinstance(program, Program):
+            raise CraspError(f"sample takes a C-RASP Program, not {type(program).__name__}")
+        if alphabet is None and not program.alphabet:
+            raise CraspError("the program names no symbol; give an alphabet")
+        self.program, self.count = program, natural("count", count)
+        self.positive, self.near_miss, self.prefixes = positive, near_miss, prefixes
+        self.spans = list(map(_span, lengths if isinstance(lengths, list) else [lengths]))
+        if not self.spans:
+            raise CraspError("give at least one range of lengths")
+        self.symbols = Claim.of(
+            "empty", [program], program.alphabet if alphabet is None else alphabet
+        ).symbols
+        program.encoding.encode(self.symbols)
+        stand_ins = program.encoding.stand_ins(self.symbols)
+        self.symbols = tuple(stand_ins.get(symbol, symbol) for symbol in self.symbols)
+        self._encoding = Alphabet((*self.symbols, *program.alphabet), declared=True)
+        self._generator = np.random.default_rng(natural("seed", seed))
+
+        wanted = {True: positive > 0 or near_miss > 0, False: positive < 1}
+        everything = sorted({length for span in self.spans for length in span})
+        self._classes = {
+            label: _Class(self, label, everything) for label in wanted if wanted[label]
+        }
+        self.notes = [note for found in self._classes.values() for note in found.notes(everything)]
+        if stand_ins:
+            self.notes.append(
+                f"{describe_stand_ins(stand_ins)}, which the program would not read as written; "
+                "an alphabet line in the program keeps them"
+            )
+        for label, share in ((True, positive), (False, 1 - positive)):
+            for span in self.spans if share else ():
+                if not self._classes[label].among(span):
+                    advice = f"choose other lengths, or a positive share of {int(not label)}"
+                    raise GenerationError(
+                        f"{'; '.join(self._classes[label].notes(span))}; {advice}"
+                    )
+
+    def __iter__(self) -> Iterator[Record]:
+        for span in self.spans:
+            size = max(_BATCH // (span[-1] + 100), 1)
+            for start in range(0, self.count, size):
+                end = min(start + size, self.count)
+                accepted = int(end * self.positive + 0.5) - int(start * self.positive + 0.5)
+                yield from self._batch(span, accepted, end - start - accepted)
+
+    def random(self, lengths: Sequence[int] | Integers) -> list[Integers]:
+        codes = self._generator.integers(len(self.symbols), size=int(np.sum(lengths)))
+        return np.split(codes, np.cumsum(lengths)[:-1]) if len(lengths) else []
+
+    def verdicts(self, words: Sequence[Integers]) -> list[bool]:
+        return list(self.program.accepts_all(self._texts(words)).tolist())
+
+    def _texts(self, words: Sequence[Integers]) -> list[str]:
+        if self._encoding.by_character:
+            points = np.array(list(map(ord, self.symbols)), "<u4")
+            return [points[word].tobytes().decode("utf-32-le") for word in words]
+        return [" ".join([self.symbols[code] for code in word.tolist()]) for word in words]
+
+    def _batch(self, span: range, accepted: int, rejected: int) -> Iterator[Record]:
+        drawn = {"positive": self._draw(True, span, accepted)}
+        drawn["near_miss"] = self._near_misses(span, int(rejected * self.near_miss + 0.5))
+        drawn["random"] = self._draw(False, span, rejected - len(drawn["near_miss"]))
+        kinds = [kind for kind, words in drawn.items() for _ in words]
+        words = [word for words in drawn.values() for word in words]
+        texts, labels = self._texts(words), self.verdicts(words)
+        assert labels == [kind == "positive" for kind in kinds]
+        for k in self._generator.permutation(len(words)).tolist():
+            text = self.program.encoding.uncommented(texts[k])
+            record = {"word": text, "label": labels[k], "length": len(words[k]), "kind": kinds[k]}
+            if self.prefixes:
+                record["prefix_labels"] = self.program.run(texts[k]).tolist()
+            yield record
+
+    def _draw(self, label: bool, span: range, count: int) -> list[Integers]:
+        if not count:
+            return []
+        found = self._classes[label]
+        return found.draw(self._generator.choice(found.among(span), count), self._generator)
+
+    def _near_misses(self, span: range, count: int) -> list[Integers]:
+        """Accepted words are edited until they are rejected, and some never are."""
+        span = span[1:] if span[0] == 0 else span
+        if not count or len(self.symbols) < 2 or not self._classes[True].among(span):
+            return []
+        pending, found = self._draw(True, span, count), []
+        for _ in range(_EDITS):
+            edited = list(map(self._edited, pending, self._generator.random((len(pending), 3))))
+            verdicts = self.verdicts(edited)
+            found += [word for word, accepts in zip(edited, verdicts, strict=True) if not accepts]
+            pending = [word for word, accepts in zip(edited, verdicts, strict=True) if accepts]
+        return found
+
+    def _edited(self, word: Integers, chances: Sequence[float]) -> Integers:
+        """Two symbols are swapped, which keeps their counts, or one is replaced."""
+        word, place = word.copy(), int(chances[1] * len(word))
+        if chances[0] < 0.5:
+            other = int(chances[2] * len(word))
+            word[place], word[other] = word[other], word[place]
+        else:
+            size = len(self.symbols)
+            word[place] = (word[place] + 1 + int(chances[2] * (size - 1))) % size
+        return word
+
+
+class _Class:
+    """The accepted words, or the rejected ones. Random words serve wherever they often hit."""
+
+    def __init__(self, sampler: Sampler, label: bool, lengths: list[int]) -> None:
+        self._sampler, self._label = sampler, label
+        tries = min(max(_PROBED // (sum(lengths) + 1), 1), 32)
+        words = sampler.random(np.repeat(lengths, tries))
+        hits = [
+            x for x, verdict in zip(words, sampler.verdicts(words), strict=True) if verdict == label
+        ]
+        self._examples = {len(word): word for word in hits}
+        often = np.bincount([len(word) for word in hits], minlength=lengths[-1] + 1) * 8 >= tries
+        rare = [length for length in lengths if length and not often[length]]
+        self._counted: set[int] = set()
+        self._complete = 0
+        if rare:
+            claim = Claim("empty" if label else "universal", (sampler.program,), sampler.symbols)
+            self._paths = PathCounts(Product(claim).system, rare[-1])
+            self._counted, self._complete = set(filter(self._paths.has, rare)), self._paths.complete
+
+    def among(self, lengths: Iterable[int]) -> list[int]:
+        return [x for x in lengths if x in self._counted or x in self._examples]
+
+    def notes(self, lengths: Iterable[int]) -> list[str]:
+        missing, kind = (
+            sorted(set(lengths) - set(self.among(lengths))),
+            "accepted" if self._label else "rejected",
+        )
+        groups = {
+            f"no word is {kind} at": [x for x in missing if x <= self._complete],
+            f"no {kind} word was found, though there may be some, at": [
+                x for x in missing if x > self._complete
+            ],
+            f"the {kind} words come from part of the program's states, and are not uniform, at": [
+                x for x in lengths if x in self._counted and x > self._complete
+            ],
+        }
+        return [f"{text} {_listed(found)}" for text, found in groups.items() if found]
+
+    def draw(self, lengths: Integers, generator: np.random.Generator) -> list[Integers]:
+        by_paths = np.isin(lengths, list(self._counted))
+        words = self._paths.draw(lengths[by_paths], generator) if by_paths.any() else []
+        pending = lengths[~by_paths].tolist()
+        for _ in range(_ROUNDS):
+            if not pending:
+                break
+            tried = self._sampler.random(pending)
+            hits = [verdict == self._label for verdict in self._sampler.verdicts(tried)]
+            words += [word for word, hit in zip(tried, hits, strict=True) if hit]
+            pending = [length for length, hit in zip(pending, hits, strict=True) if not hit]
+        return words + [self._examples[length] for length in pending]
+
+
+def _span(lengths: Lengths) -> range:
+    if isinstance(lengths, range) and lengths and lengths.step > 0:
+        span = lengths
+    else:
+        ends = lengths if isinstance(lengths, tuple) and len(lengths) == 2 else (lengths, lengths)
+        span = range(natural("a length", ends[0]), natural("a length", ends[1]) + 1)
+    if not span or span[0] < 0 or span[-1] > MAX_LENGTH:
+        raise CraspError(
+            f"lengths go from a least to a greatest, within 0 to {MAX_LENGTH:,}, "
+            f"not {shortened(repr(lengths))}"
+        )
+    return span
+
+
+def _listed(lengths: list[int]) -> str:
+    runs = np.split(lengths, np.flatnonzero(np.diff(lengths) > 1) + 1)
+    texts = [str(run[0]) if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs]
+    shown = ", ".join(texts if len(texts) <= 6 else [*texts[:4], "…", texts[-1]])
+    return f"length {shown}" if len(lengths) == 1 else f"{counted(len(lengths), 'length')}: {shown}"

@@ -1,0 +1,180 @@
+"""Running a generated loop on words: as plain Python for small work, through Numba for large."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, chain, count
+from operator import length_hint
+from typing import TYPE_CHECKING, Any
+
+from crasp.base.alphabet import Alphabet, Word, concatenated, listed
+from crasp.base.errors import WordError
+from crasp.machine.loop import Loop, Scan
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from crasp.machine.native import WordEncoder
+
+# Work is measured in operations of the machine, of which Python does about 200 million a second.
+SMALL = 1000  # symbols in a call that always stays in Python, and never causes a compilation
+_WORTH_COMPILING = 25_000_000  # plus a share for each operation that Numba has to compile
+_WORTH_PER_OPERATION = 400_000  # which itself grows, doubling by 2,000 operations
+_MOST_OPERATIONS = 10_000  # Numba's time grows about as the square of a loop's length
+_RECORDING_COST = 10  # of storing one value
+_WORD_COST = 100
+_SLICE = 16_384  # words that one thread takes at a time
+
+
+class Interpreter:
+    def __init__(self, loop: Loop, alphabet: Alphabet) -> None:
+        self.loop, self.alphabet = loop, alphabet
+        self._cost = len(loop.needed) + loop.every_position * _RECORDING_COST * len(loop.roots)
+        size = len(loop.needed)
+        self._credit = _WORTH_COMPILING + _WORTH_PER_OPERATION * size * (1 + size / 2000)
+        self._native: tuple[Scan, WordEncoder] | None = None
+
+    def outputs(self, word: Word) -> bytearray:
+        """The roots' values after a word."""
+        return self.advance(word, self.loop.start[:], bytearray())
+
+    def advance(self, word: Word, state: list[int], ring: bytearray) -> bytearray:
+        """Move a state and its ring past a word. An error leaves both as they were."""
+        loop = self.loop
+        flags = bytearray(len(loop.roots))
+        size = length_hint(word)
+        if size > SMALL and (native := self._choose(size, 1, state[0] + size)):
+            import numpy as np
+
+            scan, encoder = native
+            self._grow(ring, state[0] + size)
+            new_state, new_ring = np.array(state, np.int64), ring[:]
+            if scan(*encoder.read([word]), new_state, new_ring, flags, None) < 0:
+                state[:], ring[:] = new_state.tolist(), new_ring
+                return flags
+        codes = self.alphabet.encode(word)
+        if loop.histories:
+            self._grow(ring, state[0] + len(codes))
+        loop.python(codes, (len(codes),), None, state, ring, flags, None)
+        return flags
+
+    def outputs_of_all(self, words: Iterable[Word]) -> bytearray:
+        """The roots' values after each word, end to end."""
+        batch = listed(words)
+        # A sample is enough to choose by, and measuring every word takes as long as running it.
+        sample = batch[:: len(batch) // 1000 + 1]
+        size = sum(map(length_hint, sample)) * len(batch) // max(len(sample), 1)
+        if size + len(batch) > SMALL and self._choose(size, len(batch), 0):
+            try:
+                return self._in_threads(batch)
+            except WordError:
+                list(self.alphabet.encode_all(batch))  # This says which word and which symbol.
+                raise
+        return self._in_python(batch)
+
+    def record(self, word: Word, given: Sequence[Sequence[int]] = ()) -> list[NDArray[Any]]:
+        """Each root's values, position by position."""
+        size = length_hint(word)
+        if size > SMALL and not given and (native := self._choose(size, 1, size)):
+            rows = self._record_in_numba(word, *native)
+            if rows is not None:
+                return rows
+        return self._record_in_python(word, given)
+
+    def _record_in_numba(
+        self, word: Word, scan: Scan, encoder: WordEncoder
+    ) -> list[NDArray[Any]] | None:
+        """None if the word has a foreign symbol, which Python's reader will then name."""
+        import numpy as np
+
+        loop, batch = self.loop, encoder.read([word])
+        size, state = len(batch.text), np.array(loop.start, np.int64)
+        flags = np.empty(loop.numeric.count(False) * size, bool)
+        numbers = np.empty(loop.numeric.count(True) * size, np.int64)
+        if scan(*batch, state, bytearray(loop.ring_size(size)), flags, numbers) >= 0:
+            return None
+        return [row[: state[0]] for row in self._rows(flags, numbers, size)]
+
+    def _record_in_python(self, word: Word, given: Sequence[Sequence[int]]) -> list[NDArray[Any]]:
+        import numpy as np
+
+        loop, codes = self.loop, self.alphabet.encode(word)
+        size = len(codes)
+        flags = bytearray(loop.numeric.count(False) * size)
+        values = [0] * (loop.numeric.count(True) * size)
+        values += chain.from_iterable(given)
+        ring = bytearray(loop.ring_size(size))
+        loop.python(codes, (size,), None, loop.start[:], ring, flags, values)
+        numbers = np.array(values, np.int64 if size <= loop.longest_in_int64 else object)
+        return list(map(_narrowed, self._rows(np.frombuffer(flags, bool), numbers, size)))
+
+    def _rows(self, flags: NDArray[Any], numbers: NDArray[Any], size: int) -> list[NDArray[Any]]:
+        """Each root's row, out of the two arrays that the loop fills."""
+        starts = {False: count(0, size), True: count(0, size)}
+        rows = []
+        for numeric in self.loop.numeric:
+            start = next(starts[numeric])
+            rows.append((numbers if numeric else flags)[start : start + size])
+        return rows
+
+    def _choose(self, symbols: int, words: int, position: int) -> tuple[Scan, WordEncoder] | None:
+        """Numba, once the large calls so far would have paid for a good part of compiling."""
+        if (
+            len(self.loop.needed) > _MOST_OPERATIONS
+            or max(position, 1) > self.loop.longest_in_int64
+        ):
+            return None
+        if self._native is None:
+            self._credit -= symbols * self._cost + words * _WORD_COST
+            if self._credit <= 0:
+                from crasp.machine.native import WordEncoder, jit
+
+                self._native = jit(self.loop.function(native=True)), WordEncoder(self.alphabet)
+        return self._native
+
+    def _grow(self, ring: bytearray, position: int) -> None:
+        """A ring that is not yet full size has not wrapped, so it can simply be extended."""
+        ring += bytes(max(self.loop.ring_size(position) - len(ring), 0))
+
+    def _in_python(self, words: Sequence[Word]) -> bytearray:
+        loop = self.loop
+        encoded = list(self.alphabet.encode_all(words))
+        flags = bytearray(len(words) * len(loop.roots))
+        ring = bytearray(loop.ring_size(max(map(len, encoded), default=0)))
+        text, ends = concatenated(encoded), list(accumulate(map(len, encoded)))
+        loop.python(text, ends, None, loop.start[:], ring, flags, None)
+        return flags
+
+    def _in_threads(self, words: Sequence[Word]) -> bytearray:
+        from concurrent.futures import ThreadPoolExecutor
+
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        step = min(-(-len(words) // (cores or 1)), _SLICE)
+        if len(words) * length_hint(words[0]) * self._cost < 1_000_000 and len(words) <= _SLICE:
+            return self._in_numba(words)
+        slices = (words[start : start + step] for start in range(0, len(words), step))
+        # Threads of our own, because Numba's pool does not survive a fork.
+        with ThreadPoolExecutor(cores) as pool:
+            return bytearray().join(pool.map(self._in_numba, slices))
+
+    def _in_numba(self, words: Sequence[Word]) -> bytearray:
+        import numpy as np
+
+        assert self._native is not None
+        loop, (scan, encoder) = self.loop, self._native
+        batch = encoder.read(words)
+        longest = int(np.diff(batch.ends, prepend=0).max())
+        if longest > loop.longest_in_int64:
+            return self._in_python(words)
+        flags, ring = bytearray(len(words) * len(loop.roots)), bytearray(loop.ring_size(longest))
+        if scan(*batch, np.array(loop.start, np.int64), ring, flags, None) >= 0:
+            raise WordError("a symbol is not in the alphabet")
+        return flags
+
+
+def _narrowed(row: NDArray[Any]) -> NDArray[Any]:
+    """A row of Python integers as int64, if they fit."""
+    if row.dtype == object and all(-(2**63) <= value < 2**63 for value in row):
+        return row.astype("int64")
+    return row

@@ -1,0 +1,243 @@
+"""From definitions to the counter machine, sharing equal subexpressions and folding constants."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache, reduce
+from math import gcd
+from typing import assert_never
+
+from crasp.base.alphabet import Alphabet
+from crasp.base.graphs import postorder
+from crasp.base.linear import primitive, weighted
+from crasp.language import nodes as n
+from crasp.language.listing import Listing
+from crasp.language.names import symbol_test
+from crasp.machine import operations as m
+from crasp.machine.loop import initial_values
+
+# A sum or conjunction this wide is used as one operand instead of being copied into its users,
+# so that a chain of definitions lowers in linear time.
+_INLINE_WIDTH = 64
+
+
+def lower(listing: Listing, alphabet: Alphabet) -> m.Machine:
+    lowering = Lowering(alphabet)
+    origins: list[str] = []
+    for definition in listing.definitions:
+        lowering.define(definition)
+        origins += [definition.name] * (len(lowering.operations) - len(origins))
+    tests = {op.code: index for op, index in lowering.indices.items() if isinstance(op, m.Test)}
+    rows = {symbol_test(alphabet.symbols[c], lowering.names): tests[c] for c in sorted(tests)}
+    last = listing.definitions[-1].name
+    verdict, allowed = lowering.names[last], tuple[int, ...]()
+    if listing.is_generator and set(listing.next_names) <= set(lowering.names):
+        allowed = tuple(lowering.names[name] for name in listing.next_names)
+        verdict = lowering.generated(listing)
+        origins += [last] * (len(lowering.operations) - len(origins))
+    operations, names = tuple(lowering.operations), lowering.names
+    return m.Machine(operations, names, tuple(origins), verdict, allowed, rows | names)
+
+
+def _spread(root: n.Node) -> list[tuple[n.Node, int]]:
+    """A node's operands with their signs, looking through a run of the same operator."""
+    family = next((f for f in n.RUNS if isinstance(root, f)), None)
+    if family is None:
+        return [(operand, 1) for operand in root.operands]
+    found, stack = [], [(root, 1)]
+    while stack:
+        node, sign = stack.pop()
+        if isinstance(node, family):
+            left, right = node.operands
+            stack += [(right, -sign if isinstance(node, n.Subtract) else sign), (left, sign)]
+        else:
+            found.append((node, sign))
+    return found
+
+
+class Lowering:
+    """Programs that are defined in one lowering share their equal operations."""
+
+    def __init__(self, alphabet: Alphabet) -> None:
+        self.alphabet = alphabet
+        self.operations: list[m.Operation] = []
+        self.indices: dict[m.Operation, int] = {}
+        self.names: dict[str, int] = {}
+        self.sources: dict[int, n.Node] = {}  # the first expression that gave each operation
+        self.true = self.add(m.All(()))
+        self.false = self.add(m.Negation(self.true))
+
+    def add(self, operation: m.Operation) -> int:
+        index = self.indices.setdefault(operation, len(self.operations))
+        if index == len(self.operations):
+            self.operations.append(operation)
+        return index
+
+    def define(self, definition: n.Definition) -> None:
+        spread = cache(_spread)
+        lowered: dict[n.Node, int] = {}
+        for node in postorder(definition.value, lambda node: [x for x, _ in spread(node)]):
+            lowered[node] = self.node(node, [(lowered[x], sign) for x, sign in spread(node)])
+            self.sources.setdefault(lowered[node], node)
+        self.names[definition.name] = lowered[definition.value]
+
+    def node(self, node: n.Node, signed: list[tuple[int, int]]) -> int:
+        operands = [index for index, _ in signed]
+        match node:
+            case n.Symbol(symbol):
+                return self.test(symbol)
+            case n.Truth(value):
+                return self.truth(value)
+            case n.Number(number):
+                return self.linear([], number)
+            case n.Name(name):
+                return self.names[name]
+            case n.Not():
+                return self.negation(operands[0])
+            case n.And():
+                return self.all(operands)
+            case n.Or():
+                return self.any(operands)
+            case n.Compare(relations=relations):
+                return self.all(map(self.compare, operands, relations, operands[1:]))
+            case n.Periodic(period, residue):
+                return self.add(m.Phase(period, residue)) if period > 1 else self.true
+            case n.Count(nearest=nearest, farthest=farthest):
+                return self.count(operands[0], nearest, farthest)
+            case n.Add() | n.Subtract():
+                return self.linear(signed)
+            case n.Negate():
+                return self.linear([(operands[0], -1)])
+            case n.Multiply():
+                factor, other = sorted(operands, key=lambda index: bool(self.view(index).terms))
+                return self.linear([(other, self.view(factor).constant)])
+            case n.Minimum() | n.Maximum():
+                beats: n.Relation = "<" if isinstance(node, n.Minimum) else ">"
+                return reduce(lambda a, b: self.choice(self.compare(a, beats, b), a, b), operands)
+            case n.Conditional():
+                return self.choice(*operands)
+            case _:
+                assert_never(node)
+
+    def test(self, symbol: str) -> int:
+        return self.add(m.Test(self.alphabet.codes[symbol]))
+
+    def truth(self, value: bool) -> int:
+        return self.true if value else self.false
+
+    def negation(self, index: int) -> int:
+        operation = self.operations[index]
+        if isinstance(operation, m.Negation):
+            return operation.operand
+        return self.add(m.Negation(index))
+
+    def all(self, operands: Iterable[int]) -> int:
+        parts: set[int] = set()
+        for index in operands:
+            operation = self.operations[index]
+            inline = isinstance(operation, m.All) and len(operation.operands) < _INLINE_WIDTH
+            parts.update(m.operands(operation) if inline else [index])
+        if self.false in parts:
+            return self.false
+        return parts.pop() if len(parts) == 1 else self.add(m.All(tuple(sorted(parts))))
+
+    def any(self, operands: Iterable[int]) -> int:
+        return self.negation(self.all(map(self.negation, operands)))
+
+    def delay(self, formula: int, distance: int) -> int:
+        if not distance or formula == self.false:
+            return formula
+        return self.add(m.Delay(self.add(m.History(formula)), distance))
+
+    def count(self, formula: int, nearest: int = 0, farthest: int | None = None) -> int:
+        """A window is what has entered it minus what has left it, whatever its size."""
+        if formula == self.false:
+            return self.linear([], 0)
+        if farthest == nearest == 0:  # Position 0 is never counted.
+            formula = self.all([formula, self.compare(self.count(self.true), ">", self.linear([]))])
+        if farthest == nearest:
+            return self.choice(self.delay(formula, nearest), self.linear([], 1), self.linear([], 0))
+        if farthest is not None:
+            entered, left = self.count(formula, nearest), self.count(formula, farthest + 1)
+            return self.linear([(entered, 1), (left, -1)])
+        if nearest == 1:
+            return self.add(m.Before(self.add(m.Counter(formula))))
+        return self.add(m.Counter(self.delay(formula, nearest)))
+
+    def never(self, formula: int) -> int:
+        return self.compare(self.count(formula), "=", self.linear([]))
+
+    def generated(self, listing: Listing) -> int:
+        """Whether each symbol so far was allowed by the prefix before it, and the word may end."""
+        *following, may_end = (self.names[name] for name in listing.next_names)
+        so_far = m.Machine(tuple(self.operations), {}, (), may_end, (), {})
+        first = self.compare(self.count(self.true), "=", self.linear([], 1))
+        permitted = []
+        at_start = initial_values(so_far, following)
+        for symbol, allowed, starts in zip(listing.symbols, following, at_start, strict=True):
+            permission = self.any([self.delay(allowed, 1), first if starts else self.false])
+            permitted.append(self.all([self.test(symbol), permission]))
+        return self.all([may_end, self.never(self.negation(self.any(permitted)))])
+
+    def view(self, index: int) -> m.Linear:
+        """Any count as a linear form."""
+        operation = self.operations[index]
+        if isinstance(operation, m.Linear) and len(operation.terms) < _INLINE_WIDTH:
+            return operation
+        return m.Linear(((index, 1),), 0)
+
+    def collect(self, terms: Iterable[tuple[int, int]], constant: int = 0) -> m.Linear:
+        parts = [(self.view(index), factor) for index, factor in terms]
+        constant += sum(factor * form.constant for form, factor in parts)
+        return m.Linear(weighted(*((form.terms, factor) for form, factor in parts)), constant)
+
+    def linear(self, terms: Iterable[tuple[int, int]], constant: int = 0) -> int:
+        form = self.collect(terms, constant)
+        if len(form.terms) == 1 and form.terms[0][1] == 1 and form.constant == 0:
+            return form.terms[0][0]
+        return self.add(form)
+
+    def compare(self, left: int, relation: n.Relation, right: int) -> int:
+        difference = self.collect([(left, 1), (right, -1)])
+        if len(difference.terms) == 1:  # Comparing a choice of two constants tests its condition.
+            ((index, factor),) = difference.terms
+            choice = self.operations[index]
+            if isinstance(choice, m.Choice) and not any(
+                self.view(branch).terms for branch in (choice.then, choice.otherwise)
+            ):
+                bound = self.linear([], -difference.constant)
+                then, otherwise = (
+                    self.compare(self.linear([(branch, factor)]), relation, bound)
+                    for branch in (choice.then, choice.otherwise)
+                )
+                if then == otherwise:
+                    return then
+                return choice.condition if then == self.true else self.negation(choice.condition)
+        if relation in ("=", "!="):
+            holds = self.zero(difference)
+        else:
+            holds = self.positive(difference, 1 if relation in (">", "<=") else -1)
+        return self.negation(holds) if relation in ("!=", "<=", ">=") else holds
+
+    def zero(self, form: m.Linear) -> int:
+        if not form.terms:
+            return self.truth(form.constant == 0)
+        terms, divisor = primitive(form.terms)
+        if form.constant % divisor:
+            return self.false
+        return self.add(m.Zero(self.linear(terms, form.constant // divisor)))
+
+    def positive(self, form: m.Linear, sign: int) -> int:
+        """Whether sign·form > 0. Over the integers, g·x + c > 0 exactly when x + ⌈c/g⌉ > 0."""
+        if not form.terms:
+            return self.truth(sign * form.constant > 0)
+        divisor = gcd(*(k for _, k in form.terms))
+        terms = [(index, sign * k // divisor) for index, k in form.terms]
+        return self.add(m.Positive(self.linear(terms, -(-sign * form.constant // divisor))))
+
+    def choice(self, condition: int, then: int, otherwise: int) -> int:
+        if condition == self.true or then == otherwise:
+            return then
+        if condition == self.false:
+            return otherwise
+        return self.add(m.Choice(condition, then, otherwise))

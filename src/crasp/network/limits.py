@@ -1,0 +1,52 @@
+"""How far a model can be trusted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+ROUNDABLE = 2**18  # float32 has a prefix sum up to this size to within 3/8
+TOO_LONG = "symbols past the exact length"  # the slot that enforces `ExactLengths.float32`
+
+
+@dataclass(frozen=True)
+class ExactLengths:
+    """The longest word, in symbols, on which a model is guaranteed to be right.
+
+    `runtime` is crasp's own, and the ONNX file's. The others are stock transformers, with its
+    default fused attention or with eager attention. None means that the type does not work.
+    """
+
+    runtime: int
+    float32: int
+    bfloat16: int | None
+    float32_eager: int
+
+    @property
+    def bfloat16_eager(self) -> int | None:
+        return None if self.bfloat16 is None else min(self.bfloat16, self.float32_eager)
+
+    def __and__(self, other: ExactLengths) -> ExactLengths:
+        """The lengths that both guarantee."""
+        ours, theirs = self.bfloat16, other.bfloat16
+        return ExactLengths(
+            min(self.runtime, other.runtime),
+            min(self.float32, other.float32),
+            None if ours is None or theirs is None else min(ours, theirs),
+            min(self.float32_eager, other.float32_eager),
+        )
+
+    def to_dict(self) -> dict[str, int | None]:
+        return {setting: getattr(self, setting) for setting in SETTINGS}
+
+
+SETTINGS = {
+    "runtime": "crasp's runtime and ONNX",
+    "float32": "transformers, float32",
+    "bfloat16": "transformers, bfloat16",
+    "float32_eager": "transformers, float32 with eager attention",
+    "bfloat16_eager": "transformers, bfloat16 with eager attention",
+}
+
+
+def extent(length: int | None) -> str:
+    return "not exact" if length is None else f"{length:,} symbols"

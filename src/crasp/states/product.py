@@ -1,0 +1,119 @@
+"""A claim as one counter machine, in which the programs share their counters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import chain
+
+from crasp.automata.automaton import Automaton, nothing
+from crasp.base.alphabet import Alphabet
+from crasp.language import nodes as n
+from crasp.language.names import fresh, symbol_test
+from crasp.language.printer import Notation, format_expression
+from crasp.machine import operations as m
+from crasp.machine.lowering import Lowering
+from crasp.program.program import Program
+from crasp.states.claims import REFUTING, Claim
+from crasp.states.legend import Legend
+from crasp.states.system import System
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """What a program calls things. Its operations end before `end`."""
+
+    end: int
+    names: dict[int, str]  # the first name of each operation
+    shown: dict[str, str]
+
+
+class Product:
+    def __init__(self, claim: Claim) -> None:
+        self._claim = claim
+        programs = [side for side in claim.sides if isinstance(side, Program)]
+        symbols = dict.fromkeys(chain(claim.symbols, *(p.alphabet for p in programs)))
+        self._lowering = lowering = Lowering(Alphabet(tuple(symbols), declared=True))
+        self._scopes: list[_Scope] = []
+        self._taken: dict[str, int] = {}
+        self._unwritten: dict[int, str] = {}
+        answers = [self._answer(s) if isinstance(s, Program) else None for s in claim.sides]
+
+        def refuted(accepting: bool) -> int:
+            values = [lowering.truth(accepting) if x is None else x for x in answers]
+            if len(set(values)) < len(values):
+                return lowering.false
+            return lowering.any(
+                lowering.all(
+                    x if holds else lowering.negation(x)
+                    for x, holds in zip(values, case, strict=True)
+                )
+                for case in REFUTING[claim.kind]
+            )
+
+        bad = refuted(False), refuted(True)
+        automaton = next((s for s in claim.sides if isinstance(s, Automaton)), None)
+        self.system = System.of(lowering.operations, automaton or nothing(claim.symbols), bad)
+
+    def _answer(self, program: Program) -> int:
+        lowering, listing = self._lowering, program.listing
+        lowering.names = {}
+        for definition in listing.definitions:
+            lowering.define(definition)
+        readable = lowering.true
+        if program.encoding.declared:
+            foreign = [s for s in self._claim.symbols if s not in program.encoding.codes]
+            readable = lowering.never(lowering.any(map(lowering.test, foreign)))
+        if self._claim.name is not None:
+            holds = lowering.names[self._claim.name]
+            answer = lowering.any([holds, lowering.negation(readable)])
+        elif listing.is_generator:
+            answer = lowering.all([lowering.generated(listing), readable])
+        else:
+            answer = lowering.all([lowering.names[listing.definitions[-1].name], readable])
+
+        shown, reserved = {}, {*self._taken, *lowering.names}
+        for name, index in lowering.names.items():
+            clashes = self._taken.setdefault(name, index) != index
+            shown[name] = fresh(name, reserved) if clashes else name
+            reserved.add(shown[name])
+        names = {index: name for name, index in reversed(lowering.names.items())}
+        self._scopes.append(_Scope(len(lowering.operations), names, shown))
+        return answer
+
+    def legend(self) -> Legend:
+        system, lowering = self.system, self._lowering
+        texts = {counter: self._count_text(f) for counter, f in system.counters.items()}
+        labels = list(texts.values())
+        for history, reach in system.histories.items():
+            labels += [self._count_text(system.formula(history), back) for back in range(reach)]
+        labels += [f"i % {period}" for period in system.periods]
+        sums = {}
+        for scope in self._scopes:
+            for index, name in scope.names.items():
+                form = lowering.view(index)
+                if form.terms and not form.constant and all(x in texts for x, _ in form.terms):
+                    sums[f"{scope.shown[name]}(i)"] = {texts[x]: k for x, k in form.terms}
+        return Legend([*labels, "state"], dict(sorted(sums.items(), key=lambda s: -len(s[1]))))
+
+    def _count_text(self, formula: int, back: int | None = None) -> str:
+        """The count of a formula, or of its value `back` positions ago, as C-RASP."""
+        lowering = self._lowering
+        operation, nearest = lowering.operations[formula], back or 0
+        while isinstance(operation, m.Delay):
+            nearest += operation.distance
+            (formula,) = m.operands(lowering.operations[operation.history])
+            operation = lowering.operations[formula]
+        scope = next((scope for scope in self._scopes if formula < scope.end), self._scopes[-1])
+        name = scope.names.get(formula)
+        body = n.Name(name) if name else lowering.sources.get(formula)
+        if isinstance(operation, m.Test):
+            body = n.Symbol(lowering.alphabet.symbols[operation.code])
+        elif formula == lowering.true:
+            body = n.Truth(True)
+        elif body is None:  # The test for a symbol that cannot be read or generated
+            body = n.Name(self._unwritten.setdefault(formula, f"forbidden_{len(self._unwritten)}"))
+        notation = Notation(
+            lambda name: scope.shown.get(name, name), lambda s: symbol_test(s, self._taken)
+        )
+        count = n.Count((body,), nearest, None if back is None else nearest)
+        return format_expression(count, notation, as_operand=True)

@@ -1,0 +1,153 @@
+"""Working out from the weights what each attention head does, so that it can run in linear time.
+
+Queries and keys may depend on the token alone. Then a head's scores have one of three forms:
+
+- all 0, so the head takes a running mean;
+- a wave in the position for BOS and 0 for the rest, so only BOS's share has to be computed;
+- a sum of waves in the distance that peaks so sharply that the head copies one position.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crasp.base.arrays import Matrix
+from crasp.base.errors import ModelError
+from crasp.network.vocabulary import Vocabulary
+from crasp.targets.olmo2.weights import Layer, Network
+
+# For every distance e from 1 to 2²⁴ − 1, one of these frequencies times e lies in [2, 4).
+LADDER = tuple(2.0 ** (1 - rung) for rung in range(24))
+_SHARP = 256  # a peak this high on every rung leaves all other positions a weight of exactly 0
+
+
+@dataclass(frozen=True, eq=False)
+class LookbackWeights:
+    """Copies these channels of the values from `distance` positions back."""
+
+    distance: int
+    channels: slice
+
+
+@dataclass(frozen=True, eq=False)
+class PeriodicWeights:
+    """BOS scores `height`·sin(`frequency`·i + `phase`). The two values are columns."""
+
+    frequency: float
+    height: float
+    phase: float
+    at_bos: Matrix
+    elsewhere: Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class CausalHeads:
+    """A layer's heads. `value` has the `averaged` channels first, and then the pointers'.
+
+    `output` takes those channels, and then the waves'.
+    """
+
+    value: Matrix
+    averaged: int
+    lookbacks: tuple[LookbackWeights, ...]
+    periodics: tuple[PeriodicWeights, ...]
+    output: Matrix
+
+
+class HeadReader:
+    def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
+        self.network = network
+        order = np.delete(np.arange(len(vocabulary.tokens)), [vocabulary.bos, vocabulary.pad])
+        self.tokens = network.embedding[[vocabulary.bos, *order]]  # BOS first
+        self.written = np.zeros(network.shape.width, bool)
+
+    def read_all(self) -> list[CausalHeads]:
+        layers = []
+        for layer in self.network.layers:
+            layers.append(self._read(layer))
+            self.written |= layer.output.any(axis=1) & (layer.attention_norm != 0)
+            self.written |= layer.down.any(axis=1)
+        return layers
+
+    def _read(self, layer: Layer) -> CausalHeads:
+        used = np.asarray(layer.value.any(axis=1) & layer.output.any(axis=0))
+        if not all(w.any() for w in (layer.query, layer.key, layer.query_norm, layer.key_norm)):
+            return CausalHeads(layer.value[used], int(used.sum()), (), (), layer.output[:, used])
+
+        queries = self._by_token(layer.query, layer.query_norm)
+        keys = self._by_token(layer.key, layer.key_norm)
+        size = self.network.shape.head
+        averaged: list[int] = []
+        copied: list[tuple[int, list[int]]] = []
+        periodics, waved = [], []
+        for head in range(self.network.shape.heads):
+            channels = (
+                np.flatnonzero(used[head * size : (head + 1) * size]) + head * size
+            ).tolist()
+            query, key = queries[:, head], keys[:, head]
+            scores = query[0] * key[0].conj() / np.sqrt(size)
+            if not (channels and query.any() and key.any()):
+                averaged += channels
+            elif (query != query[0]).any():
+                raise _unsupported()
+            elif (key == key[0]).all():
+                copied.append((self._peak(scores), channels))
+            else:
+                periodics.append(self._periodic(scores, key, layer.value[channels]))
+                waved += channels
+        rows, lookbacks = averaged[:], []
+        for distance, channels in copied:
+            lookbacks.append(LookbackWeights(distance, slice(len(rows), len(rows) + len(channels))))
+            rows += channels
+        output = layer.output[:, rows + waved]
+        return CausalHeads(
+            layer.value[rows], len(averaged), tuple(lookbacks), tuple(periodics), output
+        )
+
+    def _project(self, weight: Matrix) -> Matrix:
+        if weight[:, self.written].any():
+            raise _unsupported()
+        return self.tokens @ weight.T
+
+    def _by_token(self, weight: Matrix, norm: Matrix) -> NDArray[np.complex128]:
+        """Normed queries or keys as (token, head, rotary pair), a pair being a complex number."""
+        raw = self._project(weight)
+        scale = np.sqrt(np.mean(raw**2, axis=1, keepdims=True) + np.float32(self.network.epsilon))
+        pairs = (raw / scale * norm).reshape(len(raw), self.network.shape.heads, 2, -1)
+        return np.asarray(pairs[:, :, 0] + 1j * pairs[:, :, 1], np.complex128)
+
+    def _peak(self, scores: NDArray[np.complex128]) -> int:
+        """The distance at which every rung of the ladder peaks, read from the slowest up."""
+        pairs = np.flatnonzero(scores)
+        if tuple(np.array(self.network.frequencies)[pairs]) != LADDER:
+            raise _unsupported()
+        rungs = scores[pairs]
+        distance = 0.0
+        for frequency, rung in zip(LADDER[::-1], rungs[::-1], strict=True):
+            distance -= np.angle(rung * np.exp(1j * frequency * distance)) / frequency
+        turned = rungs * np.exp(1j * np.array(LADDER) * round(distance))
+        if distance < 0.5 or (turned.real < _SHARP).any() or (abs(np.angle(turned)) > 1e-3).any():
+            raise _unsupported()
+        return round(distance)
+
+    def _periodic(
+        self, scores: NDArray[np.complex128], key: NDArray[np.complex128], value: Matrix
+    ) -> PeriodicWeights:
+        values = self._project(value)
+        pairs = np.flatnonzero(scores)
+        if len(pairs) != 1 or key[1:].any() or (values[1:] != values[1]).any():
+            raise _unsupported()
+        score, frequency = scores[pairs[0]], self.network.frequencies[pairs[0]]
+        phase = float(np.angle(score)) + np.pi / 2
+        return PeriodicWeights(
+            frequency, float(abs(score)), phase, values[0, :, None], values[1, :, None]
+        )
+
+
+def _unsupported() -> ModelError:
+    return ModelError(
+        "the model's attention is not a kind that crasp makes; run it with transformers"
+    )

@@ -1,0 +1,203 @@
+"""OLMo 2's forward pass in NumPy, from the weights alone.
+
+C-RASP's models take linear time and flat memory. Their running sums and angles are kept in float64,
+and the rest is float32, as in transformers. Activations have the shape (dimensions, positions).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from crasp.base.arrays import Matrix, Reals
+from crasp.network.vocabulary import Vocabulary
+from crasp.targets.olmo2.heads import CausalHeads, HeadReader, LookbackWeights, PeriodicWeights
+from crasp.targets.olmo2.softmax import SoftmaxHead
+from crasp.targets.olmo2.weights import Layer, Network
+
+Tokens = NDArray[np.integer]
+Observer = Callable[[int, Matrix], None]  # is given a step and the stream after it
+
+H = TypeVar("H", CausalHeads, SoftmaxHead)
+
+_CHUNK_VALUES = 1 << 17  # activations of this size stay in the processor's cache
+_MIN_CHUNK = 512
+
+
+def unobserved(step: int, stream: Matrix) -> None:
+    """The observer that looks at nothing."""
+
+
+class Projection:
+    """A sublayer's output projection and norm, without the rows that are all zero.
+
+    The projection starts with the rows that reach the stream, at dimensions `rows`.
+    """
+
+    def __init__(self, projection: Matrix, norm: Matrix, epsilon: float) -> None:
+        used = projection.any(axis=1)
+        self.rows = np.flatnonzero(used & (norm != 0))
+        self.projection = projection[
+            np.concatenate([self.rows, np.flatnonzero(used & (norm == 0))])
+        ]
+        self.norm = norm[self.rows, None]
+        self.width, self.epsilon = len(norm), epsilon
+
+    def add(self, stream: Matrix, inner: Matrix) -> None:
+        output = self.projection @ inner
+        written = output[: len(self.rows)]
+        written *= _inverse_rms(output, self.width, self.epsilon)
+        written *= self.norm
+        stream[self.rows] += written
+
+
+def _inverse_rms(values: Matrix, width: int, epsilon: float) -> Matrix:
+    squares: Matrix = np.einsum("dn,dn->n", values, values)
+    squares /= width
+    squares += epsilon
+    np.sqrt(squares, out=squares)
+    np.reciprocal(squares, out=squares)
+    return squares
+
+
+class Block(Generic[H]):
+    """A layer, without its idle heads and neurons."""
+
+    def __init__(self, layer: Layer, heads: H, epsilon: float) -> None:
+        self.heads: H = heads
+        self.attention = Projection(heads.output, layer.attention_norm, epsilon)
+        neurons = np.flatnonzero(layer.gate.any(axis=1) & layer.down.any(axis=0))
+        self.gate, self.up = layer.gate[neurons], layer.up[neurons]
+        self.mlp = Projection(layer.down[:, neurons], layer.mlp_norm, epsilon)
+
+
+@dataclass
+class Memory:
+    """What attention needs of the tokens that have been read."""
+
+    read: int = 0  # tokens in all
+    continued: int = 0  # tokens in the last word, BOS included
+    sums: dict[int, Reals] = field(default_factory=dict)
+    rings: dict[tuple[int, int], Matrix] = field(default_factory=dict)
+
+    def copy(self) -> Memory:
+        rings = {key: ring.copy() for key, ring in self.rings.items()}
+        return Memory(self.read, self.continued, dict(self.sums), rings)
+
+
+class Chunk:
+    """Consecutive tokens, in which each BOS starts a new word."""
+
+    def __init__(self, tokens: Tokens, bos: int, memory: Memory) -> None:
+        self.tokens, self.memory = tokens, memory
+        self.starts = np.flatnonzero(tokens == bos)
+        self.counts = np.arange(1.0, len(tokens) + 1)  # tokens of the word so far: i + 1
+        if self.starts.size:
+            self.lengths = np.diff(self.starts, append=len(tokens))
+            self.counts[self.starts[0] :] -= np.repeat(self.starts, self.lengths)
+        self.counts[: self.starts[0] if self.starts.size else None] += memory.continued
+
+    def running_sums(self, values: NDArray[np.generic], key: int) -> Reals:
+        """Sums over each word so far. They go on from the last chunk's with the same key."""
+        sums = values.astype(np.float64)
+        sums[:, 0] += self.memory.sums.get(key, 0)
+        np.cumsum(sums, axis=1, out=sums)
+        if self.starts.size:
+            earlier = sums[:, self.starts] - values[:, self.starts].astype(np.float64)
+            sums[:, self.starts[0] :] -= np.repeat(earlier, self.lengths, axis=1)
+        self.memory.sums[key] = sums[:, -1].copy()
+        return sums
+
+    def attend(self, heads: CausalHeads, stream: Matrix, number: int) -> Matrix:
+        values = heads.value @ stream
+        averaged = values[: heads.averaged]
+        np.divide(self.running_sums(averaged, number), self.counts, out=averaged, casting="unsafe")
+        for index, lookback in enumerate(heads.lookbacks):
+            self._copy_back(values[lookback.channels], lookback, (number, index))
+        return (
+            np.vstack([values, *map(self._share, heads.periodics)]) if heads.periodics else values
+        )
+
+    def _copy_back(self, values: Matrix, lookback: LookbackWeights, key: tuple[int, int]) -> None:
+        """In place. With no position that far back the head's output is unused, and is 0 here."""
+        distance, size, read = lookback.distance, values.shape[1], self.memory.read
+        ring = self.memory.rings.get(key, values[:, :0])
+        if ring.shape[1] < min(read + size, distance):
+            grown = np.zeros((len(values), min(2 * (read + size), distance)), np.float32)
+            grown[:, : ring.shape[1]] = ring
+            ring = self.memory.rings[key] = grown
+        kept = min(size, distance)
+        earlier = ring[:, np.arange(read, read + kept) % distance]
+        ring[:, np.arange(read + size - kept, read + size) % distance] = values[:, size - kept :]
+        values[:, kept:] = values[:, : size - kept]
+        values[:, :kept] = earlier
+        values *= self.counts > distance
+
+    def _share(self, periodic: PeriodicWeights) -> Matrix:
+        others = self.counts - 1
+        score = periodic.height * np.sin(periodic.frequency * others + periodic.phase)
+        weight = np.exp(np.clip(score, -200, 200))
+        total = weight + others
+        mixed: Matrix = (
+            periodic.at_bos * (weight / total) + periodic.elsewhere * (others / total)
+        ).astype(np.float32)
+        return mixed
+
+
+class Stack(Generic[H]):
+    """The layers, with whichever kind of attention the weights have."""
+
+    def __init__(self, network: Network, heads: Iterable[H]) -> None:
+        self.embedding = np.ascontiguousarray(network.embedding.T)
+        self.blocks: list[Block[H]] = [
+            Block(*pair, network.epsilon) for pair in zip(network.layers, heads, strict=True)
+        ]
+
+    def forward(
+        self, tokens: Tokens, attend: Callable[[H, Matrix, int], Matrix], observe: Observer
+    ) -> Matrix:
+        """The last layer's residual stream."""
+        stream = self.embedding.take(tokens, axis=1)
+        observe(0, stream)
+        for number, block in enumerate(self.blocks):
+            if block.attention.rows.size:
+                block.attention.add(stream, attend(block.heads, stream, number))
+            observe(2 * number + 1, stream)
+            if block.mlp.rows.size:
+                neurons = block.gate @ stream
+                np.maximum(neurons, 0, out=neurons)
+                neurons *= block.up @ stream
+                block.mlp.add(stream, neurons)
+            observe(2 * number + 2, stream)
+        return stream
+
+
+def final_logits(network: Network, stream: Matrix, unembedding: Matrix) -> Matrix:
+    """The logits of these rows of the unembedding, of shape (rows, positions)."""
+    normed = stream * _inverse_rms(stream, network.shape.width, network.epsilon)
+    normed *= network.final_norm[:, None]
+    return unembedding @ normed
+
+
+class Runtime(Stack[CausalHeads]):
+    """For C-RASP's causal models."""
+
+    def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
+        super().__init__(network, HeadReader(network, vocabulary).read_all())
+        self.bos = vocabulary.bos
+        self.chunk = max(_CHUNK_VALUES // network.shape.width, _MIN_CHUNK)
+
+    def streams(
+        self, tokens: Tokens, memory: Memory, observe: Observer
+    ) -> Iterator[tuple[Chunk, Matrix]]:
+        """The last layer's residual stream, chunk by chunk."""
+        for start in range(0, len(tokens), self.chunk):
+            chunk = Chunk(tokens[start : start + self.chunk], self.bos, memory)
+            stream = self.forward(chunk.tokens, chunk.attend, observe)
+            memory.read += len(chunk.tokens)
+            memory.continued = int(chunk.counts[-1])
+            yield chunk, stream

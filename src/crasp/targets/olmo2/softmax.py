@@ -1,0 +1,51 @@
+"""The one head of a layer in a RASP model: softmax attention that looks both ways."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from crasp.base.arrays import Matrix
+from crasp.base.errors import ModelError
+from crasp.targets.olmo2.weights import Layer, Network
+
+STILL = 1e-30  # the frequency of a rotary pair that does not turn
+
+
+class SoftmaxHead:
+    """The norms are folded into `query` and `key`, as ε absorbs their inputs. That is exact, but
+    folding in the `scale` would not be.
+
+    Only the first rotary pair turns. It scores query·key·sin(frequency·distance), from the two rows
+    of `turning`.
+    """
+
+    def __init__(self, layer: Layer, network: Network) -> None:
+        size = network.shape.head
+        scale = np.float32(network.epsilon**-0.5)
+        query = layer.query * (layer.query_norm * scale)[:, None]
+        key = layer.key * (layer.key_norm * scale)[:, None]
+        self.scale = np.float32(size**-0.5)
+        self.frequency, *others = network.frequencies
+        loud = max(abs(layer.query).max(), abs(layer.key).max()) > 2.0**-8
+        turns = query[0].any() or key[size // 2].any() or max(others) > 2 * STILL
+        if network.shape.heads != 1 or loud or turns:
+            raise ModelError("the model's attention is not of the kind that crasp compiles")
+        self.turning = (-query[size // 2] * self.scale, key[0]) if key[0].any() else None
+        static = query.any(axis=1) & key.any(axis=1)
+        self.query, self.key = query[static], key[static]
+        used = layer.value.any(axis=1)
+        self.value, self.output = layer.value[used], layer.output[:, used]
+
+    def attend(self, stream: Matrix, number: int) -> Matrix:
+        scores: Matrix = (self.query @ stream * self.scale).T @ (
+            self.key @ stream
+        )  # (queries, keys)
+        if self.turning is not None:
+            query, key = (row @ stream for row in self.turning)
+            keys = np.flatnonzero(key)
+            back = np.arange(len(query))[:, None] - keys
+            scores[:, keys] += query[:, None] * key[keys] * np.sin(self.frequency * back)
+        scores -= scores.max(axis=1, keepdims=True)
+        np.exp(scores, out=scores)
+        mixed: Matrix = (self.value @ stream) @ scores.T / scores.sum(axis=1)
+        return mixed
