@@ -12,13 +12,11 @@ from rasp_models import agree, outcome
 from rasp_reference import built, random_program
 
 import crasp
-from crasp import compiler
 from crasp.base.linear import weighted
 from crasp.circuit import signals as s
-from crasp.compiler import rasp as rasp_compiler
-from crasp.compiler.c_rasp import translation
-from crasp.compiler.rasp import translation as rasp_translation
+from crasp.circuit.builder import CircuitBuilder
 from crasp.rasp import indices, key, library, query, tokens
+from crasp.targets.olmo2.layout import Layout
 
 # Programs whose output is rarely true, or depends on a threshold that is far away.
 RARE = [
@@ -119,7 +117,7 @@ def _altered(source, earlier, random):
         case s.Indicator(mask):
             return replace(source, mask=mask ^ 1 << random.randrange(mask.bit_length() or 1))
         case s.TokenValue(values):
-            return s.TokenValue(one_of(values, lambda value: value + 1))
+            return replace(source, values=one_of(values, lambda value: value + 1))
         case s.Lookback() if random.random() < 0.5:
             return replace(source, distance=source.distance + 1)
         case s.PeriodicHead():
@@ -145,9 +143,12 @@ def in_the_circuit(language, seed):
     """One signal that the model needs computes something slightly different."""
     random, fixed = Random(seed), [2 if language == "C-RASP" else 7]
 
-    def live(signals, roots):
+    live = CircuitBuilder.live
+
+    def altered(builder, roots):
+        signals = builder.signals
         if fixed:  # Only once, and not in the signals that mark special tokens.
-            needed = list(s.live(signals, roots))
+            needed = list(live(builder, roots))
             index = random.choice([x for x in needed if x >= fixed[0]] or needed)
             source = _altered(
                 signals[index].source, [x for x in needed if x < index] or [0], random
@@ -155,29 +156,27 @@ def in_the_circuit(language, seed):
             signals[index] = (
                 replace(signals[index], source=source) if index >= fixed.pop() else signals[index]
             )
-        return s.live(signals, roots)
+        return live(builder, roots)
 
-    with mock.patch.object(translation if language == "C-RASP" else rasp_translation, "live", live):
+    with mock.patch.object(CircuitBuilder, "live", altered):
         yield
 
 
 @contextmanager
 def in_the_weights(language, seed):
     """One weight is changed, or a zero becomes like another weight of its matrix."""
-    random, module = Random(seed), compiler if language == "C-RASP" else rasp_compiler
-    write_weights = module.write_weights
+    random, write = Random(seed), Layout.write
 
-    def damaged(*arguments):
-        network = write_weights(*arguments)
+    def damaged(layout, network):
+        write(layout, network)
         weights = random.choice([x.reshape(-1) for x in network.tensors().values() if x.any()])
         place = random.choice(weights.nonzero()[0])
         if random.random() < 0.3:
             weights[random.randrange(weights.size)] += weights[place]
         else:
             weights[place] *= random.choice([0, -1, 2, 0.5, 1.01])
-        return network
 
-    with mock.patch.object(module, "write_weights", damaged):
+    with mock.patch.object(Layout, "write", damaged):
         yield
 
 

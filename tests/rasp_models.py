@@ -53,6 +53,6 @@ def mismatch(sequence, model, words):
         if expected != "no value":
             found = model.trace(word)
             for name, row in sequence.trace(word).items():
-                if not model.meaning.rows[name].inexact and found[name] != row:
+                if not model.output.rows[name].inexact and found[name] != row:
                     return word
     return None

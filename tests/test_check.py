@@ -8,6 +8,7 @@ from effort import EXAMPLES
 from planted import KINDS, trial
 
 import crasp
+from crasp.base.alphabet import Alphabet
 from crasp.circuit.forms import plus
 from crasp.compiler.c_rasp.check.probes import probes
 from crasp.compiler.c_rasp.counts import Counts
@@ -46,7 +47,7 @@ def test_the_probes_take_each_comparison_through_its_threshold(text):
     machine = crasp.parse(text).machine
     tests = [x for x in machine.operations if isinstance(x, m.Positive | m.Zero)]
     roots = [k for k, x in enumerate(machine.operations) if not isinstance(x, m.History)]
-    values = probes(machine, roots, 3, 5000, 10**6).values
+    values = probes(machine, roots, Alphabet(tuple("abc"), True), 5000, 10**6).values
     assert all({0, 1} <= set(values[test.operand].tolist()) for test in tests)
 
 

@@ -8,7 +8,7 @@ from reference import all_words
 from stock import DTYPES, Stock, prefix_verdicts
 
 import crasp
-from crasp import compiler
+from crasp.targets.olmo2.layout import Layout
 
 
 def compiled(text):
@@ -143,7 +143,7 @@ def test_numbers_too_large_for_float32_are_refused(count):
 
 
 def test_a_model_over_the_size_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(compiler.weights, "MAX_PARAMETERS", 2000)
+    monkeypatch.setattr("crasp.targets.olmo2.MAX_PARAMETERS", 2000)
     with pytest.raises(crasp.CompileError, match="the limit is 2,000"):
         crasp.compile(crasp.load("dyck1"))
 
@@ -164,14 +164,13 @@ def test_trivial_programs(text):
     ],
 )
 def test_compile_refuses_weights_that_disagree(monkeypatch, damage):
-    write_weights = compiler.write_weights
+    write = Layout.write
 
-    def damaged(*arguments):
-        network = write_weights(*arguments)
+    def damaged(layout, network):
+        write(layout, network)
         damage(network)
-        return network
 
-    monkeypatch.setattr(compiler, "write_weights", damaged)
+    monkeypatch.setattr(Layout, "write", damaged)
     with pytest.raises(crasp.CompileError, match="no model was made"):
         crasp.compile(crasp.load("dyck1"))
     assert crasp.compile(crasp.load("dyck1"), check=False).num_layers == 4

@@ -11,7 +11,6 @@ from stock import Stock
 
 import crasp
 from crasp.rasp import indices, key, library, query, tokens
-from crasp.targets.olmo2.patterns import attention_patterns
 
 AWKWARD = ["<b>", "</script>", "%", "[red]", "&amp;", "<!--", '"onclick=alert(1)']
 
@@ -193,8 +192,8 @@ def test_attention_maps_are_those_of_transformers(subject):
             **stock.tokenizer("abcab", return_tensors="pt"), output_attentions=True
         )
     compared = 0
-    for number, layer in enumerate(model.network.layers):
-        for head, weights in attention_patterns(model.network, layer, streams[2 * number]):
+    for number in range(model.num_layers):
+        for head, weights in model.network.attention_patterns(number, streams[2 * number]):
             np.testing.assert_allclose(weights, theirs.attentions[number][0, head], atol=1e-4)
             compared += 1
     assert compared > 1

@@ -6,7 +6,6 @@ import pytest
 from stock import DTYPES, Stock, prefix_verdicts
 
 import crasp
-from crasp.compiler.c_rasp import translation
 from crasp.language import parser
 
 
@@ -44,7 +43,7 @@ def test_a_built_program_is_not_held_to_the_limit_on_text(monkeypatch):
 
 
 def test_a_circuit_past_the_limit(monkeypatch):
-    monkeypatch.setattr(translation, "MAX_SIGNALS", 8)
+    monkeypatch.setattr("crasp.circuit.builder.MAX_SIGNALS", 8)
     with pytest.raises(crasp.CompileError, match="more than 8 intermediate values"):
         crasp.compile(crasp.load("anbncn"))
 
@@ -85,7 +84,7 @@ def test_the_checkpoint_states_its_maximum_length(dtype):
 
 @pytest.mark.parametrize("constant", [32, -32, 96])
 def test_bfloat16_at_the_edge_of_a_window(constant):
-    """The prefix sum is at its largest for a close comparison, under every rounding of 1/(i + 1)."""
+    """The sum is at its largest for a close comparison, under every rounding of 1/(i + 1)."""
     program = crasp.parse(f"Y := #Q_a - #[j < i] Q_b = {constant}")
     word = "ab"[constant < 0] * abs(constant) + "aabbbbaa" * 1000
     expected = prefix_verdicts(program, word)

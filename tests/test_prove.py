@@ -173,9 +173,9 @@ def test_a_name_with_two_meanings_is_primed():
 def test_a_wrong_invariant_fails_its_check():
     from crasp.prove import invariants
     from crasp.prove.encoding import Encoding
+    from crasp.prove.finding import Undecided
     from crasp.states.claims import Claim
     from crasp.states.product import Product
-    from crasp.states.system import Undecided
 
     encoding = Encoding(Product(Claim.of("empty", [parse("Y := #Q_a < 0")])).system)
     (count,) = encoding.state

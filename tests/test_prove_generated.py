@@ -15,12 +15,13 @@ import crasp
 from crasp.automata.automaton import nothing
 from crasp.machine import operations as m
 from crasp.prove import intervals
+from crasp.prove.finding import Undecided
 from crasp.prove.race import race
 from crasp.states.abstraction import StateAbstraction
 from crasp.states.claims import Claim
 from crasp.states.legend import Legend
 from crasp.states.product import Product
-from crasp.states.system import System, Undecided
+from crasp.states.system import System
 
 
 def test_rewrites_and_mutants():

@@ -1,4 +1,4 @@
-"""Run, trace and compile C-RASP programs into exact transformers."""
+"""Run, trace, prove and compile C-RASP and RASP programs into exact transformers."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from crasp.base.errors import (
     RegexError,
     WordError,
 )
-from crasp.loading import load
+from crasp.loading import load, load_any
 from crasp.program.builder import Builder
 from crasp.program.expressions import (
     Expression,
@@ -27,97 +27,69 @@ from crasp.program.expressions import (
     symbol,
     where,
 )
+from crasp.program.interface import BaseProgram, Runnable
 from crasp.program.program import Program, parse
 from crasp.program.stream import Stream
 from crasp.program.trace import Trace
-from crasp.synthesis.decision import NotDefinable
 
 __version__ = "0.1.0"
-
 __all__ = [
-    "Builder",
-    "CompileError",
-    "CraspError",
-    "Dataset",
-    "Definability",
-    "Expression",
-    "GenerationError",
-    "Model",
-    "ModelError",
-    "NotDefinable",
-    "Program",
-    "ProgramError",
-    "RaspError",
-    "RaspModel",
-    "RegexError",
-    "Stream",
-    "Trace",
-    "Verdict",
-    "WordError",
-    "all_of",
-    "always",
-    "any_of",
-    "compile",
-    "count",
-    "definable",
-    "empty",
-    "equivalent",
-    "explore",
-    "from_regex",
-    "included",
-    "library",
-    "load",
-    "load_model",
-    "maximum",
-    "minimum",
-    "parse",
-    "periodic",
-    "rasp",
-    "sample",
-    "symbol",
-    "universal",
-    "where",
-]
+    "BaseModel", "BaseProgram", "Builder", "CompileError", "CraspError", "Dataset", "Definability",
+    "Expression", "GenerationError", "Model", "ModelError", "NotDefinable", "Program",
+    "ProgramError", "RaspError", "RaspModel", "RegexError", "Runnable", "Sampler", "Stream",
+    "Trace", "Verdict", "WordError", "all_of", "always", "any_of", "compile", "count", "definable",
+    "definable_all", "empty", "equivalent", "explore", "from_regex", "included", "library", "load",
+    "load_any", "load_model", "maximum", "minimum", "parse", "periodic", "rasp", "sample", "symbol",
+    "universal", "where",
+]  # fmt: skip
 
-# These take longer to import than a short word takes to run.
+# These take longer to import than a short word takes to run, and so load on first use.
 _LAZY = {
-    "compile": "crasp.compiler",
-    "load_model": "crasp.models.checkpoint",
-    "Model": "crasp.models.model",
-    "Definability": "crasp.synthesis.decision",
-    "NotDefinable": "crasp.synthesis.decision",
-    "definable": "crasp.synthesis.decision",
-    "from_regex": "crasp.synthesis.programs",
-    "RaspModel": "crasp.models.rasp_model",
-    "Dataset": "crasp.datasets.sampler",
-    "sample": "crasp.datasets.sampler",
-    "explore": "crasp.display.explorer",
-    "Verdict": "crasp.prove.verdict",
-    **dict.fromkeys(
-        ["always", "empty", "equivalent", "included", "universal"], "crasp.prove.prover"
-    ),
+    "compiler": ["compile"],
+    "datasets.sampler": ["Dataset", "Sampler", "sample"],
+    "display.explorer": ["explore"],
+    "models.base": ["BaseModel"],
+    "models.checkpoint": ["load_model"],
+    "models.model": ["Model"],
+    "models.rasp_model": ["RaspModel"],
+    "prove.prover": ["always", "empty", "equivalent", "included", "universal"],
+    "prove.verdict": ["Verdict"],
+    "synthesis.decision": [
+        "Definability",
+        "NotDefinable",
+        "definable",
+        "definable_all",
+        "from_regex",
+    ],
 }
 
 if TYPE_CHECKING:
     from crasp import rasp
     from crasp.compiler import compile
-    from crasp.datasets.sampler import Dataset, sample
+    from crasp.datasets.sampler import Dataset, Sampler, sample
     from crasp.display.explorer import explore
+    from crasp.models.base import BaseModel
     from crasp.models.checkpoint import load_model
     from crasp.models.model import Model
     from crasp.models.rasp_model import RaspModel
     from crasp.prove.prover import always, empty, equivalent, included, universal
     from crasp.prove.verdict import Verdict
-    from crasp.synthesis.decision import Definability, definable
-    from crasp.synthesis.programs import from_regex
+    from crasp.synthesis.decision import (
+        Definability,
+        NotDefinable,
+        definable,
+        definable_all,
+        from_regex,
+    )
 else:
 
     def __getattr__(name: str) -> object:
+        for module, names in _LAZY.items():
+            if name in names:
+                return getattr(import_module(f"crasp.{module}"), name)
         if name == "rasp":
             return import_module("crasp.rasp")
-        if name not in _LAZY:
-            raise AttributeError(f"module 'crasp' has no attribute {name!r}")
-        return getattr(import_module(_LAZY[name]), name)
+        raise AttributeError(f"module 'crasp' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

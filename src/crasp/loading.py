@@ -1,16 +1,24 @@
-"""Finding a program by its path or its bundled name."""
+"""Finding a program or a model by its path or its bundled name, and so finding its language.
+
+RASP and the models are imported on first use, as they take longer than a short word takes to run.
+"""
 
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from crasp import library
 from crasp.base.errors import ProgramError
 from crasp.base.files import PathLike, open_text, path_text
 from crasp.base.text import closest, shortened, visible
 from crasp.language.parser import MAX_SOURCE
-from crasp.models.folder import SOURCE, STEPS, is_model_folder
+from crasp.models.folder import METADATA, SOURCE, STEPS, is_model_folder
+from crasp.program.interface import Runnable, refuse_rasp_options
 from crasp.program.program import Program, parse
+
+if TYPE_CHECKING:
+    from crasp.rasp import Definitions
 
 
 def load(name: PathLike) -> Program:
@@ -36,6 +44,29 @@ def load(name: PathLike) -> Program:
     with open_text(path) as stream:
         text = stream.read(MAX_SOURCE + 1)
     return parse(text, label)
+
+
+def load_any(source: PathLike, name: str | None = None, *, weights: bool = True) -> Runnable:
+    """What the commands take as PROGRAM: a program in either language, or a compiled model.
+
+    `name` chooses among a RASP file's sequences. Without `weights`, a folder gives its program.
+    """
+    if is_rasp(path := path_text(source)):
+        return load_rasp(path).output(name)
+    refuse_rasp_options(name is not None)
+    if not (weights and os.path.exists(os.path.join(path, METADATA))):
+        return load(path)
+    from crasp.models.checkpoint import load_model
+
+    return load_model(path)
+
+
+def load_rasp(path: str) -> Definitions:
+    from crasp import rasp
+
+    if os.path.isfile(path):
+        return rasp.load(path)
+    return rasp.Definitions({path: rasp.library.PROGRAMS[path]()}, path)
 
 
 def is_rasp(path: str) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple, NoReturn
 from crasp.automata.pattern import MAX_PATTERN
 from crasp.base.alphabet import COMMENT
 from crasp.base.errors import CraspError
-from crasp.base.files import file_label, open_text, path_text
+from crasp.base.files import file_label, open_text
 
 _COLUMNS = ("regex", "pattern", "regexp", "regular expression", "regexes", "patterns")
 _DELIMITERS = {",": "a comma", ";": "a semicolon", "\t": "a tab"}
@@ -19,20 +19,15 @@ _ENCLOSED = re.compile(r"\\.|\[[^][]*\]|\{[^{}]*\}|\([^()]*\)")  # where a patte
 _REMARK = re.compile(rf"(^|\s){COMMENT}.*")
 
 
-class Row(NamedTuple):
-    place: str
-    pattern: str
-
-
 class _Header(NamedTuple):
     line: int
     delimiter: str
     cells: list[str]
 
 
-def read_patterns(file: str, alphabet: Collection[str]) -> list[Row]:
-    """A table is known by its header, so standard input does as well as a named file."""
-    path, lines = None if file == "-" else path_text(file), list[str]()
+def read_patterns(file: str, alphabet: Collection[str]) -> list[tuple[str, str]]:
+    """Each pattern, after its place. A table is known by its header, and not by its name."""
+    path, lines = None if file == "-" else file, list[str]()
     label = file_label(path)
     with open_text(path) as stream:
         for line in iter(lambda: stream.readline(MAX_PATTERN + 2), ""):
@@ -46,7 +41,7 @@ def read_patterns(file: str, alphabet: Collection[str]) -> list[Row]:
         raise CraspError(f"{label} needs a first row that names a column regex or pattern")
     else:
         found = _lines(lines, alphabet, label)
-    return [Row(f"{label}:{number}", pattern) for number, pattern in found]
+    return [(f"{label}:{number}", pattern) for number, pattern in found]
 
 
 def _refuse(label: str, number: int, cause: str) -> NoReturn:

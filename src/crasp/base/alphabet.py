@@ -41,6 +41,11 @@ def concatenated(words: Sequence[Codes]) -> Codes:
     return list(chain.from_iterable(words))
 
 
+def is_spaced_comment(line: str) -> bool:
+    """Where a slash can be a token, a comment has white space after its slashes."""
+    return line.lstrip().startswith((f"{COMMENT} ", f"{COMMENT}\t"))
+
+
 def quote(symbol: str) -> str:
     """A symbol as it is written in a program."""
     return '"' + symbol.replace("\\", "\\\\").replace('"', '\\"') + '"'

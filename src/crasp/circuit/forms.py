@@ -1,11 +1,8 @@
-"""Integer linear forms over signals, and which integers bfloat16 can hold."""
+"""Linear forms over signals, and which integers the float types hold exactly."""
 
 from __future__ import annotations
 
-from crasp.base.linear import weighted
-
-LinearForm = tuple[tuple[int, int], ...]
-"""(signal, coefficient) pairs, sorted, with no zero coefficient."""
+from crasp.base.linear import LinearForm, weighted
 
 ONE, BOS = 0, 1  # the first two signals of every circuit
 UNIT: LinearForm = ((ONE, 1),)

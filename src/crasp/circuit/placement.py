@@ -1,5 +1,7 @@
-"""Giving each signal a residual dimension, once it has a sublayer. Both compilers use this.
+"""Scheduling a circuit's signals into sublayers, and allocating their residual dimensions.
 
+This is register allocation. A signal needs a dimension from the step that writes it to the last
+step that reads it. After that an MLP can subtract it, and the dimension is free for another.
 Step 0 is the embedding. Layer l has its attention at step 2l + 1 and its MLP at step 2l + 2.
 """
 
@@ -7,39 +9,56 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
-from typing import Self
 
+from crasp.circuit.builder import Circuit
 from crasp.circuit.forms import UNIT, single
-from crasp.circuit.signals import Embedded, Neuron, NeuronSum
-from crasp.compiler.c_rasp.translation import Circuit
+from crasp.circuit.signals import Attended, Embedded, Neuron, NeuronSum
+from crasp.network.runtime import Recording
 from crasp.network.slots import Slot
 
 
-def square_parts(width: int) -> list[int]:
-    """Powers of two whose squares add up to `width`."""
-    return [1 << k for k in range(width.bit_length()) for _ in range(width >> 2 * k & 3)]
+def schedules(
+    circuit: Circuit, can_share: Callable[[list[Attended], Attended], bool]
+) -> tuple[dict[int, int], dict[int, int]]:
+    """A step for each signal, as soon as possible and as late as possible.
+
+    `can_share` says whether a layer's attention has room for one more output beside those it has.
+    """
+    early: dict[int, int] = {}
+    attending: dict[int, list[Attended]] = defaultdict(list)
+    for index, signal in circuit.signals.items():
+        step = max((early[x] + 1 for x in circuit.inputs[index]), default=0)
+        if isinstance(source := signal.source, Attended):
+            step |= 1
+            while attending[step] and not can_share(attending[step], source):
+                step += 2
+            attending[step].append(source)
+        early[index] = max(step + step % 2, 2) if isinstance(source, NeuronSum) else step
+    last = max(early.values())
+    late = dict.fromkeys(early, last + last % 2)
+    for index, signal in reversed(circuit.signals.items()):
+        if isinstance(signal.source, Embedded) or index in circuit.pinned:
+            late[index] = early[index]
+        late[index] -= (late[index] - early[index]) % 2
+        for x in circuit.inputs[index]:
+            late[x] = min(late[x], late[index] - 1)
+    return early, late
 
 
-@dataclass(frozen=True)
 class Placement:
-    translation: Circuit
-    steps: dict[int, int]
-    dimensions: dict[int, int]
-    erased: dict[int, int]  # the step at which a signal is subtracted to free its dimension
+    """Each signal's step and dimension, and the step at which it is `erased`, if it is."""
 
-    @classmethod
-    def of(cls, translation: Circuit, inputs: dict[int, set[int]], steps: dict[int, int]) -> Self:
-        """Reuse a dimension once an MLP can erase it. The embedding's and the kept ones stay."""
+    def __init__(self, circuit: Circuit, steps: dict[int, int]) -> None:
         last_read: dict[int, int] = defaultdict(int)
-        for index, read in inputs.items():
+        for index, read in circuit.inputs.items():
             for x in read:
                 last_read[x] = max(last_read[x], steps[index])
 
-        gates = ((index, signal.source) for index, signal in translation.signals.items())
+        gates = ((index, signal.source) for index, signal in circuit.signals.items())
         onto = {k: x.onto for k, x in gates if isinstance(x, NeuronSum) and x.onto is not None}
-        staying = {*translation.kept, *onto.values()}
+        staying = {*circuit.kept, *onto.values()}
 
         dimensions: dict[int, int] = {}
         erased: dict[int, int] = {}
@@ -57,8 +76,8 @@ class Placement:
                 width += 1
             if steps[index] and index not in staying:
                 heapq.heappush(leaving, (max(last_read[index], steps[index] + 1), index))
-        erased |= {index: step + step % 2 for step, index in leaving if index in translation.loud}
-        return cls(translation, steps, dimensions, erased)
+        erased |= {index: step + step % 2 for step, index in leaving if index in circuit.loud}
+        self.circuit, self.steps, self.dimensions, self.erased = circuit, steps, dimensions, erased
 
     @cached_property
     def written(self) -> list[dict[int, int]]:
@@ -73,18 +92,10 @@ class Placement:
         return (max(self.steps.values()) + 1) // 2
 
     @cached_property
-    def width(self) -> int:
-        written = max(Counter(step for step in self.steps.values() if step % 2).values())
-        width = max(self.dimensions.values()) + 1
-        while width - written < len(square_parts(width)):  # room for attention's scale
-            width += 1
-        return width
-
-    @cached_property
     def neurons(self) -> dict[int, dict[Neuron, dict[int, float]]]:
         """For each layer, its neurons and their weights into dimensions."""
         layers: dict[int, dict[Neuron, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
-        for index, signal in self.translation.signals.items():
+        for index, signal in self.circuit.signals.items():
             dimension = self.dimensions[index]
             if isinstance(signal.source, NeuronSum):
                 for neuron, weight in signal.source.neurons:
@@ -97,28 +108,18 @@ class Placement:
     def mlp_size(self) -> int:
         return max(map(len, self.neurons.values()))
 
+    def recording(self) -> Recording[int]:
+        """An observer of a run that keeps each signal's values."""
+        return Recording({k: (step, self.dimensions[k]) for k, step in self.steps.items()})
+
     def slots(self) -> tuple[Slot, ...]:
         slots = []
         taken = Counter[str]()
-        for index, signal in self.translation.signals.items():
-            rows = tuple(self.translation.rows.get(index, ()))
+        for index, signal in self.circuit.signals.items():
+            rows = tuple(self.circuit.rows.get(index, ()))
             name = rows[0] if rows and signal.name not in (*rows, "one") else signal.name
             taken[name] += 1
             name += f" ({taken[name]})" if taken[name] > 1 else ""
             place = self.dimensions[index], self.steps[index], self.erased.get(index)
-            slots.append(Slot(name, *place, rows, index in self.translation.guard))
+            slots.append(Slot(name, *place, rows, index in self.circuit.guard))
         return tuple(sorted(slots, key=lambda slot: (slot.dimension, slot.written)))
-
-
-def latest(
-    translation: Circuit, inputs: dict[int, set[int]], early: dict[int, int]
-) -> dict[int, int]:
-    last = max(early.values())
-    steps = dict.fromkeys(early, last + last % 2)
-    for index, signal in reversed(translation.signals.items()):
-        if isinstance(signal.source, Embedded) or index in translation.pinned:
-            steps[index] = early[index]
-        steps[index] -= (steps[index] - early[index]) % 2
-        for x in inputs[index]:
-            steps[x] = min(steps[x], steps[index] - 1)
-    return steps

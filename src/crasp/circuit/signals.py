@@ -5,18 +5,14 @@ A signal is looked up in the embedding, gathered by attention, or computed by an
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from math import tau
 from typing import ClassVar
 
-from crasp.circuit.forms import BOS, FLOAT32_INTEGERS, ONE, UNIT, LinearForm
-from crasp.network.limits import ExactLengths
-
-MAX_SIGNALS = 200_000
-RUNTIME_SUM = 2**33  # an MLP's norm ignores signals up to this size
-UNLIMITED = ExactLengths(RUNTIME_SUM, *[FLOAT32_INTEGERS - 1] * 3)
+from crasp.base.linear import LinearForm
+from crasp.circuit.forms import BOS, ONE, UNIT
 
 
 @dataclass(frozen=True)
@@ -90,9 +86,11 @@ class NeuronSum:
 
 @dataclass(frozen=True)
 class TokenValue:
-    """An integer for each symbol, and 0 on other tokens. The rest of these are for RASP."""
+    """An integer for each symbol, then those for BOS, EOS and padding, and one for other tokens."""
 
     values: tuple[int, ...]
+    special: tuple[int, int, int] = (0, 0, 0)
+    other: int = 0
 
 
 @dataclass(frozen=True)
@@ -116,35 +114,19 @@ class Aggregate:
     form: LinearForm
 
 
-Attended = PrefixSum | Lookback | PeriodicHead
+Causal = PrefixSum | Lookback | PeriodicHead
+Attended = Causal | Aggregate
 Embedded = Indicator | Canary | TokenValue
-Source = Embedded | Attended | NeuronSum | Aggregate
-
-
-@dataclass(frozen=True)
-class Size:
-    """A bound on an integer's magnitude at position i: `fixed` + `slope`·i."""
-
-    fixed: int
-    slope: int = 0
-
-    def within(self, limit: int) -> int:
-        """The last position at which the bound is at most `limit`; 0 if it never is."""
-        if self.fixed > limit:
-            return 0
-        return (limit - self.fixed) // self.slope if self.slope else RUNTIME_SUM
+Source = Embedded | Attended | NeuronSum
 
 
 @dataclass(frozen=True)
 class Signal:
-    """`size` is None if the value is only right to rounding, as a prefix sum's is."""
+    """`origin` is the definition that it was made for."""
 
     source: Source
     name: str
     origin: str
-    at_bos: int
-    size: Size | None
-    exact: ExactLengths
 
     @property
     def inputs(self) -> set[int]:
@@ -162,12 +144,3 @@ class Signal:
 
 def read_by(forms: Iterable[LinearForm]) -> set[int]:
     return {signal for form in forms for signal, _ in form}
-
-
-def live(signals: Sequence[Signal], roots: Iterable[int]) -> dict[int, Signal]:
-    """The constant, the roots and all that they read, in order."""
-    needed = {ONE, *roots}
-    for index in reversed(range(len(signals))):
-        if index in needed:
-            needed |= signals[index].inputs
-    return {index: signals[index] for index in sorted(needed)}

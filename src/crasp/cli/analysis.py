@@ -5,14 +5,15 @@ from __future__ import annotations
 import json
 import re
 import sys
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 import crasp
-from crasp.base.text import shortened
+from crasp.base.text import shortened, visible
 from crasp.cli.group import (
     alphabet_option,
     app,
@@ -23,22 +24,6 @@ from crasp.cli.group import (
     syntax_option,
     utf8,
 )
-
-if TYPE_CHECKING:
-    from crasp.automata.notation import Syntax
-    from crasp.automata.sources import Regular
-    from crasp.datasets.sampler import Lengths
-    from crasp.states.claims import Kind
-    from crasp.states.system import Engine
-
-_CLAIMS: dict[str | None, Kind] = {
-    None: "equivalent",
-    "subset": "included",
-    "superset": "included",
-    "empty": "empty",
-    "universal": "universal",
-    "always": "always",
-}
 
 
 @app.command()
@@ -59,55 +44,35 @@ _CLAIMS: dict[str | None, Kind] = {
 )
 @click.option("--invariant", is_flag=True, help="Print the proof's invariant.")
 @json_option
-def prove(
-    first: str,
-    second: str | None,
-    regex: str | None,
-    syntax: Syntax | None,
-    always: str | None,
-    alphabet: str | None,
-    timeout: float,
-    memory: int,
-    engine: Engine | None,
-    invariant: bool,
-    as_json: bool,
-    **flags: bool,
-) -> int:
+def prove(first: str, second: str | None, regex: str | None, as_json: bool, **options: Any) -> int:
     """Prove a claim for every length, or find a counterexample.
 
     By default the claim is that A and B accept the same words. The exit status is 0 if it is
     proved, 1 if it is refuted, and 3 if that is unknown.
     """
-    from crasp.display.verdicts import report
-    from crasp.prove import prover
-
-    chosen = [flag for flag, given in (flags | {"always": always is not None}).items() if given]
-    if len(chosen) > 1:
-        raise crasp.CraspError(f"--{chosen[0]} and --{chosen[1]} are two claims; give one")
-    flag = chosen[0] if chosen else None
-    kind = _CLAIMS[flag]
-    others = (second is not None) + (regex is not None)
-    if kind in ("equivalent", "included") and others != 1:
-        raise crasp.CraspError("give either a second program or --regex to compare with")
-    if kind not in ("equivalent", "included") and others:
-        raise crasp.CraspError(f"--{flag} is a claim about one program")
+    given = {
+        flag: options.pop(flag) for flag in ("subset", "superset", "empty", "universal", "always")
+    }
+    flag, *others = [flag for flag in given if given[flag] not in (None, False)] or ["equivalent"]
+    if others:
+        raise crasp.CraspError(f"--{flag} and --{others[0]} are two claims; give one")
+    compares = flag in ("equivalent", "subset", "superset")
+    if (second is not None) + (regex is not None) != compares:
+        advice = "give either a second program or --regex to compare with"
+        raise crasp.CraspError(advice if compares else f"--{flag} is a claim about one program")
     files = [first] if second is None else [first, second]
-    sides: list[crasp.Program | Regular] = [*map(crasp.load, files)]
+    sides: list[Any] = [*map(crasp.load, files)]
     labels = [shortened(file, 200) for file in files]
     if regex is not None:
         sides, labels = [*sides, regex], [*labels, f"the regex {shortened(regex)}"]
     if flag == "superset":
         sides, labels = sides[::-1], labels[::-1]
-    verdict = prover.prove(kind, sides, always, timeout, alphabet, memory, engine, syntax)
-    if invariant and verdict and verdict.invariant is None and engine is None:
-        verdict = (
-            prover.decide(verdict.claim, prover.deadline_after(timeout), memory, "spacer")
-            or verdict
-        )
+    claim = crasp.included if flag in ("subset", "superset") else getattr(crasp, flag)
+    verdict = claim(*sides, *[given["always"]] * (flag == "always"), **options)
     if as_json:
         print(json.dumps(verdict.to_dict()))
     else:
-        print(report(verdict, labels, invariant, columns()))
+        print(verdict.report(labels, options["invariant"], columns()))
     return {"proved": 0, "refuted": 1, "unknown": 3}[verdict.status]
 
 
@@ -135,17 +100,14 @@ def regex(
     if pattern is None:
         if generator:
             raise crasp.CraspError("--patterns only decides; give one PATTERN for its generator")
-        from crasp.cli.patterns import print_answers
 
-        print_answers(str(file), as_json, options)
+        _print_answers(crasp.definable_all(str(file), **options), as_json)
         return 0
 
     answer = crasp.definable(pattern, **options)
     facts = {"pattern": pattern, **answer.to_dict()}
     if answer:
-        from crasp.synthesis.programs import program_for
-
-        text = facts["program"] = str(program_for(answer, pattern, generator))
+        text = facts["program"] = str(answer.program(generator))
     else:
         text = f"{answer}\n"
         with suppress(crasp.RegexError):  # The plain answer stands even if this is too large.
@@ -159,12 +121,28 @@ def regex(
     return 0 if answer else 1
 
 
-def _lengths(_: object, __: object, texts: tuple[str, ...]) -> list[Lengths]:
-    spans: list[Lengths] = []
+def _print_answers(answers: list[tuple[str, str, crasp.Definability]], as_json: bool) -> None:
+    lines, notes = [], defaultdict(list)
+    for place, pattern, answer in answers:
+        if answer.reading:
+            notes[answer.reading].append(place)
+        cells = [answer.status, visible(pattern), *filter(None, [answer.needs])]
+        facts = {"pattern": pattern, **answer.to_dict()}
+        lines.append(json.dumps(facts) if as_json else "\t".join(cells) + "\n")
+    for reading, (first, *others) in notes.items():
+        more = f" and {len(others):,} more" if others else ""
+        print(f"note: {first}{more}: {reading}", file=sys.stderr)
+    if as_json:
+        print_array([lines])
+    else:
+        sys.stdout.writelines(lines)
+
+
+def _lengths(_: object, __: object, texts: tuple[str, ...]) -> list[tuple[int, int]]:
+    spans = []
     for text in texts:
-        if not (
-            found := re.fullmatch(r"\s*([0-9]{1,9})\s*(?:(?:-|:|\.\.)\s*([0-9]{1,9})\s*)?", text)
-        ):
+        found = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:(?:-|:|\.\.)\s*([0-9]{1,9})\s*)?", text)
+        if not found:
             raise click.BadParameter(
                 f"{shortened(repr(text))} is not a length or a range such as 10-50"
             )
@@ -198,9 +176,7 @@ def _lengths(_: object, __: object, texts: tuple[str, ...]) -> list[Lengths]:
 @click.option("--json", "as_json", is_flag=True, help="Print one array, not a record a line.")
 def sample(source: str, as_json: bool, **options: Any) -> None:
     """Print labelled words for training and testing, as JSON Lines."""
-    from crasp.datasets.sampler import Sampler
-
-    sampler = Sampler(crasp.load(source), **options)
+    sampler = crasp.Sampler(crasp.load(source), **options)
     for note in sampler.notes:
         print(f"note: {note}", file=sys.stderr)
     if as_json:

@@ -5,46 +5,51 @@ from __future__ import annotations
 import json
 import os
 import sys
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from itertools import islice, starmap
+from typing import Any, cast
 
 import click
 
 import crasp
 from crasp.base.alphabet_text import split_alphabet
 from crasp.base.errors import natural
-from crasp.base.files import open_text, path_text, write_text
+from crasp.base.files import open_text, path_text
 from crasp.base.text import visible
-from crasp.cli import report, words
+from crasp.cli import words
 from crasp.cli.group import (
     alphabet_option,
     app,
     columns,
     force_option,
     json_option,
+    name_option,
+    print_array,
     source_argument,
+    split_option,
     utf8,
 )
-from crasp.cli.sources import Rasp, open_source, rasp_definitions, rasp_options, split_option
-from crasp.loading import is_rasp
+from crasp.display.facts import aligned, describe, model_size
+from crasp.display.page.seal import save_page
+from crasp.display.tables import format_locations
 from crasp.models.folder import check_destination
-from crasp.program.recognizer import MAX_LENGTH
-
-if TYPE_CHECKING:
-    from crasp.rasp import RaspTrace
+from crasp.program.interface import MAX_LENGTH
 
 NATURAL = click.IntRange(min=0)
 
 
-def _model(opened: crasp.Program | crasp.Model) -> crasp.Model:
-    return crasp.compile(opened) if isinstance(opened, crasp.Program) else opened
+def _model(subject: Any) -> crasp.BaseModel | None:
+    """The model itself, or that of a program that can be compiled with no further options."""
+    if isinstance(subject, crasp.BaseProgram):
+        return None if subject.needs_bounds else crasp.compile(subject)
+    return cast("crasp.BaseModel", subject)
 
 
 @app.command()
 @source_argument
 @click.argument("given", metavar="[WORD]...", nargs=-1, type=utf8)
 @click.option("--words", "file", metavar="FILE", help="Read the words from a file.")
-@rasp_options
+@name_option
+@split_option
 @click.option(
     "--spaces",
     type=click.Choice(["keep", "strip"]),
@@ -55,9 +60,9 @@ def run(
     source: str,
     given: tuple[str, ...],
     file: str | None,
-    spaces: str | None,
+    name: str | None,
     as_json: bool,
-    **rasp: Any,
+    **options: Any,
 ) -> None:
     """Print each word's verdict or, in RASP, its values.
 
@@ -66,28 +71,15 @@ def run(
     """
     if given and file is not None:
         raise crasp.CraspError("give the words as arguments or with --words, not both")
-    opened = open_source(source, **rasp)
-    if isinstance(opened, Rasp):
-        judge = words.Judge(
-            opened.run,
-            lambda batch: list(map(opened.run, batch)),
-            opened.is_comment,
-            spaces or opened.spaces,
-        )
-    elif spaces is not None:
-        raise crasp.CraspError("--spaces is for RASP; in C-RASP, white space is never a symbol")
-    else:
-        judge = words.Judge(
-            opened.accepts,
-            lambda batch: opened.accepts_all(batch).tolist(),
-            opened.encoding.is_comment,
-            "strip",
-        )
-    if given:
-        batches = words.judge_arguments(judge, given)
-    else:
-        batches = words.judge_file(judge, None if file is None or file == "-" else path_text(file))
-    (words.print_json if as_json else words.print_lines)(batches)
+    subject = crasp.load_any(source, name)
+    lines, output = words.Lines(subject, subject.line_format(**options)), subject.output
+    path = None if file is None or file == "-" else path_text(file)
+    batches = lines.from_arguments(given) if given else lines.from_file(path)
+    if as_json:
+        print_array(starmap(output.format_json, batches))
+        return
+    for batch in batches:
+        print(output.format_lines(*batch), end="", flush=True)
 
 
 @app.command()
@@ -97,26 +89,24 @@ def run(
     "--format", "style", type=click.Choice(["table", "markdown", "latex", "json"]), default="table"
 )
 @click.option("--where", is_flag=True, help="Say in which dimension of the model each row lives.")
-@rasp_options
+@name_option
+@split_option
 @json_option
-def trace(source: str, word: str, style: str, where: bool, as_json: bool, **rasp: Any) -> None:
+def trace(
+    source: str, word: str, style: str, where: bool, name: str | None, split: bool, as_json: bool
+) -> None:
     """Show every definition's value at every position.
 
     A model's folder is traced from its activations.
     """
-    from crasp.display.tables import format_locations, format_trace
-
-    opened, style = open_source(source, **rasp), "json" if as_json else style
-    result: crasp.Trace | RaspTrace
-    if not isinstance(opened, Rasp):
-        result = (_model(opened) if where else opened).trace(word)
-    elif where and isinstance(opened.program, crasp.rasp.SOp):
+    subject, style = crasp.load_any(source, name), "json" if as_json else style
+    (tokens,) = subject.line_format(split).words([word])
+    if (tracer := _model(subject) if where else subject) is None:
         raise crasp.CraspError("--where needs a RASP program's model; compile it first")
-    else:
-        result = opened.program.trace(opened.tokens(word))
-    print(format_trace(result, style, columns()))
-    if style == "table" and isinstance(result, crasp.Trace):
-        print("\naccept" if result.accepted else "\nreject")
+    result = tracer.trace(tokens)
+    print(result.format(style, columns()))
+    if style == "table" and result.verdict:
+        print(f"\n{result.verdict}")
     if where:
         print("\n" + format_locations(result), file=sys.stdout if style == "table" else sys.stderr)
 
@@ -150,34 +140,21 @@ def compile(
 
     A RASP program needs --alphabet and --max-length.
     """
-    model: crasp.Model | crasp.RaspModel
-    if is_rasp(path_text(source)):
-        if alphabet is None or max_length is None:
-            raise crasp.CraspError("a RASP program needs --alphabet and --max-length")
-        sequence, symbols = (
-            rasp_definitions(source).output(name),
-            split_alphabet(alphabet, spaces=True),
-        )
-        check_destination(output, force)
-        model = crasp.compile(
-            sequence, alphabet=symbols, max_length=max_length, keep=keep, check=not no_check
-        )
-    elif (alphabet, max_length, name) != (None, None, None):
-        raise crasp.CraspError("--alphabet, --max-length and --name are for RASP programs")
-    else:
-        program = crasp.load(source)
-        check_destination(output, force)
-        model = crasp.compile(program, keep=keep, check=not no_check)
+    program = cast("crasp.BaseProgram", crasp.load_any(source, name, weights=False))
+    symbols = None if alphabet is None else split_alphabet(alphabet, spaces=True)
+    check_destination(output, force)
+    model = crasp.compile(
+        program, alphabet=symbols, max_length=max_length, keep=keep, check=not no_check
+    )
     model.save(output, onnx=onnx, force=force)
-    facts = report.model_facts(model)
+    facts = model.network_facts()
     if as_json:
         print(json.dumps({"folder": output, **facts}))
         return
     types = "float32 only" if model.exact_lengths.bfloat16 is None else "float32 and bfloat16"
-    tolerance = model.tolerance if isinstance(model, crasp.RaspModel) else 0
-    accuracy = f"within {tolerance:.1g} up" if tolerance else "exact"
+    accuracy = f"within {model.tolerance:.1g} up" if model.tolerance else "exact"
     print(
-        f"Wrote {visible(output)}: {report.model_size(facts)}, "
+        f"Wrote {visible(output)}: {model_size(facts)}, "
         f"{accuracy} to {model.exact_lengths.float32:,} symbols in {types}.",
         file=sys.stderr,
     )
@@ -186,28 +163,23 @@ def compile(
 @app.command()
 @source_argument
 @click.option("--dimensions", is_flag=True, help="Also name each residual dimension.")
-@rasp_options
+@name_option
+@split_option
 @json_option
-def info(source: str, dimensions: bool, as_json: bool, **rasp: Any) -> None:
+def info(source: str, dimensions: bool, name: str | None, split: bool, as_json: bool) -> None:
     """Give the alphabet, depth, model size and exact lengths.
 
     For a RASP program, give its layers and heads, and say whether it is causal.
     """
-    opened = open_source(source, **rasp)
-    if isinstance(opened, Rasp):
-        if isinstance(opened.program, crasp.rasp.SOp):
-            facts = report.rasp_facts(opened.program)
-            print(json.dumps(facts) if as_json else report.describe_rasp(facts))
-        else:
-            facts = report.rasp_model_facts(opened.program)
-            print(json.dumps(facts) if as_json else report.describe(facts, dimensions))
-        return
-    facts = report.program_facts(opened if isinstance(opened, crasp.Program) else opened.program)
+    subject = crasp.load_any(source, name)
+    subject.line_format(split)
+    facts = subject.facts()
     try:
-        facts |= report.model_facts(_model(opened))
+        if model := _model(subject):
+            facts |= model.network_facts()
     except crasp.CompileError as error:
         facts["refused"] = str(error)
-    print(json.dumps(facts) if as_json else report.describe(facts, dimensions))
+    print(json.dumps(facts) if as_json else describe(subject.kind, facts, dimensions))
 
 
 @app.command()
@@ -230,9 +202,7 @@ def generate(
 
     Each token is drawn uniformly from those that the program allows.
     """
-    if isinstance(opened := open_source(source), Rasp):
-        raise crasp.CraspError("generate takes a C-RASP generator; in Python, RASP has .decode")
-    samples = opened.samples(seed=seed, max_length=max_length, prefix=prefix)
+    samples = crasp.load_any(source).samples(seed=seed, max_length=max_length, prefix=prefix)
     drawn = islice(samples, natural("count", count))
     if as_json:
         print(json.dumps(list(drawn)))
@@ -256,24 +226,12 @@ def explore(
 
     The page needs no server and no network. With no WORD, some are chosen.
     """
-    from crasp.display.page.seal import check_replaceable
-
-    opened, text = open_source(source, name, split), None
-    if isinstance(opened, Rasp):
-        if os.path.isfile(source):
-            with open_text(source) as stream:
-                text = stream.read()
-        page = crasp.explore(
-            opened.program,
-            [*map(opened.tokens, given)],
-            title=os.path.basename(source),
-            source=text,
-        )
-    else:
-        page = crasp.explore(opened, given, title=os.path.basename(source.rstrip(os.sep)))
-    if not force:
-        check_replaceable(path_text(file))
-    write_text(path_text(file), page)
+    subject, text = cast("Any", crasp.load_any(source, name)), None
+    if os.path.isfile(source):
+        with open_text(source) as stream:
+            text = stream.read()
+    tokens, title = subject.line_format(split).words(given), os.path.basename(source.rstrip(os.sep))
+    save_page(file, crasp.explore(subject, tokens, title=title, source=text), force)
     print(f"Wrote {visible(file)}. Open it in a browser.", file=sys.stderr)
 
 
@@ -284,17 +242,17 @@ def list_programs(rasp: bool, as_json: bool) -> None:
     """List the bundled programs."""
     if rasp:
         entries = [
-            {"name": name, "description": make.__doc__, **report.rasp_facts(make())}
+            {"name": name, "description": make.__doc__, **make().facts()}
             for name, make in crasp.rasp.library.PROGRAMS.items()
         ]
     else:
         programs = {name: crasp.load(file) for name, file in crasp.library.files().items()}
         entries = [
-            {"name": name, "description": program.description, **report.program_facts(program)}
+            {"name": name, "description": program.description, **program.facts()}
             for name, program in programs.items()
         ]
     rows = [(entry["name"], entry["description"]) for entry in entries]
-    print(json.dumps(entries) if as_json else report.aligned(rows))
+    print(json.dumps(entries) if as_json else aligned(rows))
 
 
 @app.command()
@@ -304,7 +262,7 @@ def repl(files: tuple[str, ...]) -> None:
 
     Each value is shown on an example. Each FILE is loaded first. Type :help for more.
     """
-    from crasp.cli.repl import Repl
+    from crasp.cli.repl import Repl  # It loads RASP, which the other commands may not need.
 
     Repl(files).interact()
 
@@ -318,5 +276,5 @@ def show(source: str, style: str, as_json: bool) -> None:
     program = crasp.load(source)
     text = program.to_latex() + "\n" if style == "latex" else str(program)
     if as_json:
-        text = json.dumps({"source": text, **report.program_facts(program)}) + "\n"
+        text = json.dumps({"source": text, **program.facts()}) + "\n"
     sys.stdout.write(text)

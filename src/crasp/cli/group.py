@@ -33,6 +33,12 @@ syntax_option = click.option(
     type=click.Choice(["python", "textbook"]),
     help="Whether + in a pattern is one or more, or union. Needed only if the verdicts differ.",
 )
+split_option = click.option(
+    "--split", is_flag=True, help="RASP: tokens are parted by white space, not characters."
+)
+name_option = click.option(
+    "--output", "--name", "name", metavar="NAME", help="RASP: the sequence to use, if not the last."
+)
 force_option = click.option(
     "--force", is_flag=True, help="Replace what crasp did not write, or what was edited since."
 )

@@ -4,27 +4,22 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 import crasp
 from crasp.base.files import path_text
+from crasp.base.outputs import value_text
 from crasp.base.text import composed, shortened, visible
 from crasp.cli.group import columns
-from crasp.cli.sources import rasp_definitions
 from crasp.display.tables import format_grid
-from crasp.language.listing import Listing
-from crasp.language.parser import parse_listing
-from crasp.language.printer import format_listing
-from crasp.loading import is_rasp
+from crasp.loading import is_rasp, load_rasp
 from crasp.rasp import Sel, Selector, SOp
-from crasp.rasp.c_rasp import definitions_of
-from crasp.rasp.scalars import text
-from crasp.rasp.source.loading import new_session
-from crasp.rasp.source.reader import Drawing, Reader, Unfinished
+from crasp.rasp.source.reader import Drawing, Unfinished
 from crasp.rasp.source.standard import kind
+from crasp.rasp.source.workspace import Workspace
 
 HELP = """\
 C := #Q_a        a C-RASP definition: a line with := or an alphabet line
@@ -34,15 +29,12 @@ x = indices + C  a RASP statement, which may use those definitions
 :trace [NAME]    every step of a sequence, or of the C-RASP program
 :show            the C-RASP program so far
 :quit            or Ctrl-D"""
-_CRASP = re.compile(r'\s*(alphabet\s+[^=\s]|//|([^"#]|"[^"]*")*:=)')
-_LABEL = "input"
 
 
 class Repl:
     def __init__(self, files: Iterable[str]) -> None:
-        self.session = new_session()
-        self.variables: dict[str, Any] = {}
-        self.listing = Listing((), None)
+        self.workspace = Workspace()
+        self.session = self.workspace.session
         for file in files:
             self._load(file)
 
@@ -58,14 +50,13 @@ class Repl:
                 if not pending and re.fullmatch(r"\s*:?(q|quit|exit)(\(\))?\s*", line):
                     return
                 entry, pending = pending + composed(line), ""
-                self.session.steps = 0
                 try:
                     self._enter(entry)
                 except Unfinished:
                     pending = entry + "\n"
             except EOFError:
                 if pending:
-                    self._rasp(pending)
+                    self._show(self.workspace.run(pending))
                 return
             except KeyboardInterrupt:
                 if not typed:
@@ -88,72 +79,30 @@ class Repl:
         elif command == ":load":
             self._load(argument)
         elif command == ":show":
-            print(format_listing(self.listing), end="")
+            print(self.workspace.source, end="")
+        elif command == ":trace" and argument:
+            definitions = crasp.rasp.Definitions(self.workspace.variables, "this session")
+            print(definitions.output(argument).trace(self.session.example))
         elif command == ":trace":
-            self._trace(argument)
+            self._show({x: self.workspace.variables[x] for x in self.workspace.listing.types})
         elif command.startswith(":"):
             raise crasp.CraspError(f"{shortened(command)} is not a command; :help lists them")
-        elif _CRASP.match(entry):
-            self._crasp(entry)
         else:
-            try:
-                self._rasp(entry)
-            except Unfinished:  # The last semicolon may be left out.
-                try:
-                    Reader(entry + "\n;", _LABEL, self.session).check()
-                except crasp.ProgramError:
-                    raise Unfinished from None
-                self._rasp(entry + "\n;")
+            self._show(self.workspace.enter(entry))
 
     def _load(self, source: str) -> None:
+        names: Mapping[str, Any]
         if is_rasp(path_text(source)):
-            names = rasp_definitions(source)
-            self.variables |= names
+            self.workspace.variables |= (names := load_rasp(source))
         else:
-            self._adopt(crasp.load(source).listing)
-            names = self.listing.types  # type: ignore[assignment]
+            names = self.workspace.adopt(crasp.load(source).listing)
         print(f"loaded {shortened(', '.join(names), 400)}")
-
-    def _crasp(self, entry: str) -> None:
-        """A name that is defined again keeps its place, so that later lines follow the change."""
-        lines = format_listing(self.listing, comments=False).strip().splitlines()
-        heads = [*["alphabet"] * bool(self.listing.declared), *self.listing.types]
-        head = re.match(r'\s*((?:[^\s(:"]|"[^"]*")*)', entry)
-        place = heads.index(head[1]) if head and head[1] in heads else len(lines)
-        lines[place : place + 1] = [entry]
-        before = self.listing.types
-        self._adopt(parse_listing("\n".join(lines), _LABEL, whole=False))
-        new = [
-            name for name in self.listing.types if name not in before or (head and name == head[1])
-        ]
-        self._show({name: self.variables[name] for name in new})
-
-    def _adopt(self, listing: Listing) -> None:
-        for name in self.listing.types:
-            self.variables.pop(name, None)
-        self.listing = listing
-        if listing.definitions:
-            self.variables |= definitions_of(crasp.Program(listing))
-
-    def _trace(self, name: str) -> None:
-        if name:
-            sequence = crasp.rasp.Definitions(self.variables, "this session").output(name)
-            print(sequence.trace(self.session.example))
-        else:
-            self._show({name: self.variables[name] for name in self.listing.types})
-
-    def _rasp(self, entry: str) -> None:
-        """An entry that fails changes nothing."""
-        variables = dict(self.variables)
-        results = list(Reader(entry, _LABEL, self.session).run(variables))
-        self.variables = variables
-        self._show({name or "out": value for name, value in results})
 
     def _show(self, values: dict[str, Any]) -> None:
         example, rows = self.session.example, []
         for name, value in values.items():
             if isinstance(value, SOp):
-                rows.append((name, list(map(text, value(example)))))
+                rows.append((name, list(map(value_text, value(example)))))
             elif isinstance(value, Selector | Sel):
                 print(value(example) if isinstance(value, Selector) else value)
             elif isinstance(value, Drawing):
@@ -161,20 +110,16 @@ class Repl:
             else:
                 print(f"{name} = {shortened(_described(value), 2000)}")
         if rows:
-            print(format_grid("input", list(map(text, example)), rows, columns()))
+            print(format_grid("input", list(map(value_text, example)), rows, columns()))
 
 
 def _described(value: Any, depth: int = 3) -> str:
     if callable(value) or not depth:
         return f"({kind(value)})"
     if isinstance(value, dict):
-        pairs = (f"{text(key)}: {_described(item, depth - 1)}" for key, item in value.items())
+        pairs = (f"{value_text(key)}: {_described(item, depth - 1)}" for key, item in value.items())
         return "{" + ", ".join(islice(pairs, 100)) + "}"
     if isinstance(value, list | crasp.rasp.Seq):
-        return (
-            "["
-            + ", ".join(_described(item, depth - 1) for item in value[:100])
-            + ", …" * (len(value) > 100)
-            + "]"
-        )
-    return visible(text(value))
+        items = ", ".join(_described(item, depth - 1) for item in value[:100])
+        return f"[{items}{', …' * (len(value) > 100)}]"
+    return visible(value_text(value))

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, overload
 
-from crasp.base.errors import CompileError
-from crasp.compiler.c_rasp import check as checking
-from crasp.compiler.c_rasp.translation import translate
+from crasp.base.errors import CompileError, ModelError
+from crasp.compiler.interface import Translation
+from crasp.models.base import BaseModel
 from crasp.models.model import Model
-from crasp.network.vocabulary import ERROR, Vocabulary
+from crasp.program.interface import BaseProgram
 from crasp.program.program import Program
-from crasp.targets.olmo2.causal import lay_out
-from crasp.targets.olmo2.layout import MAX_PARAMETERS, check_size, write_weights
+from crasp.targets import TARGETS
+from crasp.targets.interface import Mismatch
 
 if TYPE_CHECKING:
     from crasp.models.rasp_model import RaspModel
     from crasp.rasp import SOp
+
+# Each has a function `translate`. It is loaded on first use, as a command needs only one.
+_FRONT_ENDS = {"C-RASP": "crasp.compiler.c_rasp", "RASP": "crasp.compiler.rasp"}
 
 
 @overload
@@ -30,14 +34,25 @@ def compile(
     keep: bool = False,
     check: bool = True,
 ) -> RaspModel: ...
+@overload
 def compile(
-    program: Program | SOp,
+    program: BaseProgram,
+    *,
+    alphabet: Any = None,
+    max_length: Any = None,
+    keep: bool = False,
+    check: bool = True,
+) -> BaseModel: ...
+
+
+def compile(
+    program: BaseProgram,
     *,
     alphabet: Iterable[Any] | None = None,
     max_length: int | None = None,
     keep: bool = False,
     check: bool = True,
-) -> Model | RaspModel:
+) -> BaseModel:
     """A transformer that gives the program's verdict, or its next tokens, at every position.
 
     A RASP sequence needs the `alphabet` and the `max_length` of its inputs.
@@ -45,30 +60,21 @@ def compile(
     With `keep`, every definition has a residual dimension of its own until the last layer. Unless
     `check` is false, each step of the model is first compared with the interpreter.
     """
-    if not isinstance(program, Program):
-        from crasp.compiler.rasp import compile_rasp
-
-        return compile_rasp(program, alphabet, max_length, keep, check)
-    if alphabet is not None or max_length is not None:
+    if not isinstance(program, BaseProgram):
         raise CompileError(
-            "alphabet and max_length are for RASP; a C-RASP program has its own alphabet line, "
-            "and its model does not depend on the length"
+            f"compile takes a Program or a RASP sequence, not {type(program).__name__}; "
+            "get one from crasp.load, crasp.parse, crasp.rasp or crasp.rasp.from_tracr"
         )
-    if program.is_generator and ERROR in program.alphabet:
-        raise CompileError(f"a generator cannot have the symbol {ERROR}, which marks a dead end")
-    tested = len(program.machine.rows) - len(program.names)
-    if tested * len(program.alphabet) > MAX_PARAMETERS:
+    front_end = import_module(_FRONT_ENDS[program.language])
+    translation: Translation = front_end.translate(program, alphabet, max_length, keep)
+    network, placement = TARGETS["olmo2"].build(translation.circuit)
+    model = translation.make_model(network, placement)
+    try:
+        if check:
+            network.read_back(placement, model.runtime)
+            translation.check_steps(model, placement)
+    except (Mismatch, ModelError) as finding:
         raise CompileError(
-            f"the model is too large: testing {tested:,} of {len(program.alphabet):,} symbols "
-            f"takes a table of more than {MAX_PARAMETERS:,} entries, which is the limit"
-        )
-    vocabulary = Vocabulary(program.encoding, program.is_generator)
-    translation, translator = translate(program.machine, vocabulary, keep)
-    layout = lay_out(translation, len(vocabulary.tokens))
-    shape = layout.shape(len(vocabulary.tokens))
-    check_size(shape)
-    network = write_weights(layout, shape, vocabulary)
-    model = Model(network, vocabulary, layout.slots(), translation.exact, str(program))
-    if check:
-        checking.check(model, layout, translator)
+            f"{finding}. This is a bug in crasp, and no model was made. Please report the program."
+        ) from None
     return model

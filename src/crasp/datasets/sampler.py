@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
@@ -34,23 +34,22 @@ class Dataset(list[Record]):
     notes: tuple[str, ...] = ()
 
 
+class SampleOptions(TypedDict, total=False):
+    seed: int
+    positive: float
+    near_miss: float
+    prefixes: bool
+    alphabet: Iterable[str] | None
+
+
 def sample(
     program: Program,
     count: int = 1000,
     lengths: Lengths | list[Lengths] = (0, 50),
-    *,
-    seed: int = 0,
-    positive: float = 0.5,
-    near_miss: float = 0.5,
-    prefixes: bool = False,
-    alphabet: Iterable[str] | None = None,
+    **options: Unpack[SampleOptions],
 ) -> Dataset:
-    """`count` labelled words for each range of lengths, given as (least, greatest).
-
-    A share `positive` of them is accepted. Of the others, a share `near_miss` is one edit away from
-    an accepted word. With `prefixes`, a record also has the verdict on each non-empty prefix.
-    """
-    sampler = Sampler(program, count, lengths, seed, positive, near_miss, prefixes, alphabet)
+    """All the records of a `Sampler` with these arguments, as a list."""
+    sampler = Sampler(program, count, lengths, **options)
     if sum(count * (span[-1] + 100) for span in sampler.spans) > MAX_SYMBOLS:
         raise CraspError("that is too many words to hold at once; `crasp sample` writes any number")
     dataset = Dataset(sampler)
@@ -59,18 +58,24 @@ def sample(
 
 
 class Sampler:
-    """Anything that can go wrong does so before the first record."""
+    """Yields `count` labelled words for each range of lengths, given as (least, greatest).
+
+    A share `positive` of them is accepted. Of the others, a share `near_miss` is one edit away from
+    an accepted word. With `prefixes`, a record also has the verdict on each non-empty prefix.
+    Anything that can go wrong does so before the first record.
+    """
 
     def __init__(
         self,
         program: Program,
-        count: int,
-        lengths: Lengths | list[Lengths],
-        seed: int,
-        positive: float,
-        near_miss: float,
-        prefixes: bool,
-        alphabet: Iterable[str] | None,
+        count: int = 1000,
+        lengths: Lengths | list[Lengths] = (0, 50),
+        *,
+        seed: int = 0,
+        positive: float = 0.5,
+        near_miss: float = 0.5,
+        prefixes: bool = False,
+        alphabet: Iterable[str] | None = None,
     ) -> None:
         for name, share in (("positive", positive), ("near_miss", near_miss)):
             if not (isinstance(share, Real) and 0 <= float(share) <= 1):
@@ -203,10 +208,8 @@ class _Class:
         return [x for x in lengths if x in self._counted or x in self._examples]
 
     def notes(self, lengths: Iterable[int]) -> list[str]:
-        missing, kind = (
-            sorted(set(lengths) - set(self.among(lengths))),
-            "accepted" if self._label else "rejected",
-        )
+        missing = sorted(set(lengths) - set(self.among(lengths)))
+        kind = "accepted" if self._label else "rejected"
         groups = {
             f"no word is {kind} at": [x for x in missing if x <= self._complete],
             f"no {kind} word was found, though there may be some, at": [

@@ -4,100 +4,69 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
-import crasp
 from crasp.base.alphabet import listed
-from crasp.base.errors import CompileError, CraspError, GenerationError, RaspError
+from crasp.base.errors import CompileError, CraspError
 from crasp.base.text import shortened, visible
-from crasp.display.page import markup, models, subjects
+from crasp.compiler import compile
+from crasp.display.page import markup, models
 from crasp.display.page.markup import MAX_MAP, PAGE, Html, Line, joined, tag
 from crasp.display.page.seal import sealed
-from crasp.models.model import Model
-from crasp.models.rasp_model import RaspModel
-from crasp.program.program import Program
-from crasp.program.trace import Trace
-from crasp.rasp.expressions import EXAMPLE, SOp
-from crasp.rasp.results import RaspTrace
+from crasp.display.page.views import VIEWS
+from crasp.models.base import BaseModel
+from crasp.program.interface import BaseProgram
+from crasp.program.trace import BaseTrace
 
 MAX_CELLS = 2_000_000  # rows × positions, over all the words
 MAX_WORDS = 200
-_MAX_SELECTED = 2048  # positions, times the square root of the selectors, up to which cells link
 _MODEL_CELLS = 300_000
 
 _HELP = (
     "Point at a cell, or press Tab and use the arrow keys, to see where it comes from. "
     "Keys: n and p step, a shows all rows, [ and ] change the word, t changes the theme."
 )
-_EXAMPLES = (EXAMPLE, "31415", "683+345", "0110")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
-
-Subject = Program | SOp | Model | RaspModel
 
 
 def explore(
-    subject: Subject, words: Iterable[Any] = (), *, title: str = "crasp", source: str | None = None
+    subject: BaseProgram | BaseModel,
+    words: Iterable[Any] = (),
+    *,
+    title: str = "crasp",
+    source: str | None = None,
 ) -> str:
     """The HTML of a page for a program or a model, in either language.
 
     With no words, some are chosen. `source` is the text of a `.rasp` file, to be shown.
     """
-    if not isinstance(subject, Subject):
+    if not isinstance(subject, BaseProgram | BaseModel):
         raise CraspError(f"explore takes a program or a model, not {type(subject).__name__}")
     return _Explorer(subject, list(listed(words)), source).page(str(title))
 
 
 class _Explorer:
-    def __init__(self, subject: Subject, words: list[Any], source: str | None) -> None:
-        self.rasp = isinstance(subject, SOp | RaspModel)
-        program = subject if isinstance(subject, Program | SOp) else subject.program
-        self.plan = program.plan if isinstance(program, SOp) else None
-        tracer: Any = subject if isinstance(subject, RaspModel) else program
-        words = words or _some_words(tracer)
-        self.origins = dict[str, list[subjects.Origin]]()
-        if isinstance(program, Program):
-            self.origins, source = subjects.program_origins(program), str(program)
-        elif self.plan is not None:
-            self.origins, source = subjects.plan_origins(self.plan), source or self.plan.listing()
-        self.lines = (source or getattr(subject, "source", "")).splitlines()
-
-        lengths = [
-            len(tracer.encoding.split(w) if isinstance(program, Program) else w)
-            for w in words
-            if hasattr(w, "__len__")
-        ]
-        if len(words) > MAX_WORDS or sum(lengths) * (len(self.origins) + 3) > MAX_CELLS:
+    def __init__(self, subject: BaseProgram | BaseModel, words: list[Any], source: str | None):
+        self.language, self.view = subject.language, VIEWS[subject.language](subject, source)
+        self.words = list(map(self.view.tokens, words or self.view.some_words()))
+        cells = sum(map(len, self.words)) * (len(self.view.origins) + 3)
+        if len(words) > MAX_WORDS or cells > MAX_CELLS:
             raise CraspError(
                 f"a page holds at most {MAX_WORDS} words and {MAX_CELLS:,} cells; "
                 "give fewer or shorter words"
             )
-        self.traces: list[Trace | RaspTrace] = list(map(tracer.trace, words))
-        self.model: Model | RaspModel | None = None
+        self.lines = self.view.source.splitlines()
+        self.traces: list[BaseTrace[Any]] = list(map(self.view.tracer.trace, self.words))
+        self.model: BaseModel | None = None
         try:
-            self.model = (
-                subject if isinstance(subject, Model | RaspModel) else self._compiled(subject)
-            )
-            self.note = models.summary(self.model)
+            if isinstance(subject, BaseProgram):
+                subject = compile(subject, keep=True, **self.view.bounds(self.words))
+            self.model, self.note = subject, models.summary(subject)
         except CompileError as error:
             self.note = f"There is no model: {error}"
 
-    def _compiled(self, program: Program | SOp) -> Model | RaspModel:
-        if isinstance(program, Program):
-            return crasp.compile(program, keep=True)
-        words = [trace.tokens for trace in self.traces if isinstance(trace, RaspTrace)]
-        alphabet = {repr(token): token for word in words for token in word}.values()
-        return crasp.compile(
-            program, alphabet=list(alphabet), max_length=max(1, *map(len, words)), keep=True
-        )
-
     def page(self, title: str) -> str:
-        facts = {
-            "page": PAGE,
-            "first": int(not self.rasp),
-            "rows": self._rows(),
-            "words": list[Any](),
-        }
+        facts = {"page": PAGE, "first": self.traces[0].first, "rows": self._rows(), "words": []}
         templates = [
             template
             for k, trace in enumerate(self.traces)
@@ -145,7 +114,7 @@ class _Explorer:
         )
         main = tag(
             "main",
-            panel("source", "Source", markup.source(self.lines, self.rasp)),
+            panel("source", "Source", markup.source(self.lines, self.language)),
             panel("run", "Trace", *trace),
             panel(
                 "model",
@@ -160,7 +129,10 @@ class _Explorer:
 
     def _rows(self) -> list[dict[str, Any]]:
         numbers: dict[str | None, int] = {name: k for k, name in enumerate(self.traces[0])}
-        lines = subjects.defining_lines(self.lines, self.rasp)
+        lines = {
+            x.strip(): k for k, line in enumerate(self.lines) for x in self.view.defined_on(line)
+        }
+        origins = self.view.origins
         slots = self.model.slots if self.model else ()
         held = {name: number for number, slot in enumerate(slots) for name in slot.rows}
         return [
@@ -169,49 +141,40 @@ class _Explorer:
                 "line": lines.get(name),
                 "slot": held.get(name),
                 "place": name in held and slots[held[name]].place,
-                "origins": [(numbers.get(row), *rest) for row, *rest in self.origins.get(name, ())],
+                "origins": [(numbers.get(row), *rest) for row, *rest in origins.get(name, ())],
             }
             for name in self.traces[0]
         ]
 
-    def _word(self, number: int, trace: Trace | RaspTrace, facts: Any) -> Iterator[Html]:
+    def _word(self, number: int, trace: BaseTrace[Any], facts: Any) -> Iterator[Html]:
         def template(part: str, *children: Html) -> Html:
             return tag("template", *children, id=f"{part}-{number}")
 
         def pages(part: str, symbols: Sequence[str], lines: Sequence[Line]) -> Iterator[Html]:
             for page, start in enumerate(range(0, max(len(symbols), 1), PAGE)):
-                table = markup.table(symbols, lines, start, int(not self.rasp))
+                table = markup.table(symbols, lines, start, trace.first)
                 yield tag("template", table, id=f"{part}-{number}-{page}")
 
-        symbols, links = trace.symbols, dict[int, Any]()
+        tokens, symbols, links = self.words[number], trace.symbols, dict[int, Any]()
         facts.append({"length": len(symbols), "selectors": links})
         rows = enumerate(trace.cells().items())
         yield from pages(
             "trace", symbols, [Line(name, cells, {"row": k}) for k, (name, cells) in rows]
         )
 
-        if isinstance(trace, RaspTrace) and self.plan is not None:
-            maps, selectors = (
-                list[Html](),
-                sum(map(self.plan.is_selector, range(len(self.plan.steps)))),
-            )
-            if (
-                len(symbols) ** 2 * selectors <= 4 * _MAX_SELECTED**2
-                and len(symbols) <= _MAX_SELECTED
-            ):
-                for index, caption, matrix in subjects.selections(self.plan, trace.tokens):
-                    links[index] = _packed(matrix)
-                    if len(symbols) <= MAX_MAP and len(maps) < models.MAX_MAPS:
-                        maps.append(markup.attention_map(caption, symbols, matrix))
+        if (selections := self.view.selections(tokens)) is not None:
+            maps: list[Html] = []
+            for index, caption, matrix in selections:
+                links[index] = _packed(matrix)
+                if len(symbols) <= MAX_MAP and len(maps) < models.MAX_MAPS:
+                    maps.append(markup.attention_map(caption, symbols, matrix))
             yield template("selectors", _maps("Selectors", maps, len(symbols)))
 
         if self.model is not None:
-            tokens = trace.tokens if isinstance(trace, RaspTrace) else symbols
-            if not self.rasp:  # The model is causal, so a prefix will do.
+            if self.model.output.causal:  # so a prefix will do
                 room = _MODEL_CELLS // len(self.traces) // len(models.shown_slots(self.model))
-                tokens = tokens[
-                    : min(max(room // PAGE, 1) * PAGE, self.model.exact_lengths.runtime)
-                ]
+                room = min(max(room // PAGE, 1) * PAGE, self.model.exact_lengths.runtime)
+                tokens = tokens[:room]
             activity = models.Activity(self.model, tokens, symbols[: len(tokens)])
             yield from pages("activations", symbols[: len(tokens)], activity.lines)
             cut = [tag("p", f"Activations are shown for the first {len(tokens):,} positions.")]
@@ -246,33 +209,7 @@ def _packed(matrix: Sequence[Sequence[bool]]) -> tuple[list[str], list[int]]:
     return list(masks), rows
 
 
-def _tab(trace: Trace | RaspTrace) -> list[str]:
+def _tab(trace: BaseTrace[Any]) -> list[str]:
     symbols = trace.symbols[:30]
     text = shortened(("" if all(len(x) == 1 for x in symbols) else " ").join(symbols), 24)
-    verdict = [markup.verdict(trace.accepted)] if isinstance(trace, Trace) else []
-    return [text or "the empty word", *verdict]
-
-
-def _some_words(subject: Program | SOp | RaspModel) -> list[Any]:
-    if isinstance(subject, RaspModel):
-        return [(subject.alphabet * 2)[: min(subject.max_length, 8)]]
-    if isinstance(subject, SOp):
-        for word in _EXAMPLES:
-            with suppress(RaspError):
-                subject(word)
-                return [word]
-        raise CraspError("the program has no value on the usual examples; give a word")
-    alphabet = subject.alphabet or ["x"]
-    words = []
-    for positive in (1, 0):
-        for lengths in ((6, 9), (0, 30)):
-            try:
-                words.append(
-                    crasp.sample(
-                        subject, 1, lengths, positive=positive, near_miss=1, alphabet=alphabet
-                    )[0]["word"]
-                )
-                break
-            except GenerationError:
-                continue
-    return words or [""]
+    return [text or "the empty word", markup.verdict(trace)]

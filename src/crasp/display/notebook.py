@@ -7,14 +7,17 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from crasp.base.errors import RaspError
+from crasp.base.outputs import value_text
 from crasp.display.page import markup
 from crasp.display.page.markup import MAX_MAP, PAGE, Html, Line, tag
+from crasp.display.page.origins import selections
+from crasp.program.interface import Language
+from crasp.program.trace import BaseTrace
+from crasp.rasp.plan import Plan
+from crasp.rasp.results import RaspTrace, Sel
 
 if TYPE_CHECKING:
     from crasp.models.base import BaseModel
-    from crasp.program.trace import Trace
-    from crasp.rasp.plan import Plan
-    from crasp.rasp.results import RaspTrace, Sel
 
 _PAGES, _ROWS, _MAPS = 3, 200, 12
 
@@ -27,47 +30,39 @@ def _more(shown: int, total: int, noun: str) -> list[Html]:
     return [tag("p", f"The first {shown:,} of {total:,} {noun} are shown.")] * (total > shown)
 
 
-def _tables(trace: Trace | RaspTrace, first: int) -> list[Html]:
+def _tables(trace: BaseTrace[Any]) -> list[Html]:
     symbols, cells = trace.symbols, trace.cells(_PAGES * PAGE)
     lines = [Line(*row) for row in islice(cells.items(), _ROWS)]
     starts = range(0, max(min(len(symbols), _PAGES * PAGE), 1), PAGE)
-    tables = [markup.table(symbols, lines, start, first) for start in starts]
+    tables = [markup.table(symbols, lines, start, trace.first) for start in starts]
     return (
         tables + _more(_PAGES * PAGE, len(symbols), "positions") + _more(_ROWS, len(cells), "rows")
     )
 
 
-def source(text: str, rasp: bool = False) -> str:
+def source(text: str, language: Language) -> str:
     lines = text.splitlines()
-    return _framed(markup.source(lines[:_ROWS], rasp), *_more(_ROWS, len(lines), "lines"))
+    return _framed(markup.source(lines[:_ROWS], language), *_more(_ROWS, len(lines), "lines"))
 
 
-def trace(trace: Trace) -> str:
-    return _framed(*_tables(trace, 1), markup.verdict(trace.accepted))
-
-
-def rasp_trace(trace: RaspTrace) -> str:
-    return _framed(*_tables(trace, 0))
+def trace(trace: BaseTrace[Any]) -> str:
+    return _framed(*_tables(trace), markup.verdict(trace))
 
 
 def sequence(plan: Plan, tokens: Sequence[Any]) -> str:
     """Its selectors and its trace on these tokens or, if it has no value there, its steps."""
-    from crasp.display.page.subjects import selections
-    from crasp.rasp.results import RaspTrace
-
     try:
         result = RaspTrace.of(plan, tokens)
     except RaspError:
-        return source(plan.listing(), rasp=True)
+        return source(plan.listing(), "RASP")
     found = islice(selections(plan, tokens), _MAPS if len(tokens) <= MAX_MAP else 0)
     maps = [markup.attention_map(caption, result.symbols, rows) for _, caption, rows in found]
-    return _framed(*_tables(result, 0), tag("div", *maps, class_="maps"))
+    return _framed(*_tables(result), tag("div", *maps, class_="maps"))
 
 
 def selection(selection: Sel) -> str:
-    from crasp.rasp.scalars import text
 
-    symbols = list(map(text, selection.tokens[:MAX_MAP]))
+    symbols = list(map(value_text, selection.tokens[:MAX_MAP]))
     rows = [row[:MAX_MAP] for row in selection[:MAX_MAP]]
     picture = markup.attention_map("a row for each query, a column for each key", symbols, rows)
     return _framed(picture, *_more(MAX_MAP, len(selection), "positions"))

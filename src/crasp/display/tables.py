@@ -7,21 +7,18 @@ import re
 from collections.abc import Collection, Sequence
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import Any
 
 from crasp.base.errors import CraspError
 from crasp.base.text import padded, shortened, visible, width
 from crasp.display import latex
-from crasp.program.trace import Trace
-
-if TYPE_CHECKING:
-    from crasp.rasp.results import RaspTrace
+from crasp.program.trace import BaseTrace
 
 _GAP = "  "
 _LINE, _PADDING, _LETTER = 330, 14, 6  # in points: an article's line, and the parts of a column
 
 
-def format_trace(trace: Trace | RaspTrace, style: str, columns: int | None = None) -> str:
+def format_trace(trace: BaseTrace[Any], style: str, columns: int | None = None) -> str:
     """`columns` is the width at which a terminal table is continued below."""
     match style:
         case "table":
@@ -37,7 +34,7 @@ def format_trace(trace: Trace | RaspTrace, style: str, columns: int | None = Non
     )
 
 
-def format_locations(trace: Trace | RaspTrace) -> str:
+def format_locations(trace: BaseTrace[Any]) -> str:
     """Where each row of a model's trace came from."""
     lines = []
     margin = max(width(visible(name)) for name in trace)
@@ -84,7 +81,7 @@ def _pieces(widths: Sequence[int], margin: int, room: int | None) -> list[tuple[
     return list(pairwise([*starts, len(widths)]))
 
 
-def _markdown(trace: Trace | RaspTrace) -> str:
+def _markdown(trace: BaseTrace[Any]) -> str:
     @cache
     def escaped(text: str) -> str:
         text = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", visible(text))
@@ -98,7 +95,7 @@ def _markdown(trace: Trace | RaspTrace) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _latex(trace: Trace | RaspTrace) -> str:
+def _latex(trace: BaseTrace[Any]) -> str:
     @cache
     def cell(text: str) -> str:
         if text in ("T", "F"):

@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 from crasp.base.alphabet import describe_stand_ins, quote
 from crasp.base.text import counted, shortened, visible
 from crasp.display.tables import format_trace
 from crasp.program.program import Program
-
-if TYPE_CHECKING:
-    from crasp.prove.verdict import Verdict
+from crasp.prove.verdict import Verdict
 
 _CLAIMS = {
     "equivalent": "{0} and {1} accept the same words",

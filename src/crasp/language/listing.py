@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from crasp.base.alphabet import symbol_fault
+from crasp.base.outputs import NextTokenOutput, Output, VerdictOutput
 from crasp.base.text import shortened
 from crasp.language.names import NEXT_EOS, next_name, next_symbol, subscript
 from crasp.language.nodes import Definition, Name, tested_symbols, walk
@@ -42,12 +43,12 @@ class Listing:
         """The declared symbols, or else those that the program tests or generates."""
         if self.declared is not None:
             return self.declared
-        generated = filter(None, map(next_symbol, self.types)) if self.is_generator else ()
+        generated = filter(None, map(next_symbol, self.types)) if self.output.generates else ()
         return tuple(dict.fromkeys([*tested_symbols(self.definitions), *generated]))
 
-    @property
-    def is_generator(self) -> bool:
-        return NEXT_EOS in self.types
+    @cached_property
+    def output(self) -> Output:
+        return NextTokenOutput() if NEXT_EOS in self.types else VerdictOutput()
 
     @property
     def next_names(self) -> tuple[str, ...]:
@@ -56,7 +57,7 @@ class Listing:
 
     def check_outputs(self) -> None:
         defined = [name for name in self.next_names if name in self.types]
-        if not defined or self.is_generator:
+        if not defined or self.output.generates:
             self._check_near_misses()
         if not defined:
             name = self.definitions[-1].name

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain, count
+from itertools import accumulate, chain
 from operator import length_hint
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from crasp.base.alphabet import Alphabet, Word, concatenated, listed
+from crasp.base.alphabet import Alphabet, Codes, Word, concatenated, listed
 from crasp.base.errors import WordError
 from crasp.machine.loop import Loop, Scan
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
+    from crasp.base.arrays import Array
     from crasp.machine.native import WordEncoder
 
 # Work is measured in operations of the machine, of which Python does about 200 million a second.
@@ -73,50 +72,50 @@ class Interpreter:
                 raise
         return self._in_python(batch)
 
-    def record(self, word: Word, given: Sequence[Sequence[int]] = ()) -> list[NDArray[Any]]:
+    def record(self, word: Word, given: Sequence[Sequence[int]] = ()) -> list[Array]:
         """Each root's values, position by position."""
         size = length_hint(word)
         if size > SMALL and not given and (native := self._choose(size, 1, size)):
             rows = self._record_in_numba(word, *native)
             if rows is not None:
                 return rows
-        return self._record_in_python(word, given)
+        tables = self.record_encoded([self.alphabet.encode(word)], given)
+        return list(map(_narrowed, self.rows(*tables)))
 
-    def _record_in_numba(
-        self, word: Word, scan: Scan, encoder: WordEncoder
-    ) -> list[NDArray[Any]] | None:
+    def _record_in_numba(self, word: Word, scan: Scan, encoder: WordEncoder) -> list[Array] | None:
         """None if the word has a foreign symbol, which Python's reader will then name."""
         import numpy as np
 
         loop, batch = self.loop, encoder.read([word])
         size, state = len(batch.text), np.array(loop.start, np.int64)
-        flags = np.empty(loop.numeric.count(False) * size, bool)
-        numbers = np.empty(loop.numeric.count(True) * size, np.int64)
-        if scan(*batch, state, bytearray(loop.ring_size(size)), flags, numbers) >= 0:
+        flags = np.empty((loop.numeric.count(False), size), bool)
+        numbers = np.empty((loop.numeric.count(True), size), np.int64)
+        if (
+            scan(*batch, state, bytearray(loop.ring_size(size)), flags.ravel(), numbers.ravel())
+            >= 0
+        ):
             return None
-        return [row[: state[0]] for row in self._rows(flags, numbers, size)]
+        return [row[: state[0]] for row in self.rows(flags, numbers)]
 
-    def _record_in_python(self, word: Word, given: Sequence[Sequence[int]]) -> list[NDArray[Any]]:
+    def record_encoded(
+        self, words: Sequence[Codes], given: Sequence[Sequence[int]] = ()
+    ) -> tuple[Array, Array]:
+        """A table of the Boolean roots and one of the counts, over the words end to end."""
         import numpy as np
 
-        loop, codes = self.loop, self.alphabet.encode(word)
-        size = len(codes)
-        flags = bytearray(loop.numeric.count(False) * size)
-        values = [0] * (loop.numeric.count(True) * size)
+        loop, size = self.loop, sum(map(len, words))
+        booleans, counts = loop.numeric.count(False), loop.numeric.count(True)
+        flags, values = bytearray(booleans * size), [0] * (counts * size)
         values += chain.from_iterable(given)
-        ring = bytearray(loop.ring_size(size))
-        loop.python(codes, (size,), None, loop.start[:], ring, flags, values)
+        self._scan_in_python(words, flags, values)
         numbers = np.array(values, np.int64 if size <= loop.longest_in_int64 else object)
-        return list(map(_narrowed, self._rows(np.frombuffer(flags, bool), numbers, size)))
+        numbers = numbers.reshape(counts + len(given), size)
+        return np.frombuffer(flags, bool).reshape(booleans, size), numbers
 
-    def _rows(self, flags: NDArray[Any], numbers: NDArray[Any], size: int) -> list[NDArray[Any]]:
-        """Each root's row, out of the two arrays that the loop fills."""
-        starts = {False: count(0, size), True: count(0, size)}
-        rows = []
-        for numeric in self.loop.numeric:
-            start = next(starts[numeric])
-            rows.append((numbers if numeric else flags)[start : start + size])
-        return rows
+    def rows(self, *tables: Array) -> list[Array]:
+        """Each root's row, out of those two tables."""
+        rows = list(map(iter, tables))
+        return [next(rows[numeric]) for numeric in self.loop.numeric]
 
     def _choose(self, symbols: int, words: int, position: int) -> tuple[Scan, WordEncoder] | None:
         """Numba, once the large calls so far would have paid for a good part of compiling."""
@@ -138,13 +137,14 @@ class Interpreter:
         ring += bytes(max(self.loop.ring_size(position) - len(ring), 0))
 
     def _in_python(self, words: Sequence[Word]) -> bytearray:
-        loop = self.loop
-        encoded = list(self.alphabet.encode_all(words))
-        flags = bytearray(len(words) * len(loop.roots))
-        ring = bytearray(loop.ring_size(max(map(len, encoded), default=0)))
-        text, ends = concatenated(encoded), list(accumulate(map(len, encoded)))
-        loop.python(text, ends, None, loop.start[:], ring, flags, None)
+        flags = bytearray(len(words) * len(self.loop.roots))
+        self._scan_in_python(list(self.alphabet.encode_all(words)), flags, None)
         return flags
+
+    def _scan_in_python(self, words: Sequence[Codes], flags: bytearray, numbers: object) -> None:
+        ring = bytearray(self.loop.ring_size(max(map(len, words), default=0)))
+        text, ends = concatenated(words), list(accumulate(map(len, words)))
+        self.loop.python(text, ends, None, self.loop.start[:], ring, flags, numbers)
 
     def _in_threads(self, words: Sequence[Word]) -> bytearray:
         from concurrent.futures import ThreadPoolExecutor
@@ -173,7 +173,7 @@ class Interpreter:
         return flags
 
 
-def _narrowed(row: NDArray[Any]) -> NDArray[Any]:
+def _narrowed(row: Array) -> Array:
     """A row of Python integers as int64, if they fit."""
     if row.dtype == object and all(-(2**63) <= value < 2**63 for value in row):
         return row.astype("int64")

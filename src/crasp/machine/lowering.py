@@ -29,14 +29,10 @@ def lower(listing: Listing, alphabet: Alphabet) -> m.Machine:
         origins += [definition.name] * (len(lowering.operations) - len(origins))
     tests = {op.code: index for op, index in lowering.indices.items() if isinstance(op, m.Test)}
     rows = {symbol_test(alphabet.symbols[c], lowering.names): tests[c] for c in sorted(tests)}
-    last = listing.definitions[-1].name
-    verdict, allowed = lowering.names[last], tuple[int, ...]()
-    if listing.is_generator and set(listing.next_names) <= set(lowering.names):
-        allowed = tuple(lowering.names[name] for name in listing.next_names)
-        verdict = lowering.generated(listing)
-        origins += [last] * (len(lowering.operations) - len(origins))
+    outputs = lowering.outputs(listing)
+    origins += [listing.definitions[-1].name] * (len(lowering.operations) - len(origins))
     operations, names = tuple(lowering.operations), lowering.names
-    return m.Machine(operations, names, tuple(origins), verdict, allowed, rows | names)
+    return m.Machine(operations, outputs, names, tuple(origins), rows | names)
 
 
 def _spread(root: n.Node) -> list[tuple[n.Node, int]]:
@@ -167,17 +163,20 @@ class Lowering:
     def never(self, formula: int) -> int:
         return self.compare(self.count(formula), "=", self.linear([]))
 
-    def generated(self, listing: Listing) -> int:
-        """Whether each symbol so far was allowed by the prefix before it, and the word may end."""
+    def outputs(self, listing: Listing) -> tuple[int, ...]:
+        """The verdict and, for a generator that is complete, what it allows next."""
+        if not (listing.output.generates and set(listing.next_names) <= set(self.names)):
+            return (self.names[listing.definitions[-1].name],)
+        # The word is accepted if each symbol was allowed by the prefix before it, and it may end.
         *following, may_end = (self.names[name] for name in listing.next_names)
-        so_far = m.Machine(tuple(self.operations), {}, (), may_end, (), {})
         first = self.compare(self.count(self.true), "=", self.linear([], 1))
         permitted = []
-        at_start = initial_values(so_far, following)
+        at_start = initial_values(m.Machine(tuple(self.operations)), following)
         for symbol, allowed, starts in zip(listing.symbols, following, at_start, strict=True):
             permission = self.any([self.delay(allowed, 1), first if starts else self.false])
             permitted.append(self.all([self.test(symbol), permission]))
-        return self.all([may_end, self.never(self.negation(self.any(permitted)))])
+        verdict = self.all([may_end, self.never(self.negation(self.any(permitted)))])
+        return verdict, *following, may_end
 
     def view(self, index: int) -> m.Linear:
         """Any count as a linear form."""

@@ -8,7 +8,7 @@ An operand is the index of an earlier operation.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import assert_never
 
 from crasp.base.graphs import reachable
@@ -130,16 +130,19 @@ def operands(operation: Operation) -> tuple[int, ...]:
 class Machine:
     """Distinct operations, the one behind each name, and the definition that each came from.
 
-    A generator's `allowed` has an operation for each symbol and then one for the end of the word.
+    `outputs` has the Booleans that the program's `Output` describes, the verdict first.
     `rows` is the trace: the symbol tests that the program uses, and then the names.
     """
 
     operations: tuple[Operation, ...]
-    names: Mapping[str, int]
-    origins: tuple[str, ...]
-    verdict: int
-    allowed: tuple[int, ...]
-    rows: Mapping[str, int]
+    outputs: tuple[int, ...] = ()
+    names: Mapping[str, int] = field(default_factory=dict)
+    origins: tuple[str, ...] = ()
+    rows: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def verdict(self) -> int:
+        return self.outputs[0]
 
     def needed(self, roots: Iterable[int], through_state: bool = True) -> list[int]:
         """The operations that the roots depend on, in order."""

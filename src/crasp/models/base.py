@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
-from crasp.base.arrays import Matrix
+import numpy as np
+
+from crasp.base.arrays import Array, Matrix
 from crasp.base.files import PathLike
-from crasp.network.limits import ExactLengths
+from crasp.network.limits import TOO_LONG, ExactLengths
+from crasp.network.runtime import Observer, Runtime
 from crasp.network.slots import Slot, dimension_names
 from crasp.network.vocabulary import Vocabulary
-from crasp.targets.olmo2.runtime import Observer
-from crasp.targets.olmo2.weights import Network
-from crasp.targets.olmo2.wiring import with_causal
+from crasp.program.interface import BaseProgram, Runnable
+from crasp.targets.interface import Network
 
 
-class BaseModel:
+class BaseModel(Runnable):
+    """A compiled program. `source_file` is the file of its folder that holds `source`."""
+
+    source_file: ClassVar[str]
+    program: BaseProgram | None
+
     def __init__(
         self,
         network: Network,
@@ -24,13 +35,45 @@ class BaseModel:
         exact_lengths: ExactLengths,
         source: str,
     ) -> None:
-        self.network, self.vocabulary, self.encoding = network, vocabulary, vocabulary.alphabet
-        self._slots, self.exact_lengths, self.source = slots, exact_lengths, source
+        self.network, self.vocabulary, self._slots = network, vocabulary, slots
+        self.encoding, self.output = vocabulary.alphabet, vocabulary.output
+        self.exact_lengths, self.source = exact_lengths, source
+
+    @abstractmethod
+    def token_ids(self, word: Any) -> Array:
+        """A word as the tokenizer would give it. One that is too long is refused."""
+
+    def metadata(self) -> dict[str, Any]:
+        """What its folder needs to say, beyond what that of every model does."""
+        return {}
+
+    @staticmethod
+    @abstractmethod
+    def restore_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary:
+        """Raises ValueError or the like if the metadata is damaged."""
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        return self.network.runtime(self.vocabulary)
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
-        """Every value that the residual stream holds."""
-        return with_causal(self._slots, self.network)
+        """Every value that the residual stream holds, and whether the logits depend on it."""
+        written, erased = defaultdict(list), defaultdict(set)
+        for slot in self._slots:
+            written[slot.written].append(slot.dimension)
+            erased[slot.erased].add(slot.dimension)
+        needed = np.asarray(self.network.unembedding.any(axis=0))
+        causal = set()
+        for step in reversed(range(2 * self.network.shape.layers + 1)):
+            used = [dimension for dimension in written[step] if needed[dimension]]
+            causal |= {(step, dimension) for dimension in used}
+            needed[[dimension for dimension in used if dimension not in erased[step]]] = False
+            if step and used:
+                needed |= self.network.sources(step, used)
+        return tuple(
+            replace(slot, causal=(slot.written, slot.dimension) in causal) for slot in self._slots
+        )
 
     @property
     def is_guarded(self) -> bool:
@@ -41,12 +84,17 @@ class BaseModel:
         return any(slot.guard for slot in self._slots)
 
     @property
+    def tolerance(self) -> float:
+        """How far a value may be from the interpreter's. It is 0 if the model is exact."""
+        return self.output.tolerance
+
+    @property
     def num_layers(self) -> int:
         return self.network.shape.layers
 
     @property
     def num_parameters(self) -> int:
-        return self.network.shape.parameters
+        return self.network.parameters
 
     @property
     def dimensions(self) -> tuple[str, ...]:
@@ -68,7 +116,22 @@ class BaseModel:
 
         A long word of a C-RASP model arrives in several pieces.
         """
-        raise NotImplementedError
+        for _ in self.runtime.streams(self.token_ids(word), observer):
+            pass
+
+    def network_facts(self) -> dict[str, Any]:
+        """Its size and its limits, as plain values that are ready for JSON."""
+        return {
+            "num_layers": self.num_layers,
+            "num_parameters": self.num_parameters,
+            "dimensions": list(self.dimensions),
+            "exact_lengths": self.exact_lengths.to_dict(),
+        }
+
+    def to_onnx(self) -> bytes:
+        """The graph has a length limit of its own, which is longer than that of transformers."""
+        too_long = (slot for slot in self._slots if slot.guard and slot.name == TOO_LONG)
+        return self.network.without(too_long).to_onnx(self.vocabulary, self.exact_lengths.runtime)
 
     def save(self, folder: PathLike, *, onnx: bool = False, force: bool = False) -> None:
         """Write a Hugging Face checkpoint.
@@ -95,6 +158,10 @@ class BaseModel:
         from crasp.display import notebook
 
         return notebook.model(self)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        parts = self.network, self.vocabulary, self._slots, self.exact_lengths, self.source
+        return type(self), parts
 
     def __repr__(self) -> str:
         size = f"{self.num_layers} layers, {self.num_parameters:,} parameters"

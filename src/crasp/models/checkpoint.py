@@ -9,19 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from crasp.base.alphabet import Alphabet
 from crasp.base.errors import ModelError
 from crasp.base.files import PathLike, path_text
 from crasp.base.text import shortened, visible
 from crasp.models.base import BaseModel
 from crasp.models.card import model_card
 from crasp.models.checksums import FIELD, checksum, of_document
-from crasp.models.decoding import OutputDecoding
 from crasp.models.folder import (
     CARD,
     CONFIG,
@@ -30,20 +27,17 @@ from crasp.models.folder import (
     GENERATION,
     METADATA,
     ONNX,
-    SOURCE,
-    STEPS,
     TOKENIZER,
     TOKENIZER_CONFIG,
     WEIGHTS,
     replacing,
+    typed,
 )
 from crasp.models.model import Model
 from crasp.models.rasp_model import RaspModel
 from crasp.network.limits import ExactLengths
 from crasp.network.slots import Slot
-from crasp.network.vocabulary import Vocabulary
-from crasp.targets.olmo2.onnx_graph import to_onnx
-from crasp.targets.olmo2.weights import Network
+from crasp.targets import TARGETS
 
 FORMAT_VERSION = 3  # 2 added RASP's models, and 3 the checksums and the guard
 _DAMAGE = (
@@ -53,31 +47,30 @@ _DAMAGE = (
 
 
 def save_model(model: BaseModel, folder: PathLike, onnx: bool, force: bool) -> None:
-    assert isinstance(model, Model | RaspModel)
-    vocabulary, is_rasp = model.vocabulary, isinstance(model, RaspModel)
+    vocabulary, generates = model.vocabulary, model.output.generates
     max_tokens = model.exact_lengths.float32 + 1 + vocabulary.closing
     documents = {
         CONFIG: {**model.network.config(max_tokens), **vocabulary.token_ids()},
         TOKENIZER: vocabulary.tokenizer(),
         TOKENIZER_CONFIG: vocabulary.tokenizer_config(max_tokens),
-        **({GENERATION: vocabulary.generation_config()} if vocabulary.generator else {}),
+        **({GENERATION: vocabulary.generation_config()} if generates else {}),
     }
     metadata = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "alphabet": vocabulary.alphabet.symbols,
         "alphabet_declared": vocabulary.alphabet.declared,
-        "generator": vocabulary.generator,
+        "generator": generates,
         "exact_lengths": asdict(model.exact_lengths),
         "dimensions": model.dimensions,
         "slots": [vars(slot) for slot in model.slots],
-        **({"rasp": model.meaning.to_dict()} if isinstance(model, RaspModel) else {}),
+        **model.metadata(),
     }
-    graph = to_onnx(model) if onnx else None
+    graph = model.to_onnx() if onnx else None
     with replacing(folder, force) as staged:
         for name, document in documents.items():
             _write_json(staged / name, document)
-        (staged / (STEPS if is_rasp else SOURCE)).write_bytes(model.source.encode())
+        (staged / model.source_file).write_bytes(model.source.encode())
         (staged / CARD).write_bytes(model_card(model).encode())
         if graph is not None:
             (staged / ONNX).write_bytes(graph)
@@ -113,46 +106,42 @@ def load_model(folder: PathLike) -> Model | RaspModel:
                 f"{visible(label)} has format version {shortened(repr(version))}, and this crasp "
                 f"reads up to version {FORMAT_VERSION}; upgrade crasp"
             )
-        symbols = tuple(_typed(symbol, str) for symbol in metadata["alphabet"])
-        alphabet = Alphabet(symbols, _typed(metadata["alphabet_declared"], bool))
-        vocabulary = Vocabulary(alphabet, _typed(metadata["generator"], bool))
-        meaning = OutputDecoding.from_dict(metadata["rasp"]) if "rasp" in metadata else None
-        vocabulary = vocabulary if meaning is None else meaning.vocabulary
+        kind = RaspModel if "rasp" in metadata else Model
+        vocabulary = kind.restore_vocabulary(metadata)
         lengths = ExactLengths(
             **{
-                kind: _typed(length, int | None if kind == "bfloat16" else int)
-                for kind, length in metadata["exact_lengths"].items()
+                setting: typed(length, int | None if setting == "bfloat16" else int)
+                for setting, length in metadata["exact_lengths"].items()
             }
         )
         slots = tuple(
             Slot(
-                _typed(slot["name"], str),
-                _typed(slot["dimension"], int),
-                _typed(slot["written"], int),
-                _typed(slot["erased"], int | None),
-                tuple(_typed(row, str) for row in slot["rows"]),
-                version >= 3 and _typed(slot["guard"], bool),
+                typed(slot["name"], str),
+                typed(slot["dimension"], int),
+                typed(slot["written"], int),
+                typed(slot["erased"], int | None),
+                tuple(typed(row, str) for row in slot["rows"]),
+                version >= 3 and typed(slot["guard"], bool),
             )
             for slot in metadata["slots"]
         )
-        recorded = _typed(metadata[FIELD], dict) if version >= 3 else metadata.get(FIELD)
-    with _reading(label, SOURCE if meaning is None else STEPS) as path:
+        recorded = typed(metadata[FIELD], dict) if version >= 3 else metadata.get(FIELD)
+    with _reading(label, kind.source_file) as path:
         source = path.read_text(encoding="utf-8-sig")
     with _reading(label, WEIGHTS) as path:
         tensors = load_file(path)
     with _reading(label, CONFIG, f"{CONFIG} does not describe {WEIGHTS}") as path:
-        network = Network.restore(json.loads(path.read_bytes()), tensors)
+        config = json.loads(path.read_bytes())
+        if (target := TARGETS.get(config["model_type"])) is None:
+            raise ValueError(f"model_type is {config['model_type']!r}, not {' or '.join(TARGETS)}")
+        network = target.restore(config, tensors)
     fits = all(0 <= slot.dimension < network.shape.width for slot in slots)
-    fits &= network.causal == (meaning is None) and not (
-        meaning and meaning.slots_needed > len(slots)
-    )
+    fits &= network.causal == vocabulary.output.causal
     if not fits or network.shape.vocabulary != len(vocabulary.tokens):
         raise ModelError(f"{visible(label)} is damaged: {METADATA} does not describe {WEIGHTS}")
     if recorded is not None:
         _verify(label, recorded)
-    if meaning is not None:
-        return RaspModel(network, meaning, slots, lengths, source)
-    return Model(network, vocabulary, slots, lengths, source)
+    return kind(network, vocabulary, slots, lengths, source)
 
 
 def _verify(folder: str, recorded: dict[str, str]) -> None:
@@ -167,12 +156,6 @@ def _verify(folder: str, recorded: dict[str, str]) -> None:
                 f"{visible(folder)} is damaged: {name} does not have the checksum in {METADATA}, "
                 "so it was changed, or is another model's; compile the program again"
             )
-
-
-def _typed(value: Any, expected: Any) -> Any:
-    if not isinstance(value, expected):
-        raise ValueError(f"unexpected value {value!r}")
-    return value
 
 
 @contextmanager

@@ -2,37 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
-from itertools import count
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
-from crasp.base.alphabet import Alphabet, symbol_fault
-from crasp.network.vocabulary import ERROR, Vocabulary
+import numpy as np
+
+from crasp.base.alphabet import Alphabet
+from crasp.base.arrays import Matrix
+from crasp.base.outputs import Value, ValueOutput
+from crasp.network.vocabulary import Vocabulary
 from crasp.rasp.scalars import plain
-
-Value = Any
-NUMERIC = ("<top>", "<bottom>", "<one>")
-
-
-@dataclass(frozen=True)
-class RaspVocabulary(Vocabulary):
-    """`<error>` is first, so that it is also the top token of logits that are not numbers.
-
-    Then come the symbols, the special tokens, and the outputs that are not symbols.
-    """
-
-    outputs: tuple[str, ...]
-    first: ClassVar[int] = 1
-    closing: ClassVar[int] = 1
-
-    @cached_property
-    def tokens(self) -> tuple[str, ...]:
-        symbols = self.alphabet.symbols
-        specials = self._special_tokens([*symbols, *self.outputs])
-        return tuple(dict.fromkeys([ERROR, *symbols, *specials, *self.outputs]))
 
 
 @dataclass(frozen=True)
@@ -48,6 +29,22 @@ class Readout:
     inexact: bool = False
     default: Value = None  # where the bottom is 0
 
+    @property
+    def slots(self) -> list[int]:
+        return [slot for slot, _ in (self.top, self.bottom) if slot is not None]
+
+    def renumbered(self, numbers: Mapping[int, int]) -> Readout:
+        top, bottom = ((x if x is None else numbers[x], k) for x, k in (self.top, self.bottom))
+        return replace(self, top=top, bottom=bottom)
+
+    def pairs(self, seen: Mapping[int, Matrix], length: int) -> Iterator[tuple[int, int]]:
+        """The top and the bottom at each position, given the slots' activations."""
+        tops, bottoms = (
+            [offset] * length if k is None else (np.rint(seen[k]).astype(int) + offset).tolist()
+            for k, offset in (self.top, self.bottom)
+        )
+        return zip(tops, bottoms, strict=True)
+
     def value(self, top: int, bottom: int) -> Value:
         if not bottom:
             return self.default
@@ -56,42 +53,20 @@ class Readout:
         return top / bottom if self.inexact else plain(Fraction(top, bottom))
 
 
-@dataclass(frozen=True)
-class OutputDecoding:
-    """Without `outputs`, the output is a number. A fault is a slot and its expression."""
+class OutputDecoding(ValueOutput):
+    """With a readout for each row of the trace. A fault is a slot and the expression it is for."""
 
-    alphabet: tuple[Value, ...]
-    outputs: tuple[Value, ...] | None
-    tolerance: float
     rows: dict[str, Readout]
     faults: tuple[tuple[int, str], ...]
 
-    @cached_property
-    def vocabulary(self) -> RaspVocabulary:
-        return RaspVocabulary(
-            Alphabet(tuple(map(str, self.alphabet)), True), False, self.output_tokens
-        )
-
-    @cached_property
-    def output_tokens(self) -> tuple[str, ...]:
-        """A value's token is its text. One that would be taken for another has marks around it."""
-        if self.outputs is None:
-            return NUMERIC
-        owners: dict[str, Value] = {ERROR: object(), **{str(x): x for x in self.alphabet}}
-        tokens = []
-        for value in self.outputs:
-            if (text := str(value)) not in owners and symbol_fault(text):
-                text = "".join(c if not symbol_fault(c) else f"<U+{ord(c):04X}>" for c in text)
-            candidates = ("‹" * marks + text + "›" * marks for marks in count(int(not text)))
-            tokens.append(next(x for x in candidates if _same(owners.setdefault(x, value), value)))
-        return tuple(tokens)
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(Alphabet(tuple(map(str, self.alphabet)), True), self)
 
     @property
     def slots_needed(self) -> int:
-        parts = [part[0] for row in self.rows.values() for part in (row.top, row.bottom)]
-        return (
-            max((slot or 0 for slot in [*parts, *(slot for slot, _ in self.faults)]), default=0) + 1
-        )
+        read = [slot for row in self.rows.values() for slot in row.slots]
+        return max([0, *read, *(slot for slot, _ in self.faults)]) + 1
 
     def to_dict(self) -> dict[str, Any]:
         rows = {
@@ -100,7 +75,7 @@ class OutputDecoding:
         }
         return {
             "alphabet": _saved_all(self.alphabet),
-            "outputs": _saved_all(self.outputs),
+            "outputs": _saved_all(self.values),
             "tolerance": self.tolerance,
             "rows": rows,
             "faults": self.faults,
@@ -111,7 +86,10 @@ class OutputDecoding:
         def part(slot: int | None, offset: int) -> tuple[int | None, int]:
             return None if slot is None else int(slot), int(offset)
 
-        rows = {
+        decoding = cls(
+            tuple(_loaded(saved["alphabet"])), _loaded(saved["outputs"]), float(saved["tolerance"])
+        )
+        decoding.rows = {
             name: Readout(
                 part(*row["top"]),
                 part(*row["bottom"]),
@@ -121,9 +99,8 @@ class OutputDecoding:
             )
             for name, row in saved["rows"].items()
         }
-        faults = tuple((int(slot), str(place)) for slot, place in saved["faults"])
-        alphabet, outputs = tuple(_loaded(saved["alphabet"])), _loaded(saved["outputs"])
-        return cls(alphabet, outputs, float(saved["tolerance"]), rows, faults)
+        decoding.faults = tuple((int(slot), str(place)) for slot, place in saved["faults"])
+        return decoding
 
 
 def can_be_saved(value: Value) -> bool:
@@ -132,10 +109,6 @@ def can_be_saved(value: Value) -> bool:
     if isinstance(value, str):
         return not any("\ud800" <= character <= "\udfff" for character in value)
     return value is None or type(value) in (bool, int, float, Fraction)
-
-
-def _same(first: Value, second: Value) -> bool:
-    return first is second or (type(first) is type(second) and first == second)
 
 
 def _saved_all(values: Sequence[Value] | None) -> list[Any] | None:

@@ -27,7 +27,7 @@ def to_transformers(model: BaseModel, dtype: Any, attention: str) -> tuple[Any, 
         network = transformers.AutoModelForCausalLM.from_pretrained(
             folder, dtype=getattr(torch, name), attn_implementation=attention
         )
-    _guard(network, model)
+    _add_checks(network, model)
     return network, tokenizer
 
 
@@ -51,7 +51,7 @@ def to_transformer_lens(model: BaseModel, dtype: Any, device: Any) -> Any:
             json.dumps(model.vocabulary.tokenizer())
         )
         bridge.tokenizer.backend_tokenizer.post_processor = stock.post_processor
-    _guard(bridge.original_model, model)
+    _add_checks(bridge.original_model, model)
     return bridge
 
 
@@ -71,9 +71,9 @@ def _limit(lengths: ExactLengths, dtype: Any, attention: str) -> tuple[str, str]
     return name, name + ("_eager" if attention == "eager" else "")
 
 
-def _guard(network: Any, model: BaseModel) -> None:
+def _add_checks(network: Any, model: BaseModel) -> None:
     """The rotary embedding sees the positions of every call, cached ones too."""
-    hook = _Guard(model.exact_lengths, model.vocabulary.closing, network.config)
+    hook = _LengthCheck(model.exact_lengths, model.vocabulary.closing, network.config)
     network.model.rotary_emb.register_forward_pre_hook(hook, with_kwargs=True)
     sums = _FullSums()
     network.register_forward_pre_hook(sums.enter)
@@ -102,7 +102,7 @@ class _FullSums:
 
 
 @dataclass
-class _Guard:
+class _LengthCheck:
     lengths: ExactLengths
     closing: int
     config: Any

@@ -15,6 +15,7 @@ from typing import Any
 from crasp.base.errors import ModelError
 from crasp.base.files import PathLike, path_text
 from crasp.base.text import visible
+from crasp.models.checksums import FIELD, checksum
 
 METADATA, CONFIG, SOURCE = "crasp.json", "config.json", "program.crasp"
 STEPS = "program.txt"  # in place of SOURCE: a RASP program, for reading only
@@ -78,8 +79,6 @@ def _check(target: Path, label: str, force: bool) -> None:
 
 
 def _not_ours(target: Path, metadata: dict[str, Any], names: list[str]) -> list[str]:
-    from crasp.models.checksums import FIELD, checksum
-
     if isinstance(recorded := metadata.get(FIELD), dict):
         return [name for name in names if checksum(target / name) != recorded.get(name)]
     # Versions 1 and 2 have no checksums, but their card quotes the program.
@@ -170,3 +169,10 @@ def _reported(label: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise ModelError(f"cannot write {visible(label)}: {error.strerror or error}") from None
+
+
+def typed(value: Any, expected: Any) -> Any:
+    """A value from the metadata, which has to be of this type."""
+    if not isinstance(value, expected):
+        raise ValueError(f"unexpected value {value!r}")
+    return value

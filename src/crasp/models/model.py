@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from crasp.base.alphabet import Word
-from crasp.base.arrays import Flags, Matrix
+from crasp.base.alphabet import Alphabet, Codes, Word
+from crasp.base.arrays import Array, Flags, Matrix
 from crasp.base.errors import ModelError
+from crasp.base.outputs import NextTokenOutput, VerdictOutput
 from crasp.models.base import BaseModel
-from crasp.models.cursor import ModelCursor, output_rows
+from crasp.models.cursor import ModelCursor, check_length, output_rows
+from crasp.models.folder import SOURCE, typed
 from crasp.network.limits import ROUNDABLE
-from crasp.network.slots import Slot
+from crasp.network.runtime import Recording, Runtime
+from crasp.network.vocabulary import Vocabulary
 from crasp.program.program import Program, reparse
 from crasp.program.recognizer import Recognizer
 from crasp.program.trace import Trace
-from crasp.targets.olmo2.runtime import Memory, Observer, Runtime
-from crasp.targets.olmo2.wiring import without
 
 
 class Model(BaseModel, Recognizer):
@@ -30,45 +30,39 @@ class Model(BaseModel, Recognizer):
     Its verdicts and samples are computed from the weights alone.
     """
 
-    @property
-    def is_generator(self) -> bool:
-        return self.vocabulary.generator
+    source_file = SOURCE
 
     @cached_property
-    def program(self) -> Program:
+    def program(self) -> Program:  # type: ignore[override]
         """The program that the model was compiled from."""
         return reparse(self.source)
 
-    @cached_property
-    def runtime(self) -> Runtime:
-        """It leaves out the guard, as it builds its own input and has its own length limit."""
-        return self.runtime_without(slot for slot in self._slots if slot.guard)
+    @staticmethod
+    def restore_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary:
+        symbols = tuple(typed(symbol, str) for symbol in metadata["alphabet"])
+        output = NextTokenOutput() if typed(metadata["generator"], bool) else VerdictOutput()
+        return Vocabulary(Alphabet(symbols, typed(metadata["alphabet_declared"], bool)), output)
 
-    @cached_property
-    def whole_runtime(self) -> Runtime:
-        return Runtime(self.network, self.vocabulary)
+    def facts(self) -> dict[str, Any]:
+        return self.program.facts()
 
-    def runtime_without(self, slots: Iterable[Slot]) -> Runtime:
-        return Runtime(without(self.network, slots), self.vocabulary)
-
-    @cached_property
-    def output_rows(self) -> Matrix:
-        return output_rows(self.network, self.vocabulary)
+    def token_ids(self, word: Word) -> Array:
+        return self._ids([self.encoding.encode(word)])
 
     def accepts(self, word: Word) -> bool:
-        """The verdict on a word. A generator accepts the words that it can produce."""
-        return bool(ModelCursor(self).words([self.encoding.encode(word)])[0, -1])
+        """The verdict on a word."""
+        return bool(self.cursor().read(self.token_ids(word))[0, -1])
 
     def accepts_all(self, words: Iterable[Word]) -> Flags:
         """The verdict on each word."""
         encoded = list(self.encoding.encode_all(words))
         ends = np.cumsum([len(codes) + 1 for codes in encoded], dtype=np.intp)
-        verdicts: Flags = ModelCursor(self).words(encoded)[0]
+        verdicts: Flags = self.cursor().read(self._ids(encoded))[0]
         return verdicts[ends - 1]
 
     def run(self, word: Word) -> Flags:
         """The verdict on each non-empty prefix."""
-        return ModelCursor(self).words([self.encoding.encode(word)])[0, 1:]
+        return self.cursor().read(self.token_ids(word))[0, 1:]
 
     def trace(self, word: Word) -> Trace:
         """The program's trace, from the activations.
@@ -80,36 +74,35 @@ class Model(BaseModel, Recognizer):
         locations = self.locations
         if not locations.keys() <= self.program.machine.rows.keys():
             raise ModelError("the model's dimensions are not those of its program")
-        due: dict[int, set[Slot]] = defaultdict(set)
-        for slot in locations.values():
-            due[slot.written].add(slot)
-        seen: dict[Slot, list[Matrix]] = defaultdict(list)
-
-        def observe(step: int, stream: Matrix) -> None:
-            for slot in due.get(step, ()):
-                seen[slot].append(np.rint(stream[slot.dimension]))
-
-        verdicts = ModelCursor(self).words([self.encoding.encode(word)], observe)
-        values = {slot: np.concatenate(chunks)[1:] for slot, chunks in seen.items()}
+        recording = Recording({row: (x.written, x.dimension) for row, x in locations.items()})
+        verdicts = self.cursor().read(self.token_ids(word), recording)
+        rounded = {row: np.rint(values[1:]) for row, values in recording.values().items()}
         # A larger count is in the stream only to rounding.
         known = {
-            row: values[slot].astype(np.int64)
-            for row, slot in locations.items()
-            if slot in values and (abs(values[slot]) <= ROUNDABLE).all()
+            row: x.astype(np.int64) for row, x in rounded.items() if (abs(x) <= ROUNDABLE).all()
         }
         trace = self.program.trace_from(word, known)
         read = {row: locations[row] for row in trace if row in known}
         return replace(trace, accepted=bool(verdicts[0, -1]), locations=read)
 
-    def observe(self, word: Word, observer: Observer) -> None:
-        tokens = ModelCursor(self).tokens([self.encoding.encode(word)])
-        for _ in self.whole_runtime.streams(tokens, Memory(), observer):
-            pass
+    def cursor(self, guarded: bool = False) -> ModelCursor:
+        """The state before BOS. crasp checks its own input, and so can leave out the guard."""
+        runtime = self.runtime if guarded else self._unguarded
+        return ModelCursor(self.vocabulary, runtime, self._output_rows, self.exact_lengths.runtime)
 
-    def _cursor(self) -> ModelCursor:
-        cursor = ModelCursor(self)
-        cursor.words([b""])
+    def _at_empty_word(self) -> ModelCursor:
+        cursor = self.cursor()
+        cursor.read(self.token_ids(""))
         return cursor
 
-    def __reduce__(self) -> tuple[type[Model], tuple[Any, ...]]:
-        return Model, (self.network, self.vocabulary, self._slots, self.exact_lengths, self.source)
+    def _ids(self, words: Sequence[Codes]) -> Array:
+        check_length(max(map(len, words), default=0), self.exact_lengths.runtime)
+        return self.vocabulary.encode(words)
+
+    @cached_property
+    def _unguarded(self) -> Runtime:
+        return self.network.without(x for x in self._slots if x.guard).runtime(self.vocabulary)
+
+    @cached_property
+    def _output_rows(self) -> Matrix:
+        return output_rows(self.network.unembedding, self.vocabulary)

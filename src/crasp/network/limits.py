@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+MAX_PARAMETERS = 500_000_000
 ROUNDABLE = 2**18  # float32 has a prefix sum up to this size to within 3/8
 TOO_LONG = "symbols past the exact length"  # the slot that enforces `ExactLengths.float32`
 

@@ -3,83 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
-from typing import Any, ClassVar
+from itertools import chain
+from typing import Any
 
-from crasp.base.alphabet import SPACES, Alphabet
+import numpy as np
 
-ACCEPT, REJECT, ERROR = "<accept>", "<reject>", "<error>"
+from crasp.base.alphabet import SPACES, Alphabet, Codes
+from crasp.base.arrays import Array
+from crasp.base.outputs import ERROR, Output
+
 _SPECIAL = ("unk", "bos", "eos", "pad")
 
 _SPACE = "".join(rf"\x{{{ord(space):x}}}" for space in SPACES)
 _JOINED = {"type": "Fuse"}
 
 
-@dataclass(frozen=True)
 class Vocabulary:
-    """The symbols, then the special tokens, then the outputs. A symbol's id is its code."""
+    """The symbols, then the special tokens, then the outputs that are not symbols.
 
-    alphabet: Alphabet
-    generator: bool
-    first: ClassVar[int] = 0  # the id of the first symbol
-    closing: ClassVar[int] = 0  # the EOS tokens that the tokenizer adds
+    Where a word ends with EOS, `<error>` comes before them all. It is then also the top token of
+    logits that are not numbers.
+    """
 
-    @cached_property
-    def tokens(self) -> tuple[str, ...]:
-        # A recogniser never produces symbols, so one of them can double as an output.
-        outputs = (ERROR,) if self.generator else (ACCEPT, REJECT, ERROR)
-        symbols = self.alphabet.symbols
-        return (
-            *symbols,
-            *self._special_tokens(symbols),
-            *(x for x in outputs if x not in self.alphabet.codes),
-        )
-
-    @staticmethod
-    def _special_tokens(symbols: Sequence[str]) -> list[str]:
+    def __init__(self, alphabet: Alphabet, output: Output) -> None:
+        self.alphabet, self.output = alphabet, output
+        self.first = int(not output.causal)  # the id of the first symbol
+        self.closing = int(not output.causal)  # the EOS tokens that the tokenizer adds
         specials = []
         for role in _SPECIAL:
             token = f"<{role}>"
             # A tokenizer would cut a special token out of a symbol that contained it.
-            while any(token in symbol for symbol in symbols):
+            while any(token in text for text in (*alphabet.symbols, *output.tokens)):
                 token = f"<{token}>"
             specials.append(token)
-        return specials
-
-    @cached_property
-    def ids(self) -> dict[str, int]:
-        return {token: index for index, token in enumerate(self.tokens)}
-
-    @cached_property
-    def specials(self) -> dict[str, int]:
-        return {
-            role: self.first + self.alphabet.other + index for index, role in enumerate(_SPECIAL)
-        }
+        listed = [*[ERROR] * self.first, *alphabet.symbols, *specials, *output.tokens]
+        self.tokens = tuple(dict.fromkeys(listed))
+        self.ids = {token: index for index, token in enumerate(self.tokens)}
+        self.specials = dict(zip(_SPECIAL, map(self.ids.__getitem__, specials), strict=True))
+        self.unknown, self.bos, self.eos, self.pad = self.specials.values()
 
     @property
-    def unknown(self) -> int:
-        return self.specials["unk"]
+    def answers(self) -> list[int]:
+        """The tokens whose logits are the output. A generator's are its symbols and EOS."""
+        if self.output.generates:
+            return [*range(self.unknown), self.eos]
+        return [self.ids[token] for token in self.output.tokens if token != ERROR]
 
-    @property
-    def bos(self) -> int:
-        return self.specials["bos"]
-
-    @property
-    def eos(self) -> int:
-        return self.specials["eos"]
-
-    @property
-    def pad(self) -> int:
-        return self.specials["pad"]
-
-    @property
-    def next_tokens(self) -> list[int]:
-        """What a generator can produce, in the order of its definitions: symbols, then EOS."""
-        return [*range(self.unknown), self.eos]
-
-    def __reduce__(self) -> tuple[type[Vocabulary], tuple[Any, ...]]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+    def encode(self, words: Sequence[Codes]) -> Array:
+        """The ids of encoded words, end to end, as the tokenizer would give them."""
+        if self.bos < 256 and not self.closing:
+            return np.frombuffer(bytes([self.bos]).join([b"", *map(bytes, words)]), np.uint8)
+        start, end = [self.bos - self.first], [self.eos - self.first] * self.closing
+        codes = chain.from_iterable(chain(start, word, end) for word in words)
+        return np.fromiter(codes, np.int32) + self.first
 
     def token_ids(self) -> dict[str, int]:
         """The special tokens, as config.json names them."""
@@ -100,7 +76,7 @@ class Vocabulary:
         decoder: dict[str, Any] | None = None  # which puts a space between tokens
         if any(map(str.isspace, self.alphabet.symbols)):
             symbol, decoder = r"[\s\S]", _JOINED
-        elif self.generator and not self.alphabet.by_character:
+        elif self.output.generates and not self.alphabet.by_character:
             # A continuation is decoded apart from its prompt, so it has to bring its own space.
             pattern = {"Regex": rf"\A(?!{self.tokens[self.bos]}\z)"}
             spaced = {"type": "Replace", "pattern": pattern, "content": " "}
@@ -146,7 +122,7 @@ class Vocabulary:
             or not self.alphabet.declared
             or "<" in self.alphabet.codes,
             # A generator goes on from the last token, which must not be a pad.
-            "padding_side": "left" if self.generator else "right",
+            "padding_side": "left" if self.output.generates else "right",
             "model_max_length": max_tokens,
             "model_input_names": ["input_ids", "attention_mask"],
             "clean_up_tokenization_spaces": False,

@@ -8,8 +8,9 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 from crasp.base.alphabet import Alphabet, Word
-from crasp.base.errors import ProgramError
+from crasp.base.errors import ProgramError, UnknownName
 from crasp.language.listing import Listing
+from crasp.language.names import plain_name
 from crasp.language.nodes import count_depth
 from crasp.language.parser import parse_listing
 from crasp.language.printer import format_listing
@@ -17,12 +18,12 @@ from crasp.machine.interpreter import Interpreter
 from crasp.machine.loop import Loop
 from crasp.machine.lowering import lower
 from crasp.machine.operations import Given, Machine
+from crasp.program.interface import BaseProgram
 from crasp.program.recognizer import Recognizer
 from crasp.program.trace import Trace
 
 if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+    from crasp.base.arrays import Array, Flags
 
 
 def parse(text: str, filename: str = "<string>") -> Program:
@@ -43,24 +44,22 @@ def reparse(text: str) -> Program:
     return Program(parse_listing(text, "the saved program", limited=False))
 
 
-class Program(Recognizer):
+class Program(Recognizer, BaseProgram):
     """A checked C-RASP program. Get one from `parse`, `load` or a `Builder`.
 
     Two programs are equal when their canonical forms are, comments aside.
     """
 
+    needs_bounds = False
+
     def __init__(self, listing: Listing) -> None:
-        self.listing = listing
+        self.listing, self.output = listing, listing.output
         self.encoding = Alphabet(listing.symbols, declared=listing.declared is not None)
 
     @property
     def names(self) -> tuple[str, ...]:
         """The names of the definitions, in order."""
         return tuple(self.listing.types)
-
-    @property
-    def is_generator(self) -> bool:
-        return self.listing.is_generator
 
     @cached_property
     def depth(self) -> int:
@@ -77,17 +76,36 @@ class Program(Recognizer):
     def machine(self) -> Machine:
         return lower(self.listing, self.encoding)
 
+    @cached_property
+    def source(self) -> str:
+        return format_listing(self.listing)
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "alphabet": list(self.alphabet),
+            "alphabet_declared": self.encoding.declared,
+            "generator": self.is_generator,
+            "definitions": len(self.names),
+            "depth": self.depth,
+        }
+
+    def defined(self, name: object) -> str:
+        """A definition's name as the program spells it."""
+        if (plain := plain_name(str(name))) not in self.listing.types:
+            raise UnknownName("the program has no definition", name, self.names)
+        return plain
+
     def accepts(self, word: Word) -> bool:
-        """The verdict on a word. A generator accepts the words that it can produce."""
+        """The verdict on a word."""
         return self._verdict.outputs(word)[0] == 1
 
-    def accepts_all(self, words: Iterable[Word]) -> NDArray[np.bool_]:
+    def accepts_all(self, words: Iterable[Word]) -> Flags:
         """The verdict on each word."""
         import numpy as np
 
         return np.frombuffer(self._verdict.outputs_of_all(words), dtype=bool)
 
-    def run(self, word: Word) -> NDArray[np.bool_]:
+    def run(self, word: Word) -> Flags:
         """The verdict on each non-empty prefix."""
         return self._prefixes.record(word)[0]
 
@@ -95,7 +113,7 @@ class Program(Recognizer):
         """The value of every symbol test and definition at every position."""
         return self.trace_from(word, {})
 
-    def trace_from(self, word: Word, known: Mapping[str, NDArray[Any]]) -> Trace:
+    def trace_from(self, word: Word, known: Mapping[str, Array]) -> Trace:
         """The trace that follows from taking some of its rows as known."""
         word = word if isinstance(word, str) else self.encoding.split(word)
         given = {self.machine.rows[name]: row.tolist() for name, row in known.items()}
@@ -120,7 +138,7 @@ class Program(Recognizer):
 
         return format_program(self.listing)
 
-    def _cursor(self) -> _Cursor:
+    def _at_empty_word(self) -> _Cursor:
         cursor = _Cursor(self, self._outputs.loop.start[:], bytearray(), bytearray())
         cursor.advance("")
         return cursor
@@ -139,8 +157,8 @@ class Program(Recognizer):
 
     @cached_property
     def _outputs(self) -> Interpreter:
-        allowed = self.machine.allowed
-        return self._interpreter(self.machine.verdict, *allowed) if allowed else self._verdict
+        outputs = self.machine.outputs
+        return self._interpreter(*outputs) if outputs[1:] else self._verdict
 
     @cached_property
     def _prefixes(self) -> Interpreter:
@@ -155,7 +173,7 @@ class Program(Recognizer):
         return format_listing(self.listing, comments=False)
 
     def __str__(self) -> str:
-        return format_listing(self.listing)
+        return self.source
 
     def __repr__(self) -> str:
         kind = "generator" if self.is_generator else self.names[-1]
@@ -164,7 +182,7 @@ class Program(Recognizer):
     def _repr_html_(self) -> str:
         from crasp.display import notebook
 
-        return notebook.source(str(self))
+        return notebook.source(self.source, self.language)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Program) and self._code == other._code

@@ -1,22 +1,29 @@
-"""What programs and models have in common: streams, and sampling from generators."""
+"""What C-RASP's programs and models have in common: verdicts, streams and sampling."""
 
 from __future__ import annotations
 
 import random
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from crasp.base.alphabet import Alphabet, Word
-from crasp.base.errors import GenerationError, natural
+from crasp.base.errors import CraspError, GenerationError, natural
 from crasp.base.text import shortened
+from crasp.program.interface import MAX_LENGTH, LineFormat, Runnable, refuse_rasp_options
 from crasp.program.stream import Cursor, Stream
 
-MAX_LENGTH = 1000  # of a generated word, by default
+if TYPE_CHECKING:
+    from crasp.base.arrays import Flags
+
 _ATTEMPTS = 1000
 
 
-class Recognizer(ABC):
+class Recognizer(Runnable):
+    """It accepts or rejects each prefix. A generator accepts the words that it can produce."""
+
+    language = "C-RASP"
     encoding: Alphabet
 
     @property
@@ -24,13 +31,34 @@ class Recognizer(ABC):
         """The declared symbols or, with no `alphabet` line, those that the program names."""
         return self.encoding.symbols
 
+    @property
+    def is_generator(self) -> bool:
+        return self.output.generates
+
     @abstractmethod
-    def _cursor(self) -> Cursor:
-        """The state at the empty word."""
+    def accepts(self, word: Word) -> bool: ...
+
+    @abstractmethod
+    def accepts_all(self, words: Iterable[Word]) -> Flags: ...
+
+    def answer(self, word: Word) -> bool:
+        return self.accepts(word)
+
+    def answers(self, words: Iterable[Word]) -> list[bool]:
+        return self.accepts_all(words).tolist()  # type: ignore[no-any-return]
+
+    def line_format(self, split: bool = False, spaces: str | None = None) -> LineFormat:
+        refuse_rasp_options(split)
+        if spaces is not None:
+            raise CraspError("--spaces is for RASP; in C-RASP, white space is never a symbol")
+        return LineFormat(self.encoding.is_comment, "strip")
+
+    @abstractmethod
+    def _at_empty_word(self) -> Cursor: ...
 
     def stream(self) -> Stream:
         """The empty word, ready to be fed."""
-        return Stream(self.encoding, self._cursor())
+        return Stream(self.encoding, self.output, self._at_empty_word())
 
     def generate(
         self,

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import Protocol, Self
 
 from crasp.base.alphabet import Alphabet, Word, combines
-from crasp.base.errors import GenerationError, WordError
+from crasp.base.errors import WordError
+from crasp.base.outputs import Output
 
 _SHOWN = 80  # characters of an unknown symbol that are worth keeping for its error message
 
@@ -20,7 +20,7 @@ class Cursor(Protocol):
 
     @property
     def outputs(self) -> Sequence[int]:
-        """The verdict; then, for a generator, whether each symbol and the end may follow."""
+        """The Booleans that the `Output` describes. The verdict is the first."""
 
     def advance(self, word: Word) -> None:
         """Read more symbols. An error changes nothing."""
@@ -35,8 +35,8 @@ class Stream:
     of a whole-word symbol, or between a letter and its accent. A list holds complete symbols.
     """
 
-    def __init__(self, alphabet: Alphabet, cursor: Cursor) -> None:
-        self._alphabet, self._cursor = alphabet, cursor
+    def __init__(self, alphabet: Alphabet, output: Output, cursor: Cursor) -> None:
+        self._alphabet, self._output, self._cursor = alphabet, output, cursor
         self._unfinished = ""
         self._ahead: Cursor | None = None  # past the unfinished text, once that has been asked for
 
@@ -71,16 +71,11 @@ class Stream:
     @property
     def allowed(self) -> tuple[str | None, ...]:
         """The symbols that a generator allows next, and None if the word may end."""
-        outputs = self._finished().outputs
-        if len(outputs) == 1:
-            raise GenerationError(
-                "this is not a generator: it needs a Next_a for each symbol a, and Next_EOS"
-            )
-        return tuple(compress((*self._alphabet.symbols, None), outputs[1:]))
+        return self._output.allowed(self._alphabet.symbols, self._finished().outputs)
 
     def copy(self) -> Self:
         """A stream that goes on from here independently."""
-        twin = type(self)(self._alphabet, self._cursor.copy())
+        twin = type(self)(self._alphabet, self._output, self._cursor.copy())
         twin._unfinished = self._unfinished
         return twin
 

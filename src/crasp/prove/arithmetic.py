@@ -19,8 +19,9 @@ from crasp.base.graphs import reachable
 from crasp.machine import operations as m
 from crasp.prove.control import control_graph
 from crasp.prove.encoding import Ast, Encoding, satisfiable, total, value_in
+from crasp.prove.finding import Finding, Runs, Undecided
 from crasp.states.registers import Registers
-from crasp.states.system import Finding, Runs, State, System, Undecided
+from crasp.states.system import State, System
 
 MAX_EDGES = 2000
 

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from crasp.base.graphs import tabulated
-from crasp.states.system import State, System, Undecided
+from crasp.prove.finding import Undecided
+from crasp.states.system import State, System
 
 
 def control_graph(

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import z3
 
 from crasp.machine import operations as m
-from crasp.states.system import State, System, Undecided
+from crasp.prove.finding import Undecided
+from crasp.states.system import State, System
 
 Ast = Any  # Z3 has no type annotations.
 

@@ -16,7 +16,8 @@ from crasp.base.graphs import components
 from crasp.base.linear import LinearForm, weighted
 from crasp.machine import operations as m
 from crasp.prove.control import control_graph
-from crasp.states.system import Finding, System, Undecided
+from crasp.prove.finding import Finding, Undecided
+from crasp.states.system import System
 
 _MAX_MOVES = 200_000
 _MAX_CELLS = 100_000_000  # moves × operations, most of which take 2 bytes a move

@@ -10,8 +10,8 @@ import z3
 
 from crasp.base.linear import LinearForm, primitive, weighted
 from crasp.prove.encoding import Ast, Encoding, satisfiable, total, value_in
+from crasp.prove.finding import Undecided
 from crasp.states.registers import Registers
-from crasp.states.system import Undecided
 
 _LOWEST_BOUND = -8
 _MAX_PAIRED = 40  # counters among which every pair is compared

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from crasp.prove.finding import Engine, Finding
 from crasp.states.legend import Legend
-from crasp.states.system import Engine, Finding, System
+from crasp.states.system import System
 
 Poll = Callable[[], Finding | str | None]
 

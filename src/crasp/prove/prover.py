@@ -14,11 +14,11 @@ from crasp.automata.syntaxes import check_agreement
 from crasp.base.errors import CraspError
 from crasp.base.text import shortened
 from crasp.program.program import Program
+from crasp.prove.finding import Engine, Finding
 from crasp.prove.race import race
 from crasp.prove.verdict import Verdict
 from crasp.states.claims import Claim, Kind
 from crasp.states.product import Product
-from crasp.states.system import Engine, Finding
 
 TIMEOUT = 10.0
 MEMORY = 1000
@@ -33,12 +33,14 @@ class Options(TypedDict, total=False):
     """`alphabet` limits the claim to words over those symbols. `memory` is in megabytes.
 
     A pattern's `syntax` is "python" or "textbook", and is needed only if the verdict depends on it.
+    With `invariant`, a proof that has none gets another timeout in which Spacer looks for one.
     """
 
     alphabet: Iterable[str] | None
     syntax: Syntax | None
     memory: int
     engine: Engine | None
+    invariant: bool
 
 
 def equivalent(
@@ -81,6 +83,7 @@ def prove(
     memory: int = MEMORY,
     engine: Engine | None = None,
     syntax: Syntax | None = None,
+    invariant: bool = False,
 ) -> Verdict:
     if not (isinstance(timeout, Real) and timeout > 0):
         raise CraspError(f"the timeout must be above 0 seconds, not {shortened(repr(timeout))}")
@@ -93,18 +96,16 @@ def prove(
         raise CraspError(f"{shortened(repr(engine))} is not an engine: use {choices}")
     if sum(len(side.names) for side in sides if isinstance(side, Program)) > MAX_DEFINITIONS:
         raise CraspError(f"a claim may have at most {MAX_DEFINITIONS:,} definitions in all")
-    deadline = deadline_after(timeout)
+    deadline = time.monotonic() + (timeout := min(timeout, _MAX_TIMEOUT))
     claims, verdicts = Claim.readings(kind, sides, alphabet, name, checked_syntax(syntax)), []
     for done, claim in enumerate(claims):
         now = time.monotonic()
         share = (deadline - now) / (len(claims) - done)
         verdicts.append(decide(claim, now + share, int(memory), engine))
     check_agreement([claim.source for claim in claims], [verdict.status for verdict in verdicts])
+    if invariant and verdicts[0] and verdicts[0].invariant is None and engine is None:
+        return decide(claims[0], time.monotonic() + timeout, int(memory), "spacer") or verdicts[0]
     return verdicts[0]
-
-
-def deadline_after(timeout: float) -> float:
-    return time.monotonic() + min(timeout, _MAX_TIMEOUT)
 
 
 def decide(claim: Claim, deadline: float, memory: int, engine: Engine | None) -> Verdict:

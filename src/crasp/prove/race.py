@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from crasp.prove.finding import Engine, Finding, Undecided
 from crasp.prove.process import Job, solving
 from crasp.prove.search import Search
 from crasp.states.legend import Legend
-from crasp.states.system import Engine, Finding, System, Undecided
+from crasp.states.system import System
 
 MAX_WINDOWS = 2000  # positions of history that the solver takes on
 

@@ -8,8 +8,9 @@ from array import array
 from collections import deque
 from collections.abc import Iterator
 
+from crasp.prove.finding import Finding
 from crasp.states.abstraction import StateAbstraction
-from crasp.states.system import Finding, State, System
+from crasp.states.system import State, System
 
 
 class Search:

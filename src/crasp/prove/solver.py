@@ -18,9 +18,9 @@ import z3
 
 from crasp.prove import arithmetic, invariants, sampling, spacer
 from crasp.prove.encoding import Ast, Encoding
+from crasp.prove.finding import EngineName, Finding, Undecided
 from crasp.prove.formulas import FormulaPrinter
 from crasp.prove.process import Job
-from crasp.states.system import EngineName, Finding, Undecided
 
 # Spacer is erratic, so these take turns, with new seeds and doubling times.
 _STRATEGIES: list[spacer.Strategy] = [{"spacer.global": True}, {}]

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import z3
 
 from crasp.prove.encoding import Ast, Encoding, Substitution, satisfiable, value_in
-from crasp.states.system import Undecided
+from crasp.prove.finding import Undecided
 
 Strategy = Mapping[str, bool | int]
 

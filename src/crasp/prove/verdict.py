@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from crasp.automata.syntaxes import describe
 from crasp.base.alphabet import Alphabet
 from crasp.base.errors import WordError
 from crasp.program.program import Program
-
-if TYPE_CHECKING:
-    from crasp.program.trace import Trace
-    from crasp.states.claims import Claim
+from crasp.program.trace import Trace
+from crasp.states.claims import Claim
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,6 +84,12 @@ class Verdict:
         found |= {"claim": self.claim.kind, "symbols": self.claim.symbols}
         found |= {"other_symbol": self.claim.other, "reading": self.reading}
         return {key: list(v) if isinstance(v, tuple) else v for key, v in found.items()}
+
+    def report(self, labels: Sequence[str], invariant: bool, columns: int | None = None) -> str:
+        """As `crasp prove` prints it, with these labels for the sides."""
+        from crasp.display.verdicts import report
+
+        return report(self, labels, invariant, columns)
 
     def __repr__(self) -> str:
         from crasp.display.verdicts import summary

@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import reduce
 
-from crasp.base.errors import RaspError, UnknownName
-from crasp.language.names import plain_name
+from crasp.base.errors import RaspError
 from crasp.machine import operations as m
 from crasp.program.program import Program
 from crasp.rasp.expressions import SOp, indices, key, query, sequence, tokens, where
@@ -23,9 +22,7 @@ def from_crasp(program: Program, name: str | None = None) -> SOp:
     if not isinstance(program, Program):
         raise RaspError(f"from_crasp takes a C-RASP Program, not {type(program).__name__}")
     machine = program.machine
-    if name is not None and plain_name(str(name)) not in machine.names:
-        raise UnknownName("the program has no definition", name, machine.names)
-    root = machine.verdict if name is None else machine.names[plain_name(name)]
+    root = machine.verdict if name is None else machine.names[program.defined(name)]
     values = _sequences(program, [root])
     if name is not None or not program.encoding.declared:
         return values[root]

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
+from itertools import chain
 from typing import Any, NoReturn, Self, cast
 
+from crasp.base.alphabet import is_spaced_comment
 from crasp.base.errors import RaspError, natural
-from crasp.base.text import shortened
+from crasp.base.outputs import Value, ValueOutput
+from crasp.base.text import composed, shortened
+from crasp.program.interface import BaseProgram, LineFormat
 from crasp.rasp import forms as f
 from crasp.rasp import structure
 from crasp.rasp.evaluation import evaluate
@@ -16,7 +20,7 @@ from crasp.rasp.results import RaspTrace, Sel, Seq
 from crasp.rasp.scalars import RELATIONS, plain
 
 EXAMPLE = "hello"
-Input = Iterable[f.Value]
+Input = Iterable[Value]
 Operand = Any
 """A sequence, a constant, or a list with a value for each position."""
 
@@ -66,7 +70,7 @@ class _Expression:
         try:
             return self(EXAMPLE)._repr_html_()
         except RaspError:
-            return notebook.source(self.plan.listing(), rasp=True)
+            return notebook.source(self.plan.listing(), "RASP")
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         return _rebuilt, (type(self), self.plan.flattened())
@@ -88,8 +92,10 @@ def _unary(operator: str) -> Callable[[SOp], SOp]:
     return lambda self: applied(operator, self)
 
 
-class SOp(_Expression):
+class SOp(_Expression, BaseProgram):
     """A sequence operator: a function from an input to a value at each of its positions."""
+
+    language, kind, needs_bounds, output = "RASP", "RASP program", True, ValueOutput()
 
     __add__, __radd__ = _both("+")
     __sub__, __rsub__ = _both("-")
@@ -128,18 +134,18 @@ class SOp(_Expression):
         listed = as_tokens(tokens)
         return Seq(evaluate(self.plan, listed)[-1], (self.plan, listed))
 
-    def map(self, function: Callable[[f.Value], f.Value]) -> SOp:
+    def map(self, function: Callable[[Value], Value]) -> SOp:
         """The function of each value. It may be called only once for equal values."""
         return SOp.zip(function, self)
 
     @staticmethod
-    def zip(function: Callable[..., f.Value], first: Operand, *others: Operand) -> SOp:
+    def zip(function: Callable[..., Value], first: Operand, *others: Operand) -> SOp:
         """The function of several sequences, position by position."""
         if not callable(function) or isinstance(function, _Expression):
             raise RaspError(f"expected a function of values, not {type(function).__name__}")
         return SOp(f.Call(tuple(sequence(x).node for x in (first, *others)), function))
 
-    def has(self, values: Iterable[f.Value]) -> SOp:
+    def has(self, values: Iterable[Value]) -> SOp:
         """Whether each value is one of these; a string stands for its characters."""
         if not isinstance(values, Iterable):
             raise RaspError(f"expected a collection of values, not {shortened(repr(values))}")
@@ -163,7 +169,34 @@ class SOp(_Expression):
         """Whether its selectors show that no value depends on a later token."""
         return structure.looking_ahead(self.plan) is None
 
-    def decode(self, prompt: Input, max_tokens: int, stop: f.Value = None) -> list[f.Value]:
+    @cached_property
+    def source(self) -> str:
+        return self.plan.listing()
+
+    def answer(self, tokens: Input) -> list[Value]:
+        return self(tokens).toseq()
+
+    def facts(self) -> dict[str, Any]:
+        plan, ahead = self.plan, structure.looking_ahead(self.plan)
+        return {
+            "language": self.language,
+            "output": plan.labels.get(len(plan.steps) - 1),
+            "layers": self.num_layers,
+            "heads": list(self.heads),
+            "causal": ahead is None,
+            "looks_ahead": None if ahead is None else plan.place(ahead),
+        }
+
+    def line_format(self, split: bool = False, spaces: str | None = None) -> LineFormat:
+        """Spaces at the ends of a line are kept if the program mentions a space."""
+        values = (x.value for x, _ in self.plan.steps if isinstance(x, f.Constant))
+        groups = (x if isinstance(x, tuple | list | dict) else [x] for x in values)
+        own = "keep" if any(isinstance(x, str) and x == " " for x in chain(*groups)) else None
+        if split:
+            return LineFormat(is_spaced_comment, spaces or "strip", lambda x: composed(x).split())
+        return LineFormat(is_spaced_comment, spaces or own, composed)
+
+    def decode(self, prompt: Input, max_tokens: int, stop: Value = None) -> list[Value]:
         """The tokens that follow the prompt, each the value at the last position so far.
 
         The program sees only the tokens so far, so it may look both ways. Decoding ends after
@@ -204,27 +237,27 @@ class Selector(_Expression):
     def __call__(self, tokens: Input) -> Sel:
         return Sel(self.plan, as_tokens(tokens))
 
-    def value(self, values: Operand, default: f.Value = 0) -> SOp:
+    def value(self, values: Operand, default: Value = 0) -> SOp:
         """The sum of the selected values. A single one passes through, even if not a number."""
         return self.reduce("sum", values, default)
 
-    def first(self, values: Operand, default: f.Value = 0) -> SOp:
+    def first(self, values: Operand, default: Value = 0) -> SOp:
         """The value at the leftmost selected position."""
         return self.reduce("first", values, default)
 
-    def last(self, values: Operand, default: f.Value = 0) -> SOp:
+    def last(self, values: Operand, default: Value = 0) -> SOp:
         """The value at the rightmost selected position."""
         return self.reduce("last", values, default)
 
-    def min(self, values: Operand, default: f.Value = 0) -> SOp:
+    def min(self, values: Operand, default: Value = 0) -> SOp:
         """The least selected value."""
         return self.reduce("min", values, default)
 
-    def max(self, values: Operand, default: f.Value = 0) -> SOp:
+    def max(self, values: Operand, default: Value = 0) -> SOp:
         """The greatest selected value."""
         return self.reduce("max", values, default)
 
-    def reduce(self, reduction: f.Reduction, values: Operand, default: f.Value) -> SOp:
+    def reduce(self, reduction: f.Reduction, values: Operand, default: Value) -> SOp:
         if isinstance(default, SOp):  # which can differ from one position to the next
             found = self.reduce(reduction, values, 0)
             return where(selector_width(self) > 0, found, default)
@@ -330,7 +363,7 @@ def select(keys: Operand, queries: Operand, test: str | Callable[[Any, Any], obj
     return Selector(f.Select((sequence(keys).node, sequence(queries).node), cast("Any", test)))
 
 
-def aggregate(selector: Selector, values: Operand, default: f.Value = 0) -> SOp:
+def aggregate(selector: Selector, values: Operand, default: Value = 0) -> SOp:
     """The exact mean of the selected values. A single one passes through, even if not a number."""
     return _selector(selector, "aggregate").reduce("mean", values, default)
 
@@ -340,9 +373,9 @@ def selector_width(selector: Selector) -> SOp:
     return SOp(f.Width((_selector(selector, "selector_width").node,)))
 
 
-def as_tokens(tokens: Input) -> Sequence[f.Value]:
+def as_tokens(tokens: Input) -> Sequence[Value]:
     if type(tokens) in (str, tuple):
-        return cast("Sequence[f.Value]", tokens)
+        return cast("Sequence[Value]", tokens)
     if type(tokens) is list:
         return tokens[:]  # A result keeps its input, to draw it.
     if isinstance(tokens, _Expression | Set | Mapping) or not isinstance(tokens, Iterable):

@@ -1,4 +1,4 @@
-"""The form of a RASP program. A user's Python function is one opaque node; the rest is data.
+"""The syntax tree of a RASP program. A user's Python function is one opaque node; the rest is data.
 
 Nodes compare by identity and may be nested very deeply, so nothing recurses over them.
 """
@@ -7,84 +7,85 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-Value = Any
+from crasp.base.outputs import Value
+
 Relation = Literal["<", "<=", "==", "!=", ">=", ">"]
 Reduction = Literal["sum", "mean", "first", "last", "min", "max"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Form:
+class Compound:
     operands: tuple[Node, ...]
 
 
-class Tokens(Form):
+class Tokens(Compound):
     """The input."""
 
 
-class Indices(Form):
+class Indices(Compound):
     """0, 1, 2, …"""
 
 
-class Length(Form):
+class Length(Compound):
     """The number of tokens, at every position."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Constant(Form):
+class Constant(Compound):
     value: Value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Row(Form):
+class Row(Compound):
     """A value for each position, which fixes the input's length."""
 
     values: tuple[Value, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Apply(Form):
+class Apply(Compound):
     """One of `scalars.OPERATORS`, position by position."""
 
     operator: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Call(Form):
+class Call(Compound):
     """A user's function, position by position. Equal arguments must give equal results."""
 
     function: Callable[..., Value]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Attend(Form):
+class Attend(Compound):
     """Of (selector, values): each query's selected values, reduced; `default` if there are none."""
 
     reduction: Reduction
     default: Value
 
 
-class Width(Form):
+class Width(Compound):
     """Of (selector,): how many keys each query selects."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Select(Form):
+class Select(Compound):
     """Of (keys, queries): whether key `test` query. A test is a relation or a user's function."""
 
     test: Relation | Callable[[Value, Value], object]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Combine(Form):
+class Combine(Compound):
     """Of one or two selectors."""
 
     operator: Literal["~", "&", "|", "^"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Named(Form):
+class Named(Compound):
     """Its one operand, a sequence or a selector."""
 
     name: str

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from crasp.base.errors import RaspError
+from crasp.base.outputs import Value
 from crasp.rasp.expressions import (
     Operand,
     SOp,
@@ -18,7 +19,6 @@ from crasp.rasp.expressions import (
     tokens,
     where,
 )
-from crasp.rasp.forms import Value
 
 before = key(indices) < query(indices)
 so_far = key(indices) <= query(indices)

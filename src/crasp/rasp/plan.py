@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from crasp.base.errors import RaspError
 from crasp.base.graphs import postorder
+from crasp.base.outputs import Value
 from crasp.base.text import shortened
 from crasp.language.names import fresh
 from crasp.rasp import forms as f
@@ -30,7 +31,7 @@ class Step(NamedTuple):
 class Fault(Exception):
     """A step has no value at this position, for this cause."""
 
-    def __init__(self, position: int | None, cause: Exception, arguments: Iterable[f.Value] = ()):
+    def __init__(self, position: int | None, cause: Exception, arguments: Iterable[Value] = ()):
         self.position, self.cause, self.arguments = position, cause, tuple(arguments)
 
 
@@ -173,7 +174,7 @@ def _is_infix(step: Step) -> bool:
     return isinstance(step.node, f.Select) and not callable(step.node.test)
 
 
-def function_of(node: f.Apply | f.Call) -> Callable[..., f.Value]:
+def function_of(node: f.Apply | f.Call) -> Callable[..., Value]:
     return node.function if isinstance(node, f.Call) else OPERATORS[node.operator]
 
 
@@ -183,7 +184,7 @@ def _identity(value: object) -> Hashable:
     return value.hex() if type(value) is float else id(value)
 
 
-def _shown(value: f.Value) -> str:
+def _shown(value: Value) -> str:
     try:
         return shortened(str(value) if isinstance(value, Fraction) else repr(value), 40)
     except ValueError:  # more digits than Python prints

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from fractions import Fraction
+from dataclasses import dataclass, field
 from functools import cached_property
-from math import isfinite
 from typing import Any
 
-from crasp.base.errors import RaspError, UnknownName
+from crasp.base.errors import RaspError
+from crasp.base.outputs import Value, json_values, value_text
 from crasp.network.slots import Slot
+from crasp.program.trace import BaseTrace
 from crasp.rasp.evaluation import evaluate
-from crasp.rasp.forms import Value
 from crasp.rasp.plan import Fault, Plan
-from crasp.rasp.scalars import text
 
 MAX_MATRIX = 5000  # tokens, for a selector that is written out
 
@@ -92,24 +91,19 @@ class Sel(Seq):
     def __repr__(self) -> str:
         from crasp.display.tables import format_grid
 
-        symbols = list(map(text, self.tokens))
+        symbols = list(map(value_text, self.tokens))
         rows = [(label, ["·■"[x] for x in row]) for label, row in zip(symbols, self, strict=True)]
         return format_grid("query \\ key", symbols, rows)
 
 
-class RaspTrace(Mapping[str, Seq]):
-    """Maps each named sequence, and last the output, to its values.
+@dataclass(eq=False, repr=False)
+class RaspTrace(BaseTrace[Seq]):
+    """Maps each named sequence, and last the output, to its values."""
 
-    In a model's trace, `locations` gives the slot that each row was read from.
-    """
-
-    def __init__(
-        self,
-        tokens: Sequence[Value],
-        rows: dict[str, Seq],
-        locations: Mapping[str, Slot] | None = None,
-    ) -> None:
-        self.tokens, self.rows, self.locations = tokens, rows, locations or {}
+    first = 0
+    tokens: Sequence[Value]
+    rows: Mapping[str, Seq]
+    locations: Mapping[str, Slot] = field(default_factory=dict)
 
     @classmethod
     def of(cls, plan: Plan, tokens: Sequence[Value]) -> RaspTrace:
@@ -118,50 +112,11 @@ class RaspTrace(Mapping[str, Seq]):
 
     @property
     def symbols(self) -> tuple[str, ...]:
-        return tuple(map(text, self.tokens))
-
-    def __getitem__(self, name: str) -> Seq:
-        if name not in self.rows:
-            raise UnknownName("the trace has no row", name, self.rows)
-        return self.rows[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.rows)
-
-    def __len__(self) -> int:
-        return len(self.rows)
+        return tuple(map(value_text, self.tokens))
 
     def cells(self, end: int | None = None) -> dict[str, list[str]]:
-        """The values up to this position, as text."""
-        return {name: list(map(text, row[:end])) for name, row in self.rows.items()}
+        return {name: list(map(value_text, row[:end])) for name, row in self.rows.items()}
 
     def to_dict(self) -> dict[str, Any]:
-        """The trace as plain lists, ready for JSON."""
         rows = {name: json_values(row) for name, row in self.rows.items()}
         return {"symbols": json_values(self.tokens), "rows": rows}
-
-    def format(self, style: str = "table") -> str:
-        """The trace as a `table`, or in `markdown`, `latex` or `json`."""
-        from crasp.display.tables import format_trace
-
-        return format_trace(self, style)
-
-    def _repr_html_(self) -> str:
-        from crasp.display import notebook
-
-        return notebook.rasp_trace(self)
-
-    def __repr__(self) -> str:
-        return self.format()
-
-
-def json_values(values: Sequence[Value]) -> list[Value]:
-    """A fraction becomes a float, and what JSON cannot hold becomes its text."""
-
-    def converted(value: Value) -> Value:
-        if isinstance(value, int | Fraction) and -(2**1000) < value < 2**1000:
-            return float(value) if isinstance(value, Fraction) else value
-        fits = value is None or isinstance(value, str) or (type(value) is float and isfinite(value))
-        return value if fits else text(value)
-
-    return list(map(converted, values))

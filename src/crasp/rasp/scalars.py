@@ -12,8 +12,9 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import partial, partialmethod
 
+from crasp.base.outputs import Value, bits
 from crasp.base.text import shortened
-from crasp.rasp.forms import Reduction, Value
+from crasp.rasp.forms import Reduction
 
 MAX_BITS = 10_000  # of a product or a power of integers
 MAX_ITEMS = 10_000_000  # of a string or a list that an operator makes
@@ -52,15 +53,11 @@ def _add(a: Value, b: Value) -> Value:
 
 def _multiply(a: Value, b: Value) -> Value:
     if type(a) in EXACT and type(b) in EXACT:
-        _check(min(_bits(a), _bits(b)) * 2, MAX_BITS, "bits")
+        _check(min(bits(a), bits(b)) * 2, MAX_BITS, "bits")
     for items, times in ((a, b), (b, a)):
         if isinstance(items, _SEQUENCES) and isinstance(times, int):
             _check(len(items) * times, MAX_ITEMS, "items")
     return a * b
-
-
-def _bits(number: int | Fraction) -> int:
-    return max(number.numerator.bit_length(), number.denominator.bit_length())
 
 
 def _divide(a: Value, b: Value) -> Value:
@@ -71,7 +68,7 @@ def _divide(a: Value, b: Value) -> Value:
 
 def _power(a: Value, b: Value) -> Value:
     if type(a) in EXACT and isinstance(b, int):
-        _check((_bits(a) - 1) * abs(b), MAX_BITS, "bits")
+        _check((bits(a) - 1) * abs(b), MAX_BITS, "bits")
         return a**b if b >= 0 else _divide(1, a**-b)
     return a**b
 
@@ -194,16 +191,3 @@ def settled(row: list[Value]) -> list[Value]:
     if bool in types and len(types) > 1 and types <= EXACT:
         return [+value for value in row]
     return row
-
-
-def text(value: Value) -> str:
-    """A value as a table or a line of output shows it."""
-    if isinstance(value, bool):
-        return "FT"[value]
-    if isinstance(value, int | Fraction) and _bits(value) > MAX_BITS // 100:
-        from decimal import Decimal
-
-        return f"≈{Decimal(value.numerator) / value.denominator:.6g}"
-    if isinstance(value, str) and value.split() != [value]:
-        return f'"{value}"'
-    return str(value)

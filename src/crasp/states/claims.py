@@ -15,9 +15,8 @@ from crasp.automata.pattern import Pattern
 from crasp.automata.sources import DFA, Regular, automaton_over, named_symbols, read_regular
 from crasp.base.alphabet import Alphabet, spare_symbols
 from crasp.base.alphabet_text import read_alphabet
-from crasp.base.errors import CraspError, UnknownName, WordError
+from crasp.base.errors import CraspError, WordError
 from crasp.base.text import shortened
-from crasp.language.names import plain_name
 from crasp.machine.interpreter import Interpreter
 from crasp.machine.loop import Loop
 from crasp.program.program import Program
@@ -140,9 +139,6 @@ def _refuse_a_program_as_text(text: str) -> None:
 
 
 def _boolean_name(program: Program, name: object) -> str:
-    types, plain = program.listing.types, plain_name(str(name))
-    if plain not in types:
-        raise UnknownName("the program has no definition", name, types)
-    if not types[plain]:
+    if not program.listing.types[plain := program.defined(name)]:
         raise CraspError(f"{shortened(plain)} is a count, and only a Boolean can hold")
     return plain

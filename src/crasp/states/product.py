@@ -66,11 +66,8 @@ class Product:
         if self._claim.name is not None:
             holds = lowering.names[self._claim.name]
             answer = lowering.any([holds, lowering.negation(readable)])
-        elif listing.is_generator:
-            answer = lowering.all([lowering.generated(listing), readable])
         else:
-            answer = lowering.all([lowering.names[listing.definitions[-1].name], readable])
-
+            answer = lowering.all([lowering.outputs(listing)[0], readable])
         shown, reserved = {}, {*self._taken, *lowering.names}
         for name, index in lowering.names.items():
             clashes = self._taken.setdefault(name, index) != index

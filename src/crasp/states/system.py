@@ -1,34 +1,15 @@
-"""The transition system that every engine works on, and what an engine reports."""
+"""A claim as a transition system, whose bad states are reached by its counterexamples."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from crasp.automata.automaton import Automaton
 from crasp.machine import operations as m
 from crasp.machine.loop import Loop
-
-Engine = Literal["search", "arithmetic", "spacer"]  # those that a user can choose
-EngineName = Engine | Literal["intervals", "sampling", "induction"]
-Runs = Sequence[tuple[Sequence[int], int]]  # a word, as pieces and how often each is repeated
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A counterexample if it has a `word`, and otherwise a proof."""
-
-    engine: EngineName
-    word: Runs | None = None
-    shortest: bool = False
-    invariant: tuple[str, ...] | None = None
-    states: int | None = None
-
-
-class Undecided(Exception):
-    """An engine gives up, for this reason."""
 
 
 class State(NamedTuple):
@@ -68,7 +49,7 @@ class System:
                 plain[index] = indices.setdefault(counter, len(indices))
         for counter_index in set(plain.values()):
             plain.pop(counter_index, None)
-        return cls(m.Machine(tuple(indices), {}, (), bad[0], (), {}), automaton, bad, plain)
+        return cls(m.Machine(tuple(indices)), automaton, bad, plain)
 
     @cached_property
     def operations(self) -> dict[int, m.Operation]:

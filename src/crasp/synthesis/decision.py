@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from crasp.automata.automaton import Automaton
+from crasp.automata.files import read_patterns
 from crasp.automata.notation import Syntax
 from crasp.automata.pattern import Pattern
 from crasp.automata.sources import Regular, closed_automaton, read_regular
-from crasp.automata.syntaxes import check_agreement, describe
+from crasp.automata.syntaxes import check_agreement, describe, readings
 from crasp.base.alphabet_text import read_alphabet
-from crasp.base.errors import CraspError, natural
-from crasp.base.text import counted
-from crasp.synthesis.refinement import Refinement
+from crasp.base.errors import CraspError, RegexError, natural
+from crasp.base.files import PathLike, path_text
+from crasp.base.text import counted, shortened
+from crasp.program.program import Program
+from crasp.synthesis.refinement import confused
 from crasp.synthesis.tracker import Tracker
 
 MAX_PERIOD = 12
@@ -43,6 +48,7 @@ class Definability:
     bounds: tuple[int, int] | None = None
     syntax: Syntax | None = field(default=None, compare=False)
     reading: str | None = field(default=None, compare=False)
+    subject: str = field(default="an automaton", compare=False)  # for the program's comment
 
     def __bool__(self) -> bool:
         return self.definable
@@ -79,6 +85,16 @@ class Definability:
                 f"period {self.bounds[0]} and window {self.bounds[1]}. Larger ones may have one."
             )
         return "\n".join(lines)
+
+    def program(self, generator: bool = False) -> Program:
+        """A program, or a generator, that is proved to define the language."""
+        if not self:
+            raise NotDefinable(self)
+        from crasp.synthesis.programs import program_for  # It needs NumPy, and deciding does not.
+
+        comment = f"{'Generates the' if generator else 'The'} words of {self.subject}"
+        comment += f"\nHere {self.reading}." if self.reading else ""
+        return program_for(self.language, self.period, self.window, comment, generator)
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as plain values, ready for JSON."""
@@ -130,8 +146,65 @@ def definable(
         for source in sources
     ]
     check_agreement(sources, [answer.status for answer in answers])
-    syntax = sources[0].syntax if isinstance(sources[0], Pattern) else None
-    return replace(answers[0], syntax=syntax, reading=describe(sources[0]))
+    if not isinstance(pattern := sources[0], Pattern):
+        return answers[0]
+    subject = shortened(" ".join(pattern.text.split()), 200)
+    return replace(answers[0], syntax=pattern.syntax, reading=describe(pattern), subject=subject)
+
+
+class RegexOptions(TypedDict, total=False):
+    alphabet: Iterable[str] | None
+    syntax: Syntax | None
+    extensions: bool
+    max_period: int
+    max_window: int
+
+
+def from_regex(
+    language: Regular,
+    end_marker: bool = False,
+    *,
+    generator: bool = False,
+    **options: Unpack[RegexOptions],
+) -> Program:
+    """A program, or a `generator`, for the words of a regex or an automata-lib DFA.
+
+    It takes the options of `definable`, and raises `NotDefinable` if that is falsy.
+    """
+    return definable(language, end_marker, **options).program(generator)
+
+
+def definable_all(file: PathLike, **options: Any) -> list[tuple[str, str, Definability]]:
+    """The place, the text and the answer of each pattern in a file or, for "-", standard input.
+
+    If just one syntax reads all the patterns, they are all in that one.
+    """
+    alphabet = () if options.get("alphabet") is None else read_alphabet(options["alphabet"])
+    rows, by_syntax = read_patterns(path_text(file), alphabet), defaultdict(list)
+    for place, text in () if options.get("syntax") else rows:
+        with _at(place):
+            for pattern in readings(text, alphabet, None):
+                by_syntax[pattern.syntax].append(pattern)
+    whole = [patterns for patterns in by_syntax.values() if len(patterns) == len(rows)]
+    answers = []
+    for number, (place, text) in enumerate(rows):
+        with _at(place):
+            if len(whole) != 1:
+                answer = definable(text, **options)
+            else:
+                options["syntax"] = whole[0][number].syntax
+                answer = definable(text, **options)
+                answer = replace(answer, reading=describe(whole[0][number]))
+        answers.append((place, text, answer))
+    return answers
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except RegexError as error:
+        raise RegexError(f"{place}: {error}") from None
 
 
 def decide(language: Automaton, end_marker: bool, bounds: tuple[int, int] | None) -> Definability:
@@ -152,12 +225,6 @@ def decide(language: Automaton, end_marker: bool, bounds: tuple[int, int] | None
     prefixes = (first, second) if accepted else (second, first)
     suffix = tuple(language.symbols[code] for code in codes)
     return Definability(language, False, prefixes=prefixes, suffix=suffix, bounds=bounds)
-
-
-def confused(tracker: Tracker) -> tuple[int, int] | None:
-    """Two states of one component that counters cannot tell apart."""
-    pairs = (Refinement(tracker, c).confused() for c in tracker.components if len(c) > 1)
-    return next(filter(None, pairs), None)
 
 
 def _affordable(tracker: Tracker, period: int, window: int) -> tuple[int, int]:

@@ -165,3 +165,9 @@ def size(classes: Mapping[int, int]) -> int:
 def _integral(weights: dict[int, Fraction | int]) -> LabelWeights:
     scale = lcm(*(weight.denominator for weight in weights.values()))
     return {label: int(weight * scale) for label, weight in weights.items() if weight}
+
+
+def confused(tracker: Tracker) -> tuple[int, int] | None:
+    """Two states of one component that counters cannot tell apart."""
+    pairs = (Refinement(tracker, c).confused() for c in tracker.components if len(c) > 1)
+    return next(filter(None, pairs), None)

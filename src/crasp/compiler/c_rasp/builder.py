@@ -5,63 +5,73 @@ docs/compiler.md derives those lengths.
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import isqrt
+from typing import NamedTuple
 
 from crasp.base.alphabet import Alphabet
-from crasp.base.linear import format_sum, weighted
+from crasp.base.linear import LinearForm, format_sum, weighted
+from crasp.circuit.builder import CircuitBuilder
 from crasp.circuit.forms import (
     BFLOAT16_INTEGERS,
     BOS,
     FLOAT32_INTEGERS,
     ONE,
-    LinearForm,
     bfloat16_digits,
     fits_bfloat16,
     plus,
     single,
     split_constant,
 )
-from crasp.circuit.signals import (
-    RUNTIME_SUM,
-    UNLIMITED,
-    Attended,
-    Indicator,
-    Neuron,
-    NeuronSum,
-    PrefixSum,
-    Signal,
-    Size,
-    Source,
-)
+from crasp.circuit.signals import Causal, Indicator, Neuron, NeuronSum, PrefixSum, Source
 from crasp.language.names import symbol_test
 from crasp.network.limits import ROUNDABLE, ExactLengths
 
 _LONGEST_NAME = 60
+RUNTIME_SUM = 2**33  # an MLP's norm ignores signals up to this size
+UNLIMITED = ExactLengths(RUNTIME_SUM, *[FLOAT32_INTEGERS - 1] * 3)
 _NOT_BFLOAT16 = replace(UNLIMITED, bfloat16=None)
 
 
-class CraspBuilder:
-    """Distinct signals, each listed after its inputs. `origin` is the definition being compiled."""
+@dataclass(frozen=True)
+class Size:
+    """A bound on an integer's magnitude at position i: `fixed` + `slope`·i."""
 
+    fixed: int
+    slope: int = 0
+
+    def within(self, limit: int) -> int:
+        """The last position at which the bound is at most `limit`; 0 if it never is."""
+        if self.fixed > limit:
+            return 0
+        return (limit - self.fixed) // self.slope if self.slope else RUNTIME_SUM
+
+
+class Bounds(NamedTuple):
+    """A signal's value at BOS, its size, and the lengths to which floating point gets it right.
+
+    `size` is None if the value is only right to rounding, as a prefix sum's is.
+    """
+
+    at_bos: int
+    size: Size | None
+    exact: ExactLengths = UNLIMITED
+
+
+class CraspBuilder(CircuitBuilder[Bounds]):
     def __init__(self, alphabet: Alphabet) -> None:
+        super().__init__()
         self.alphabet = alphabet
         self.every_token = (1 << alphabet.other + 2) - 1
-        self.signals: list[Signal] = []
-        self.origin = ""
         self.count_names = {ONE: "#true"}
         self.originals: dict[int, int] = {}  # of copies
-        self._indices: dict[Source, int] = {}
-        self._anonymous = Counter[str]()
         self.indicator(self.every_token, "one")
         self.indicator(1, "BOS")
 
     def indicator(self, mask: int, name: str = "") -> int:
-        return self._add(
-            Indicator(mask), name or self._mask_name(mask), mask & 1, Size(1), UNLIMITED
-        )
+        return self.add(Indicator(mask), name or self._mask_name(mask), Bounds(mask & 1, Size(1)))
 
     def prefix_sum(self, counted: LinearForm, start: int = 0) -> int:
         """`start` plus the sum of a form of Booleans over positions 1 to i."""
@@ -79,11 +89,12 @@ class CraspBuilder:
             s: self.count_names.get(s, "#" + _operand(self.signals[s].name)) for s, _ in counted
         }
         name = _describe([(counts[s], k) for s, k in counted], start)
-        return self._add(PrefixSum(self._spread(form)), name, start, None, exact & self._sums(form))
+        exact &= self._sums(form)
+        return self.add(PrefixSum(self._spread(form)), name, Bounds(start, None, exact))
 
-    def attend(self, source: Attended, name: str, at_bos: int, exact: ExactLengths) -> int:
+    def attend(self, source: Causal, name: str, at_bos: int, exact: ExactLengths) -> int:
         """An output of attention whose exactness the caller has worked out."""
-        return self._add(source, name, at_bos, None, exact)
+        return self.add(source, name, Bounds(at_bos, None, exact))
 
     def describe(self, form: LinearForm) -> str:
         return _operand(_describe([(self.signals[s].name, k) for s, k in form], 0) or "a value")
@@ -94,8 +105,7 @@ class CraspBuilder:
 
     def guard(self, source: Source, name: str) -> int:
         """A part of the guard. It sets no length, and is never shared with the program."""
-        self.signals.append(Signal(source, name, "the guard", 0, None, UNLIMITED))
-        return len(self.signals) - 1
+        return self.add(source, name, Bounds(0, None), shared=False)
 
     def boolean(self, neurons: Mapping[Neuron, int], name: str = "") -> int:
         """A sum of neurons that is always 0 or 1."""
@@ -134,11 +144,11 @@ class CraspBuilder:
         )
 
     def at_bos(self, form: LinearForm) -> int:
-        return sum(coefficient * self.signals[signal].at_bos for signal, coefficient in form)
+        return sum(coefficient * self.bounds[signal].at_bos for signal, coefficient in form)
 
     def size(self, form: LinearForm) -> Size:
         """A bound on every partial sum of the form's exact terms."""
-        sizes = [(abs(k), size) for s, k in form if (size := self.signals[s].size) is not None]
+        sizes = [(abs(k), size) for s, k in form if (size := self.bounds[s].size) is not None]
         return Size(sum(k * s.fixed for k, s in sizes), sum(k * s.slope for k, s in sizes))
 
     def steps(self, counted: LinearForm) -> tuple[int, int]:
@@ -191,7 +201,7 @@ class CraspBuilder:
             if rounds and size is not None:
                 exact &= _NOT_BFLOAT16
             spread.append((Neuron(self._spread(neuron.gate), self._spread(neuron.up)), weight))
-        return self._add(NeuronSum(tuple(spread)), name, at_bos, size, exact)
+        return self.add(NeuronSum(tuple(spread)), name, Bounds(at_bos, size, exact))
 
     def _sums(self, form: LinearForm) -> ExactLengths:
         """The lengths to which a dot product with this form has no rounding."""
@@ -216,25 +226,9 @@ class CraspBuilder:
             "attention's outputs only have small weights"
         )
         source = replace(signal.source, copy=copy)
-        twin = self._add(source, f"{signal.name} (copy)", signal.at_bos, signal.size, signal.exact)
+        twin = self.add(source, f"{signal.name} (copy)", self.bounds[index])
         self.originals[twin] = index
         return twin
-
-    def _add(
-        self,
-        source: Source,
-        name: str,
-        at_bos: int,
-        size: Size | None,
-        exact: ExactLengths,
-    ) -> int:
-        index = self._indices.setdefault(source, len(self.signals))
-        if index == len(self.signals):
-            if not name:
-                self._anonymous[self.origin] += 1
-                name = f"{self.origin}.{self._anonymous[self.origin]}"
-            self.signals.append(Signal(source, name, self.origin, at_bos, size, exact))
-        return index
 
     def _mask_name(self, mask: int) -> str:
         negated = mask & 1

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
-from crasp.base.linear import weighted
-from crasp.circuit.forms import BOS, UNIT, LinearForm, bfloat16_digits, complement, plus, single
+from crasp.base.linear import LinearForm, weighted
+from crasp.circuit.forms import BOS, UNIT, bfloat16_digits, complement, plus, single
 from crasp.circuit.signals import Neuron
 from crasp.compiler.c_rasp.logic import FALSE, Boolean, Logic, one_of
 
@@ -272,7 +272,7 @@ class Counts:
         return self.logic.all([above(-1), self.logic.negation(above(0))]) if zero else above(0)
 
     def _prefix_sum(self, counted: LinearForm, start: int) -> tuple[int, list[int]]:
-        """A prefix sum that compares as `start` plus the prefix sum does, and the parts that come late.
+        """A signal that compares as `start` plus the prefix sum does, and the parts that are late.
 
         BOS supplies as much of `start` as bfloat16 holds, and the first positions each add 1 of
         the rest. Until they are through, the prefix sum is too far from 0 for that to matter.

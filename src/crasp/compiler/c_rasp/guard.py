@@ -17,10 +17,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from crasp.base.linear import weighted
-from crasp.circuit.forms import BOS, ONE, LinearForm, bfloat16_ceiling, plus, single
+from crasp.base.linear import LinearForm, weighted
+from crasp.circuit.forms import BOS, ONE, bfloat16_ceiling, plus, single
 from crasp.circuit.signals import Canary, Neuron, NeuronSum, PrefixSum
 from crasp.compiler.c_rasp.builder import CraspBuilder
 from crasp.network.limits import TOO_LONG, ExactLengths
@@ -35,13 +35,12 @@ _BFLOAT16_ERROR = 0.012  # of a prefix sum, from three roundings
 _TF32_INTEGERS = 2**12  # TF32 and bfloat16 both round the next one down to this
 
 
-@dataclass(frozen=True)
-class Guard:
+class Guard(NamedTuple):
     """`early` signals keep it within two layers, and `loud` ones grow with the word."""
 
     alarm: LinearForm
-    early: frozenset[int]
-    loud: frozenset[int]
+    early: list[int]
+    loud: list[int]
 
 
 def add_guard(builder: CraspBuilder, exact: ExactLengths, attends: bool) -> Guard:
@@ -60,7 +59,7 @@ def add_guard(builder: CraspBuilder, exact: ExactLengths, attends: bool) -> Guar
         errors[Neuron(((ONE, 1), (builder.guard(PrefixSum(weights), "in float32"), -2)))] = 1
     signed = _neuron_sum(builder, errors, "signed error", onto=builder.guard(Canary(), "canary"))
     if not attends:
-        return Guard(((signed, _FIRST),), frozenset([signed]), frozenset([clock]))
+        return Guard(((signed, _FIRST),), [signed], [clock])
     sides = {Neuron(((signed, sign),)): 1.0 for sign in (1, -1)}
     error = _neuron_sum(builder, sides, "error", onto=signed)
     so_far = builder.guard(PrefixSum(single(signed)), "errors so far")
@@ -76,11 +75,11 @@ def add_guard(builder: CraspBuilder, exact: ExactLengths, attends: bool) -> Guar
     too_long = _neuron_sum(builder, {Neuron(single(beyond)): 1, past_eager: _FAINT}, "too long")
 
     alarm = weighted((single(error), _FIRST), (single(so_far), 1), (single(too_long), 1))
-    return Guard(alarm, frozenset([error, so_far, too_long]), frozenset([clock, beyond]))
+    return Guard(alarm, [error, so_far, too_long], [clock, beyond])
 
 
 def _unfused(builder: CraspBuilder, clock: int) -> int:
-    """A prefix sum that is 0 under fused attention, and positive from position 6 under any other."""
+    """A sum that is 0 under fused attention, and positive from position 6 under any other."""
     near_zero: dict[Neuron, float] = {}
     for sign in (1, -1):  # x − (x − 1) for x = 2²⁴·|clock|, which rounds to 0 once x is large
         near_zero[Neuron(((clock, sign * 2**24),))] = 1

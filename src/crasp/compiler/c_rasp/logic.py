@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from crasp.base.linear import collected, weighted
-from crasp.circuit.forms import UNIT, LinearForm, complement, single, split_constant
+from crasp.base.linear import LinearForm, collected, weighted
+from crasp.circuit.forms import UNIT, complement, single, split_constant
 from crasp.circuit.signals import Neuron
 from crasp.compiler.c_rasp.builder import CraspBuilder
 

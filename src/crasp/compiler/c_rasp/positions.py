@@ -6,9 +6,10 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from crasp.base.linear import weighted
-from crasp.circuit.forms import BOS, FLOAT32_INTEGERS, LinearForm, single
-from crasp.circuit.signals import UNLIMITED, Lookback, PeriodicHead, PrefixSum
+from crasp.base.linear import LinearForm, weighted
+from crasp.circuit.forms import BOS, FLOAT32_INTEGERS, single
+from crasp.circuit.signals import Lookback, PeriodicHead, PrefixSum
+from crasp.compiler.c_rasp.builder import UNLIMITED
 from crasp.compiler.c_rasp.counts import Counts
 from crasp.compiler.c_rasp.logic import Boolean
 from crasp.network.limits import ExactLengths

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 from typing import assert_never
 
 from crasp.base.errors import CompileError
-from crasp.base.linear import weighted
+from crasp.base.linear import LinearForm, weighted
+from crasp.base.outputs import ACCEPT, ERROR, REJECT
 from crasp.base.text import shortened
-from crasp.circuit.forms import BOS, UNIT, LinearForm, complement, single
-from crasp.circuit.signals import MAX_SIGNALS, Attended, Signal, live, read_by
+from crasp.circuit.builder import Circuit
+from crasp.circuit.forms import BOS, UNIT, complement, single
+from crasp.circuit.signals import Attended, read_by
 from crasp.compiler.c_rasp.builder import CraspBuilder
 from crasp.compiler.c_rasp.counts import Compared, Counts, SymbolicCount, TooManyCases
 from crasp.compiler.c_rasp.guard import add_guard
@@ -21,7 +22,7 @@ from crasp.compiler.c_rasp.logic import Boolean, Logic
 from crasp.compiler.c_rasp.positions import PositionalPredicates
 from crasp.machine import operations as m
 from crasp.network.limits import ExactLengths
-from crasp.network.vocabulary import ACCEPT, ERROR, REJECT, Vocabulary
+from crasp.network.vocabulary import Vocabulary
 
 MIN_EXACT_LENGTH = 256
 _CASES, _CASES_EACH = 20_000, 4  # a program's budget of cases, and more for each operation
@@ -30,29 +31,10 @@ _BANNED = 2**30  # still gives probability 0 after the final norm has shrunk it
 _ALARM = 2**64  # lifts the faintest alarm above every other logit
 
 
-@dataclass(frozen=True)
-class Circuit:
-    """The signals that are needed, each after its inputs, and each token's logit.
-
-    `rows` gives the rows of the trace that a signal holds. `kept` signals are never erased, and
-    `pinned` ones are computed as early as possible. `loud` ones are always erased, as the final
-    norm would shrink the logits by them. The `guard` only decides whether to answer `<error>`.
-    """
-
-    signals: dict[int, Signal]
-    logits: dict[int, LinearForm]
-    rows: dict[int, list[str]]
-    kept: frozenset[int]
-    pinned: frozenset[int]
-    exact: ExactLengths
-    loud: frozenset[int] = frozenset()
-    guard: frozenset[int] = frozenset()
-
-
-def translate(
+def build_circuit(
     machine: m.Machine, vocabulary: Vocabulary, keep: bool
 ) -> tuple[Circuit, CraspTranslator]:
-    outputs = machine.allowed or (machine.verdict,)
+    outputs = machine.outputs[1:] or machine.outputs  # A generator's logits have no verdict.
     needed = machine.needed([*outputs, *(machine.rows.values() if keep else ())])
     try:
         translator = CraspTranslator(
@@ -65,23 +47,22 @@ def translate(
     rows = translator.rows(keep)
     roots = {*read_by(logits.values()), *(rows if keep else ())}
 
-    program = live(builder.signals, roots)
-    exact = _exact_lengths(program)
+    program = builder.live(roots)
+    exact = _exact_lengths(builder, program)
     drift: LinearForm = ()
     if translator.positions.is_periodic and exact.bfloat16 is not None:
         drift = translator.positions.cast_check()
-        exact = _exact_lengths(live(builder.signals, roots | read_by([drift])))
+        exact = _exact_lengths(builder, builder.live(roots | read_by([drift])))
     guard = add_guard(builder, exact, any(isinstance(x.source, Attended) for x in program.values()))
     error = vocabulary.ids[ERROR]
     logits[error] = weighted((logits.get(error, ()), 1), (guard.alarm, _ALARM), (drift, _ALARM))
     roots |= read_by([guard.alarm, drift])
 
-    signals = live(builder.signals, roots)
+    signals = builder.live(roots)
     held = {signal: names for signal, names in rows.items() if signal in program}
-    pinned = frozenset([*guard.early, *(rows if keep else ())])
-    guarding = frozenset(signals.keys() - program.keys() - {BOS})
-    kept = frozenset(roots)
-    return Circuit(signals, logits, held, kept, pinned, exact, guard.loud, guarding), translator
+    pinned, guarding = {*guard.early, *(rows if keep else ())}, signals.keys() - {BOS, *program}
+    circuit = Circuit(vocabulary, signals, logits, held, exact, roots, pinned, guarding, guard.loud)
+    return circuit, translator
 
 
 class CraspTranslator:
@@ -139,11 +120,6 @@ class CraspTranslator:
                 assert_never(operation)
         if index in self.names and index in booleans:
             logic.names.setdefault(booleans[index], self.names[index])
-        if len(self.builder.signals) > MAX_SIGNALS:
-            raise CompileError(
-                f"the model is too large: by {shortened(self.builder.origin)} it needs more than "
-                f"{MAX_SIGNALS:,} intermediate values, which is the limit"
-            )
 
     def logits(self, outputs: Iterable[int]) -> dict[int, LinearForm]:
         vocabulary, builder = self.vocabulary, self.builder
@@ -152,7 +128,7 @@ class CraspTranslator:
             self.foreign = single(
                 builder.prefix_sum(single(builder.indicator(2 << vocabulary.unknown)))
             )
-        if not vocabulary.generator:
+        if not vocabulary.output.generates:
             return {
                 vocabulary.ids[ACCEPT]: weighted((forms[0], _VERDICT)),
                 vocabulary.ids[REJECT]: weighted(
@@ -161,7 +137,7 @@ class CraspTranslator:
             }
         # Allowed tokens are at exactly 0. The error token leads only if there is none.
         logits = dict.fromkeys(range(len(vocabulary.tokens)), weighted((UNIT, -_BANNED)))
-        for token, form in zip(vocabulary.next_tokens, forms, strict=True):
+        for token, form in zip(vocabulary.answers, forms, strict=True):
             logits[token] = weighted((complement(form), -_BANNED))
         logits[vocabulary.ids[ERROR]] = weighted((UNIT, -_BANNED // 2), (self.foreign, _BANNED))
         return logits
@@ -181,12 +157,14 @@ class CraspTranslator:
         return rows
 
 
-def _exact_lengths(signals: dict[int, Signal]) -> ExactLengths:
-    worst = min(signals.values(), key=lambda signal: signal.exact.float32)
-    if worst.exact.float32 < MIN_EXACT_LENGTH:
+def _exact_lengths(builder: CraspBuilder, signals: Iterable[int]) -> ExactLengths:
+    lengths = {index: builder.bounds[index].exact for index in signals}
+    worst = min(lengths, key=lambda index: lengths[index].float32)
+    if lengths[worst].float32 < MIN_EXACT_LENGTH:
+        origin = shortened(builder.signals[worst].origin)
         raise CompileError(
-            f"{shortened(worst.origin)} cannot be compiled exactly: its coefficients or constants "
+            f"{origin} cannot be compiled exactly: its coefficients or constants "
             f"are so large that sums pass 2**24, where float32 starts to round, within "
             f"{MIN_EXACT_LENGTH} symbols. Use smaller numbers; the interpreter can still run it."
         )
-    return reduce(and_, (signal.exact for signal in signals.values()))
+    return reduce(and_, lengths.values())

@@ -1,65 +1,51 @@
-"""The RASP compiler: plan → circuit → placement → weights. docs/rasp-compiler.md has the method."""
+"""RASP's front end: from a plan to a circuit. docs/rasp-compiler.md has the method."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Set
-from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 from crasp.base.alphabet import symbol_fault
 from crasp.base.errors import CompileError
+from crasp.base.outputs import ERROR, NUMERIC
 from crasp.base.text import shortened
-from crasp.compiler.rasp import check as checking
+from crasp.circuit.placement import Placement
+from crasp.compiler.interface import Translation
+from crasp.compiler.rasp.check.steps import RaspCheck
 from crasp.compiler.rasp.positions import MAX_LENGTH
-from crasp.compiler.rasp.translation import translate
-from crasp.models.decoding import NUMERIC, can_be_saved
+from crasp.compiler.rasp.translation import build_circuit
+from crasp.models.decoding import can_be_saved
 from crasp.models.rasp_model import RaspModel
-from crasp.network.vocabulary import ERROR
 from crasp.rasp.expressions import SOp
 from crasp.rasp.scalars import plain
-from crasp.targets.olmo2.bidirectional import place, write_weights
+from crasp.targets.interface import Network
 
 
-def compile_rasp(
-    sequence: object, alphabet: Iterable[Any] | None, max_length: object, keep: bool, check: bool
-) -> RaspModel:
-    if not isinstance(sequence, SOp):
-        raise CompileError(
-            f"compile takes a Program or a RASP sequence, not {type(sequence).__name__}; "
-            "get one from crasp.load, crasp.parse, crasp.rasp or crasp.rasp.from_tracr"
-        )
+def translate(sequence: SOp, alphabet: Any, max_length: object, keep: bool) -> Translation:
     if alphabet is None or max_length is None:
-        raise CompileError("a RASP program is compiled for an alphabet and a max_length; give both")
+        raise CompileError(
+            "a RASP program needs --alphabet and --max-length (alphabet and max_length); give both"
+        )
     if not isinstance(max_length, Integral) or not 1 <= int(max_length) <= MAX_LENGTH:
         raise CompileError(
             f"max_length must be from 1 to {MAX_LENGTH:,}, not {shortened(repr(max_length))}"
         )
-    wired = translate(sequence.plan, _checked_alphabet(alphabet), int(max_length), keep)
-    placement = place(wired.translation)
-    network = write_weights(placement, wired.meaning.vocabulary, wired.special)
-
-    slots = placement.slots()
-    numbers = {(slot.dimension, slot.written): number for number, slot in enumerate(slots)}
-
-    def slot_of(signal: int) -> int:
-        return numbers[placement.dimensions[signal], placement.steps[signal]]
-
-    def part(signal: int | None, offset: int) -> tuple[int | None, int]:
-        return None if signal is None else slot_of(signal), offset
-
-    rows = {
-        name: replace(row, top=part(*row.top), bottom=part(*row.bottom))
-        for name, row in wired.meaning.rows.items()
-    }
-    faults = tuple((slot_of(signal), text) for signal, text in wired.meaning.faults)
-    meaning = replace(wired.meaning, rows=rows, faults=faults)
-    model = RaspModel(
-        network, meaning, slots, wired.translation.exact, sequence.plan.listing(), sequence
+    circuit, translator = build_circuit(
+        sequence.plan, _checked_alphabet(alphabet), int(max_length), keep
     )
-    if check:
-        checking.check(model, placement, wired)
-    return model
+
+    def make_model(network: Network, placement: Placement) -> RaspModel:
+        slots, decoding = placement.slots(), translator.decoding
+        numbers = {(slot.written, slot.dimension): number for number, slot in enumerate(slots)}
+        slot_of = {k: numbers[step, placement.dimensions[k]] for k, step in placement.steps.items()}
+        decoding.rows = {name: row.renumbered(slot_of) for name, row in translator.rows.items()}
+        decoding.faults = tuple((slot_of[signal], place) for signal, place in translator.faults)
+        model = RaspModel(network, circuit.vocabulary, slots, circuit.exact, sequence.source)
+        model.program = sequence
+        return model
+
+    return Translation(circuit, make_model, lambda model, x: RaspCheck(model, x, translator).run())
 
 
 def _checked_alphabet(alphabet: Iterable[Any]) -> tuple[Any, ...]:

@@ -8,19 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from crasp.base.linear import weighted
-from crasp.circuit.forms import BOS, FLOAT32_INTEGERS, ONE, LinearForm, plus, single, split_constant
-from crasp.circuit.signals import (
-    MAX_SIGNALS,
-    UNLIMITED,
-    Aggregate,
-    Neuron,
-    NeuronSum,
-    SelectorHead,
-    Signal,
-    Source,
-    TokenValue,
-)
+from crasp.base.linear import LinearForm, weighted
+from crasp.circuit.builder import CircuitBuilder
+from crasp.circuit.forms import FLOAT32_INTEGERS, ONE, plus, single, split_constant
+from crasp.circuit.signals import Aggregate, Neuron, NeuronSum, SelectorHead, Source, TokenValue
 
 _ROUNDER = 3 * 2**22  # Adding this in float32 drops the fraction of a number of either sign.
 MAX_ROUNDED = 2**21
@@ -104,30 +95,29 @@ def total(terms: Iterable[Int]) -> Int:
     return Int(form, sum(x.low for x in listed), sum(x.high for x in listed))
 
 
-class RaspBuilder:
-    """Distinct signals, each after its inputs. New ones are named after `origin`.
+class RaspBuilder(CircuitBuilder[int]):
+    """A signal's bound is its largest magnitude.
 
     `requested` lists every signal that was asked for, new or not, which tells the check what a
     step is made of.
     """
 
     def __init__(self, symbols: int) -> None:
-        self.signals: list[Signal] = []
-        self.magnitudes: list[int] = []
-        self.origin = ""
-        self._indices: dict[Source, int] = {}
-        self._anonymous = Counter[str]()
+        super().__init__()
+        self.symbols, self.requested = symbols, list[int]()
         self._quotients: dict[Int, tuple[Int, int]] = {}
-        self.requested: list[int] = []
-        # The embedding of these is written by hand, as they are not 0 on special tokens.
-        self.special = {
-            name: Int(single(self._add(TokenValue((-k,)), 1, name)), 0, 1)
-            for k, name in enumerate(
-                ["one", "BOS", "EOS", "symbol", "unknown", "4096", "4097"], 2**40
-            )
+        zeros = (0,) * symbols
+        everywhere = {k: TokenValue((k,) * symbols, (k, k, k), k) for k in (1, 4096, 4097)}
+        marks = {
+            "one": everywhere[1],
+            "BOS": TokenValue(zeros, (1, 0, 0)),
+            "EOS": TokenValue(zeros, (0, 1, 0)),
+            "symbol": TokenValue((1,) * symbols),
+            "unknown": TokenValue(zeros, other=1),
+            "4096": everywhere[4096],
+            "4097": everywhere[4097],
         }
-        assert (self.special["one"].form, self.special["BOS"].form) == (single(ONE), single(BOS))
-        self.symbols = symbols
+        self.special = {name: Int(single(self.add(x, name, 1)), 0, 1) for name, x in marks.items()}
 
     def start_step(self, origin: str) -> None:
         self.origin = origin
@@ -138,7 +128,7 @@ class RaspBuilder:
         offsets = tuple(value - values[0] for value in values)
         if not any(offsets):
             return Int.of(values[0])
-        signal = self._add(TokenValue(offsets), max(map(abs, offsets)), name)
+        signal = self.add(TokenValue(offsets), name, max(map(abs, offsets)))
         return Int(plus(single(signal), values[0]), min(values), max(values))
 
     def is_embedded(self, value: Int) -> bool:
@@ -172,11 +162,11 @@ class RaspBuilder:
     def neurons(self, weights: Mapping[Neuron, float], low: int, high: int, name: str = "") -> Int:
         """The same, where the caller has made sure that no sum is rounded."""
         gate = NeuronSum(tuple(sorted(item for item in weights.items() if item[1])))
-        return Int(single(self._add(gate, max(high, -low), name)), low, high)
+        return Int(single(self.add(gate, name, max(high, -low))), low, high)
 
     def checked(self, value: Int) -> LinearForm:
         """The form, if every partial sum of it is exact."""
-        reach = sum(abs(k) * self.magnitudes[signal] for signal, k in value.form)
+        reach = sum(abs(k) * self.bounds[signal] for signal, k in value.form)
         # A power of two that divides every term takes no precision.
         if reach > FLOAT32_INTEGERS and reach > FLOAT32_INTEGERS * min(
             k & -k for _, k in value.form
@@ -244,7 +234,7 @@ class RaspBuilder:
         return self.rounded(self.unrounded(head, value, max(high, -low)), low, high)
 
     def unrounded(self, head: SelectorHead, value: Int, magnitude: int, name: str = "") -> int:
-        return self._add(Aggregate(head, self.checked(value)), magnitude + 1, name)
+        return self.add(Aggregate(head, self.checked(value)), name, magnitude + 1)
 
     def rounded(self, signal: int, low: int, high: int, name: str = "") -> Int:
         if max(high, -low) > MAX_ROUNDED:
@@ -299,18 +289,8 @@ class RaspBuilder:
         ((signal, _),) = value.form
         self.signals[signal] = replace(self.signals[signal], name=name)
 
-    def _add(self, source: Source, magnitude: int, name: str) -> int:
-        index = self._indices.setdefault(source, len(self.signals))
-        if index == len(self.signals):
-            if magnitude > FLOAT32_INTEGERS:
-                del self._indices[source]
-                raise TooLarge
-            if index > MAX_SIGNALS:
-                raise Refusal(f"the model would need more than {MAX_SIGNALS:,} values")
-            if not name:
-                self._anonymous[self.origin] += 1
-                name = f"{self.origin}.{self._anonymous[self.origin]}"
-            self.signals.append(Signal(source, name, self.origin, 0, None, UNLIMITED))
-            self.magnitudes.append(magnitude)
-        self.requested.append(index)
-        return index
+    def add(self, source: Source, name: str, bounds: int, shared: bool = True) -> int:
+        if bounds > FLOAT32_INTEGERS and source not in self.indices:
+            raise TooLarge
+        self.requested.append(super().add(source, name, bounds, shared))
+        return self.requested[-1]

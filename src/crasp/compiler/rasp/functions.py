@@ -9,10 +9,10 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import product
 from typing import NamedTuple
 
+from crasp.base.outputs import Value
 from crasp.base.text import shortened
 from crasp.rasp import forms as f
 from crasp.rasp.expressions import SOp, raw
-from crasp.rasp.forms import Value
 from crasp.rasp.plan import Plan
 from crasp.rasp.scalars import RELATIONS, is_number, plain
 

@@ -11,6 +11,7 @@ from itertools import chain
 
 import numpy as np
 
+from crasp.base.outputs import Value
 from crasp.compiler.rasp.builder import Int, Refusal, TooLarge
 from crasp.compiler.rasp.functions import CallLog, as_formula
 from crasp.compiler.rasp.values import (
@@ -27,7 +28,6 @@ from crasp.compiler.rasp.values import (
 )
 from crasp.models.decoding import can_be_saved
 from crasp.rasp import forms as f
-from crasp.rasp.forms import Value
 from crasp.rasp.plan import Plan
 from crasp.rasp.scalars import OPERATORS, RELATIONS, PassingNone, is_number, plain
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from crasp.base.linear import weighted
-from crasp.circuit.forms import ONE, UNIT, LinearForm, plus, single
+from crasp.base.linear import LinearForm, weighted
+from crasp.base.outputs import ERROR, Value
+from crasp.circuit.forms import ONE, UNIT, plus, single
 from crasp.circuit.signals import Neuron
-from crasp.compiler.rasp.builder import MAX_ROUNDED, Int, Refusal, TooLarge
+from crasp.compiler.rasp.builder import MAX_ROUNDED, Int, RaspBuilder, Refusal, TooLarge
 from crasp.compiler.rasp.positions import Positions
 from crasp.compiler.rasp.values import (
     MAX_OUTPUTS,
@@ -20,24 +20,18 @@ from crasp.compiler.rasp.values import (
     Ratio,
     Table,
 )
-from crasp.models.decoding import OutputDecoding, can_be_saved
-from crasp.network.vocabulary import ERROR
-from crasp.rasp import forms as f
+from crasp.models.decoding import can_be_saved
+from crasp.network.vocabulary import Vocabulary
 from crasp.rasp.scalars import is_number
 
 _BANNED = 2**40
 _ALARM = 2**80
 
 
-class Output(NamedTuple):
-    """The values that get a token, if any do, and the logit of each output token."""
-
-    values: tuple[f.Value, ...] | None
-    tolerance: float
-    logits: list[LinearForm]
-
-
-def output(converter: Converter, real: Int, value: Compiled | OptionalRatio) -> Output:
+def output(
+    converter: Converter, real: Int, value: Compiled | OptionalRatio
+) -> tuple[tuple[Value, ...] | None, float, list[LinearForm]]:
+    """The values that get a token if any do, the tolerance, and each output token's logit."""
     builder = converter.builder
     if isinstance(value, OptionalRatio):
         value = converter.ratio(value)
@@ -46,7 +40,7 @@ def output(converter: Converter, real: Int, value: Compiled | OptionalRatio) -> 
     if isinstance(value, Table) and not (
         len(value.values) > MAX_OUTPUTS and all(map(is_number, value.values))
     ):
-        return Output(tuple(value.values), 0, _peaks(converter, value))
+        return tuple(value.values), 0, _peaks(converter, value)
     number = converter.number(value) or converter.number(value, exact=False)
     assert number is not None
     if max(number.top.magnitude, number.bottom.high) > MAX_ROUNDED:
@@ -55,7 +49,7 @@ def output(converter: Converter, real: Int, value: Compiled | OptionalRatio) -> 
         builder.mlp([(real, part, 1)], min(part.low, 0), max(part.high, 1), "output")
         for part in (number.top, number.bottom)
     ]
-    return Output(None, number.error, [*(part.form for part in parts), UNIT])
+    return None, number.error, [*(part.form for part in parts), UNIT]
 
 
 def _peaks(converter: Converter, table: Table) -> list[LinearForm]:
@@ -87,22 +81,22 @@ def _peaks(converter: Converter, table: Table) -> list[LinearForm]:
 
 
 def logits(
-    converter: Converter,
+    builder: RaspBuilder,
     positions: Positions,
-    meaning: OutputDecoding,
+    vocabulary: Vocabulary,
     outputs: Sequence[LinearForm],
     fault: Int,
 ) -> dict[int, LinearForm]:
     """A special token's own logit leads at its position, so that padding has no value."""
-    special, vocabulary = converter.builder.special, meaning.vocabulary
+    special = builder.special
     forms = dict.fromkeys(range(len(vocabulary.tokens)), plus((), -_BANNED))
-    forms |= {vocabulary.ids[x]: y for x, y in zip(meaning.output_tokens, outputs, strict=True)}
+    forms |= zip(vocabulary.answers, outputs, strict=True)
     pad = 1 - special["BOS"] - special["EOS"] - special["symbol"] - special["unknown"]
     marks = {vocabulary.bos: special["BOS"], vocabulary.eos: special["EOS"], vocabulary.pad: pad}
     forms |= {token: (mark * (2 * _BANNED) - _BANNED).form for token, mark in marks.items()}
 
     alarms = dict.fromkeys([*positions.alarms, *[Neuron(fault.form)] * fault.high], 1)
-    alarm = converter.builder.neurons(alarms, 0, 1, "error") + special["symbol"] - positions.real
+    alarm = builder.neurons(alarms, 0, 1, "error") + special["symbol"] - positions.real
     # At a symbol this is −1/2, unless the logits are computed in a type that rounds 4097.
     bias = weighted(
         (special["4096"].form, 2), (single(ONE), -2 * 4097), (special["symbol"].form, 1)

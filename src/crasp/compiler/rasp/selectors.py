@@ -17,8 +17,9 @@ import numpy as np
 
 from crasp.base.arrays import Flags
 from crasp.base.graphs import postorder
-from crasp.base.linear import primitive
-from crasp.circuit.forms import LinearForm, split_constant
+from crasp.base.linear import LinearForm, primitive
+from crasp.base.outputs import Value
+from crasp.circuit.forms import split_constant
 from crasp.compiler.rasp.builder import Int, Refusal
 from crasp.compiler.rasp.functions import CallLog
 from crasp.compiler.rasp.operators import Operators
@@ -124,7 +125,7 @@ class Selectors:
         marked = [k for k, root in enumerate(keys.roots) if _varying(root) in self._distinct]
         if not marked:
             return False
-        numbers: dict[f.Value, int] = {}  # 1, 1.0 and True are one key
+        numbers: dict[Value, int] = {}  # 1, 1.0 and True are one key
         codes = np.array([numbers.setdefault(x, len(numbers)) for x in keys.values])[keys.codes]
         grid = np.indices(codes.shape)
         if self._length in keys.roots:
@@ -359,7 +360,7 @@ def _holds_of_itself(variable: object, outcomes: tuple[int, ...]) -> bool:
 
 def _tested(
     keys: Table, queries: Table, holds: Flags, fails: Flags
-) -> Iterator[tuple[tuple[f.Value, ...], f.Value]]:
+) -> Iterator[tuple[tuple[Value, ...], Value]]:
     for row, column in np.argwhere(~fails):
         yield (keys.values[column], queries.values[row]), bool(holds[row, column])
 

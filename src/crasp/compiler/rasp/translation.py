@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from crasp.base.errors import CompileError
+from crasp.base.outputs import Value
 from crasp.base.text import shortened
+from crasp.circuit.builder import Circuit
 from crasp.circuit.forms import BOS, single, split_constant
-from crasp.circuit.signals import NeuronSum, live, read_by
-from crasp.compiler.c_rasp.translation import Circuit
+from crasp.circuit.signals import NeuronSum, read_by
 from crasp.compiler.rasp import outputs
 from crasp.compiler.rasp.attention import Attention
 from crasp.compiler.rasp.builder import MAX_ROUNDED, Int, RaspBuilder, Refusal, TooLarge, total
@@ -35,32 +36,18 @@ class StepRecord(NamedTuple):
     gathered: list[list[Int]]
 
 
-@dataclass(frozen=True)
-class Wired:
-    """In `meaning`, slots are still signals. `special` has the signals that mark tokens.
-
-    The rest is for the check: how far each row may be off, and the signals that make the logits.
-    """
-
-    translation: Circuit
-    meaning: OutputDecoding
-    special: dict[str, int]
-    translator: RaspTranslator
-    errors: dict[str, float]
-    output: frozenset[int]
-
-
-def translate(plan: Plan, alphabet: tuple[f.Value, ...], max_length: int, keep: bool) -> Wired:
+def build_circuit(
+    plan: Plan, alphabet: tuple[Value, ...], max_length: int, keep: bool
+) -> tuple[Circuit, RaspTranslator]:
     failure = None
     for spare_bits in range(0, 10, 2):
         translator, index = RaspTranslator(plan, alphabet, max_length, spare_bits), 0
         try:
             for index in range(len(plan.steps)):
                 translator.step(index)
-            rows = {}
             for name, index in plan.rows.items():
-                rows[name] = translator.readout(name, index)
-            return translator.wired(rows, keep)
+                translator.rows[name] = translator.readout(name, index)
+            return translator.circuit(keep), translator
         except Refusal as reason:
             failure = failure or CompileError(f"{plan.place(index)} cannot be compiled: {reason}")
             if not (isinstance(reason, TooLarge) and translator.converter.has_rounded):
@@ -70,10 +57,14 @@ def translate(plan: Plan, alphabet: tuple[f.Value, ...], max_length: int, keep: 
 
 
 class RaspTranslator:
-    """A step is `mixed` if the interpreter may hold True for its 1, or 1 for its True."""
+    """A step is `mixed` if the interpreter may hold True for its 1, or 1 for its True.
+
+    In `rows` and `faults`, signals stand where the model will have slots. `errors` says how far
+    each row may be off, and `output_signals` are those that make the logits.
+    """
 
     def __init__(
-        self, plan: Plan, alphabet: tuple[f.Value, ...], max_length: int, spare_bits: int
+        self, plan: Plan, alphabet: tuple[Value, ...], max_length: int, spare_bits: int
     ) -> None:
         self.plan, self.alphabet = plan, alphabet
         self.builder = RaspBuilder(len(alphabet))
@@ -85,7 +76,9 @@ class RaspTranslator:
         self.selections: dict[int, SelectorTree] = {}
         self.records: list[StepRecord] = []
         self.mixed: set[int] = set()
-        self._errors: dict[str, float] = defaultdict(float)
+        self.rows: dict[str, Readout] = {}
+        self.faults: list[tuple[int, str]] = []
+        self.errors: dict[str, float] = defaultdict(float)
 
     def step(self, index: int) -> None:
         node, operands = self.plan.steps[index]
@@ -126,6 +119,7 @@ class RaspTranslator:
         if faults := [fault for fault in self.operators.faults if fault.high]:
             some = self.builder.positive(total(faults))
             ((flag, _),) = self.builder.mlp([(self.positions.real, some, 1)], 0, 1).form
+            self.faults.append((flag, self.plan.place(index)))
         signals = frozenset(self.builder.requested[start:])
         self.records.append(StepRecord(signals, flag, self.attention.gathered))
 
@@ -174,7 +168,7 @@ class RaspTranslator:
     def _operand(self, index: int) -> Compiled:
         return self.operators.completed(self.sequences[index])
 
-    def _listing(self, root: Int, values: Sequence[f.Value] | None = None) -> Table:
+    def _listing(self, root: Int, values: Sequence[Value] | None = None) -> Table:
         listed = range(root.low, root.high + 1) if values is None else values
         return Table.of((root,) if root.size > 1 else (), listed)
 
@@ -191,7 +185,7 @@ class RaspTranslator:
             else self.converter.number(value, exact=False)
         )
         assert number is not None
-        self._errors[name] = number.error
+        self.errors[name] = number.error
         top, bottom = self._part(number.top, name), self._part(number.bottom, f"{name} (bottom)")
         return Readout(
             top, bottom, (False, True) if number.boolean else None, bool(number.error), default
@@ -209,41 +203,28 @@ class RaspTranslator:
             return terms[0][0], constant
         return self.builder.stored(value, name).form[0][0], 0
 
-    def wired(self, rows: dict[str, Readout], keep: bool) -> Wired:
+    def circuit(self, keep: bool) -> Circuit:
         builder, positions = self.builder, self.positions
         builder.start_step("output")
-        last = self.sequences[len(self.plan.steps) - 1]
-        start = len(builder.requested)
-        output = outputs.output(self.converter, positions.real, last)
-        made_of = frozenset(builder.requested[start:])
-        faults = tuple(
-            (records.fault, self.plan.place(index))
-            for index, records in enumerate(self.records)
-            if records.fault is not None
-        )
-        meaning = OutputDecoding(self.alphabet, output.values, output.tolerance, rows, faults)
+        last, start = self.sequences[len(self.plan.steps) - 1], len(builder.requested)
+        values, tolerance, answers = outputs.output(self.converter, positions.real, last)
+        self.output_signals = frozenset(builder.requested[start:])
+        self.decoding = OutputDecoding(self.alphabet, values, tolerance)
         builder.start_step("no value")
-        flags = total(Int(single(signal), 0, 1) for signal, _ in faults)
-        fault = self.attention.anywhere(builder.positive(flags)) if faults else Int.of(0)
-        logits = outputs.logits(self.converter, positions, meaning, output.logits, fault)
-
+        flags = total(Int(single(signal), 0, 1) for signal, _ in self.faults)
+        fault = self.attention.anywhere(builder.positive(flags)) if self.faults else Int.of(0)
+        vocabulary = self.decoding.vocabulary
+        logits = outputs.logits(builder, positions, vocabulary, answers, fault)
         held = defaultdict(list)
-        for name, readout in rows.items():
+        for name, readout in self.rows.items():
             if readout.top[0] is not None:
                 held[readout.top[0]].append(name)
-        read = {part[0] for x in rows.values() for part in (x.top, x.bottom) if part[0] is not None}
-        kept = read_by(logits.values())
-        kept |= {signal for signal, _ in faults} | (read if keep else set())
-        signals = live(builder.signals, {BOS, *kept, *read})
-        pinned = {k for k, signal in signals.items() if not isinstance(signal.source, NeuronSum)}
-        longest = positions.max_length
-        exact = ExactLengths(longest, longest, None, longest)
-        translation = Circuit(
-            signals, logits, held, frozenset(kept), frozenset(pinned | read), exact,
-            guard=frozenset(positions.guard),
-        )  # fmt: skip
-        special = {name: mark.form[0][0] for name, mark in builder.special.items()}
-        return Wired(translation, meaning, special, self, self._errors, made_of)
+        read = {signal for readout in self.rows.values() for signal in readout.slots}
+        kept = read_by([*logits.values(), flags.form]) | (read if keep else set())
+        signals = builder.live({BOS, *kept, *read})
+        pinned = read | {k for k, x in signals.items() if not isinstance(x.source, NeuronSum)}
+        exact = ExactLengths(positions.max_length, positions.max_length, None, positions.max_length)
+        return Circuit(vocabulary, signals, logits, held, exact, kept, pinned, positions.guard)
 
 
 def _all_small_ints(table: Table) -> bool:

@@ -12,11 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from crasp.base.arrays import Integers
-from crasp.base.linear import weighted
-from crasp.circuit.forms import LinearForm
+from crasp.base.linear import LinearForm, weighted
+from crasp.base.outputs import Value
 from crasp.circuit.signals import Neuron
 from crasp.compiler.rasp.builder import MAX_ROUNDED, Int, RaspBuilder, Refusal, TooLarge, total
-from crasp.rasp.forms import Value
 from crasp.rasp.scalars import EXACT, plain
 
 MAX_TABLE = 2**18

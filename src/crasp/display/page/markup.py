@@ -13,16 +13,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crasp.base.text import shortened, visible
+from crasp.program.interface import Language
+from crasp.program.trace import BaseTrace
 
 PAGE = 40  # positions in one table
 MAX_MAP = 512  # positions in an attention map
 _LABELLED_MAP = 24
 
-_SYNTAX = re.compile(
-    r'(?P<string>"(?:\\.|[^"\\])*")|(?P<keyword>\b(?:alphabet|and|or|not|if|else|def|return|for|in)\b)'
-    r"|(?P<comment>//.*)|(?P<count>#(?:\[[^\]]*\])?)"
+_COMMON_SYNTAX = (
+    r'(?P<string>"(?:\\.|[^"\\])*")'
+    r"|(?P<keyword>\b(?:alphabet|and|or|not|if|else|def|return|for|in)\b)"
 )
-_RASP_SYNTAX = re.compile(_SYNTAX.pattern.split("|(?P<comment>")[0] + "|(?P<comment>#.*)")
+_SYNTAX = {
+    "C-RASP": _COMMON_SYNTAX + r"|(?P<comment>//.*)|(?P<count>#(?:\[[^\]]*\])?)",
+    "RASP": _COMMON_SYNTAX + "|(?P<comment>#.*)",
+}
 
 
 class Html(str):
@@ -88,9 +93,10 @@ def _cell(text: str) -> str:
     return f"<td{style}>{_text(shortened(text, 24))}</td>"
 
 
-def verdict(accepted: bool) -> Html:
-    word = "accept" if accepted else "reject"
-    return tag("span", word, class_=f"verdict {word}")
+def verdict(trace: BaseTrace[Any]) -> Html:
+    return (
+        tag("span", trace.verdict, class_=f"verdict {trace.verdict}") if trace.verdict else Html()
+    )
 
 
 def attention_map(caption: str, symbols: Sequence[str], weights: Any, offset: int = 0) -> Html:
@@ -149,11 +155,11 @@ def _png(alpha: Any) -> str:
     return base64.b64encode(b"\x89PNG\r\n\x1a\n" + chunks).decode()
 
 
-def source(lines: Sequence[str], rasp: bool) -> Html:
+def source(lines: Sequence[str], language: Language) -> Html:
     items = []
     for number, line in enumerate(lines):
         parts, done, line = list[str](), 0, line.expandtabs(4)
-        for found in (_RASP_SYNTAX if rasp else _SYNTAX).finditer(line):
+        for found in re.finditer(_SYNTAX[language], line):
             parts += [line[done : found.start()], tag("span", found[0], class_=found.lastgroup)]
             done = found.end()
         items.append(tag("li", *parts, line[done:], data_line=number))

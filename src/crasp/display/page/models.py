@@ -10,8 +10,8 @@ from crasp.base.arrays import Matrix
 from crasp.base.text import counted
 from crasp.display.page.markup import MAX_MAP, Html, Line, attention_map, joined, tag
 from crasp.models.base import BaseModel
+from crasp.network.runtime import Recording
 from crasp.network.slots import Slot
-from crasp.targets.olmo2.patterns import attention_patterns
 
 MAX_SLOTS = 300
 MAX_MAPS = 24
@@ -20,8 +20,8 @@ MAX_MAPS = 24
 def summary(model: BaseModel) -> str:
     shape, longest = model.network.shape, model.exact_lengths.float32
     return (
-        f"OLMo 2 with {counted(shape.layers, 'layer')}, width {shape.width:,} and "
-        f"{shape.parameters:,} parameters, exact to {counted(longest, 'symbol')}"
+        f"{model.network.name} with {counted(shape.layers, 'layer')}, width {shape.width:,} and "
+        f"{model.num_parameters:,} parameters, exact to {counted(longest, 'symbol')}"
     )
 
 
@@ -55,26 +55,25 @@ class Activity:
     def __init__(self, model: BaseModel, tokens: Sequence[Any], symbols: Sequence[str]) -> None:
         slots, network = shown_slots(model), model.network
         labels = ["BOS", *symbols, *["EOS"] * model.vocabulary.closing]
-        values: dict[Slot, list[float]] = {slot: [] for slot in slots}
+        recording = Recording({slot: (slot.written, slot.dimension) for slot in slots})
         self.maps: list[Html] = []
         attending = {slot.written for slot in model.slots if slot.written % 2 and not slot.guard}
 
         def observe(step: int, stream: Matrix) -> None:
-            for slot in (slot for slot in slots if slot.written == step):
-                values[slot] += stream[slot.dimension].tolist()
+            recording(step, stream)
             number = step // 2
             if step + 1 in attending and len(labels) <= MAX_MAP:
-                found = attention_patterns(network, network.layers[number], stream)
+                found = network.attention_patterns(number, stream)
                 for head, weights in islice(found, MAX_MAPS - len(self.maps)):
                     caption = f"layer {number}" + f", head {head}" * (network.shape.heads > 1)
                     self.maps.append(attention_map(caption, labels, weights, offset=1))
 
         model.observe(tokens, observe)
-        self.lines, writer = list[Line](), ""
+        self.lines, writer, values = list[Line](), "", recording.values()
         for slot in slots:
             cells = [
                 f"{round(x, 2) + 0:.2f}".rstrip("0").rstrip(".")
-                for x in values[slot][1 : len(symbols) + 1]
+                for x in values[slot][1 : len(symbols) + 1].tolist()
             ]
             link = {"slot": model.slots.index(slot)}
             heading, writer = slot.writer * (slot.writer != writer), slot.writer

@@ -6,6 +6,7 @@ import hashlib
 import os
 
 from crasp.base.errors import CraspError
+from crasp.base.files import PathLike, path_text, write_text
 from crasp.base.text import visible
 
 _OPENING = b"<!-- Written by crasp. SHA-256 of the above: "
@@ -15,7 +16,13 @@ def sealed(page: str) -> str:
     return page + _seal(page.encode()).decode()
 
 
-def check_replaceable(path: str) -> None:
+def save_page(path: PathLike, page: str, force: bool) -> None:
+    if not force:
+        _check_replaceable(path_text(path))
+    write_text(path_text(path), page)
+
+
+def _check_replaceable(path: str) -> None:
     """Nothing is lost with an empty file, or with a page that is as crasp wrote it."""
     if not os.path.isfile(path) or not os.path.getsize(path):
         return

@@ -6,8 +6,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
+from crasp.base.outputs import Value
 from crasp.rasp.evaluation import short
-from crasp.rasp.forms import Value
 from crasp.rasp.plan import Fault, Plan
 
 SHORT = 40  # tokens

@@ -10,6 +10,7 @@ from itertools import repeat
 import numpy as np
 
 from crasp.base.arrays import Array
+from crasp.base.outputs import Value
 from crasp.rasp import forms as f
 from crasp.rasp.evaluation.columns import (
     LIMIT,
@@ -137,7 +138,7 @@ def _one_by_one(
     node: f.Attend, selection: Selection, values: Column, size: int
 ) -> tuple[Array, Column]:
     """For odd values, most often on the way to an error. The earliest query goes first."""
-    listed, results = values.tolist(), list[f.Value]()
+    listed, results = values.tolist(), list[Value]()
     counts = width(selection, size)
     while (start := len(results)) < size:
         stop = start + max(int(np.searchsorted(np.cumsum(counts[start:]), 4 * size + 10**6)), 1)

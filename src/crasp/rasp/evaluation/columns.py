@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from crasp.base.arrays import Array
-from crasp.rasp.forms import Value
+from crasp.base.outputs import Value
 from crasp.rasp.scalars import EXACT, plain, settled
 
 LIMIT = 2**62

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from crasp.base.arrays import Array
+from crasp.base.outputs import Value
 from crasp.rasp.evaluation.columns import LIMIT, Column, Numbers, chosen, distinct, tabled
 from crasp.rasp.evaluation.short import mapped
-from crasp.rasp.forms import Value
 from crasp.rasp.plan import Fault
 from crasp.rasp.scalars import OPERATORS, RELATIONS
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from crasp.base.outputs import Value
 from crasp.rasp import forms as f
 from crasp.rasp.evaluation.attention import attend, width
 from crasp.rasp.evaluation.columns import Numbers, constant, from_values
@@ -15,7 +16,7 @@ from crasp.rasp.evaluation.short import row_values
 from crasp.rasp.evaluation.slices import Selection
 
 
-def compute(node: f.Node, operands: list[Any], tokens: Sequence[f.Value]) -> Any:
+def compute(node: f.Node, operands: list[Any], tokens: Sequence[Value]) -> Any:
     size = len(tokens)
     match node:
         case f.Tokens():

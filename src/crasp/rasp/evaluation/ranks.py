@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from crasp.base.arrays import Array
+from crasp.base.outputs import Value
 from crasp.rasp.evaluation.columns import Coded, Column, Numbers
-from crasp.rasp.forms import Value
 from crasp.rasp.scalars import EXACT
 
 _EXACT_IN_FLOATS = 2**26  # Distinct fractions of such terms are distinct and in order as floats.

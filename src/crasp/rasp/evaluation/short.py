@@ -7,20 +7,21 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import compress, repeat
 from typing import Any
 
+from crasp.base.outputs import Value
 from crasp.rasp import forms as f
 from crasp.rasp.plan import Fault, function_of
 from crasp.rasp.scalars import OPERATORS, RELATIONS, reduced, settled
 
-Values = list[f.Value]
+Values = list[Value]
 
 _CONNECTIVES = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 
 
-def compute(node: f.Node, operands: list[Any], tokens: Sequence[f.Value]) -> Any:
+def compute(node: f.Node, operands: list[Any], tokens: Sequence[Value]) -> Any:
     return _STEPS[type(node)](node, operands, tokens)
 
 
-def mapped(function: Callable[..., f.Value], columns: Sequence[Iterable[f.Value]]) -> Values:
+def mapped(function: Callable[..., Value], columns: Sequence[Iterable[Value]]) -> Values:
     results: Values = []
     try:
         results.extend(map(function, *columns))
@@ -36,14 +37,14 @@ def row_values(node: f.Row, size: int) -> Values:
     return list(node.values)
 
 
-def tester(node: f.Select, *columns: Values) -> Callable[[f.Value, f.Value], object]:
+def tester(node: f.Select, *columns: Values) -> Callable[[Value, Value], object]:
     if callable(node.test):
         return node.test
     has_floats = any(float in set(map(type, column)) for column in columns)
     return (OPERATORS if has_floats else RELATIONS)[node.test]
 
 
-def _select(node: f.Select, operands: list[Values], tokens: Sequence[f.Value]) -> list[int]:
+def _select(node: f.Select, operands: list[Values], tokens: Sequence[Value]) -> list[int]:
     keys, queries = operands
     test, rows = tester(node, keys + queries), list[int]()
     try:
@@ -54,13 +55,13 @@ def _select(node: f.Select, operands: list[Values], tokens: Sequence[f.Value]) -
     return rows
 
 
-def _combine(node: f.Combine, operands: list[list[int]], tokens: Sequence[f.Value]) -> list[int]:
+def _combine(node: f.Combine, operands: list[list[int]], tokens: Sequence[Value]) -> list[int]:
     if node.operator == "~":
         return [row ^ (1 << len(tokens)) - 1 for row in operands[0]]
     return list(map(_CONNECTIVES[node.operator], *operands))
 
 
-def _attend(node: f.Attend, operands: list[Any], tokens: Sequence[f.Value]) -> Values:
+def _attend(node: f.Attend, operands: list[Any], tokens: Sequence[Value]) -> Values:
     rows, values = operands
     known, results = {0: node.default}, []
     for row in rows:
@@ -78,12 +79,12 @@ def _attend(node: f.Attend, operands: list[Any], tokens: Sequence[f.Value]) -> V
     return settled(results)
 
 
-def _apply(node: f.Apply | f.Call, operands: list[Values], tokens: Sequence[f.Value]) -> Values:
+def _apply(node: f.Apply | f.Call, operands: list[Values], tokens: Sequence[Value]) -> Values:
     return settled(mapped(function_of(node), operands))
 
 
 _BITS = [1 << k for k in range(64)]
-_STEPS: dict[type, Callable[[Any, list[Any], Sequence[f.Value]], Any]] = {
+_STEPS: dict[type, Callable[[Any, list[Any], Sequence[Value]], Any]] = {
     f.Tokens: lambda _, __, tokens: list(tokens) if type(tokens) is str else settled(list(tokens)),
     f.Indices: lambda _, __, tokens: list(range(len(tokens))),
     f.Length: lambda _, __, tokens: [len(tokens)] * len(tokens),

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from crasp.base.errors import ProgramError, RaspError, UnknownName
 from crasp.base.files import PathLike, open_text, path_text
+from crasp.base.outputs import Value
 from crasp.base.text import composed, shortened, visible
 from crasp.language.parser import MAX_SOURCE
 from crasp.rasp.expressions import SOp
-from crasp.rasp.forms import Value
 
 if TYPE_CHECKING:
     from crasp.rasp.source.reader import Reader, Session

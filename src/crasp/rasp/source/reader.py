@@ -16,10 +16,10 @@ from typing import Any
 from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 
 from crasp.base.errors import CraspError, ProgramError, RaspError
+from crasp.base.outputs import Value
 from crasp.base.text import closest, counted, shortened
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.rasp.expressions import EXAMPLE, Selector, SOp, where
-from crasp.rasp.forms import Value
 from crasp.rasp.scalars import plain
 from crasp.rasp.source import standard
 from crasp.rasp.source.standard import FIXED, STANDARD, BareRelation, is_atom, kind, operand

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from crasp.base.errors import RaspError
+from crasp.base.outputs import Value
 from crasp.rasp import expressions as e
 from crasp.rasp import forms, library
 from crasp.rasp.expressions import Selector, SOp, indices, key, query
-from crasp.rasp.forms import Value
 from crasp.rasp.results import Seq
 from crasp.rasp.scalars import EXACT, OPERATORS, plain
 

@@ -1,99 +1,102 @@
-"""Scheduling a C-RASP circuit, and sharing out its attention among heads."""
+"""Causal attention for C-RASP: sharing out a layer's outputs among heads, and aiming the heads.
+
+Outputs that attend alike share a head, with a channel each. A prefix sum needs no scores at all.
+The other two kinds of head get their scores from the rotary embedding alone.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+import math
 
-from crasp.circuit.forms import BOS, LinearForm, single
-from crasp.circuit.placement import Placement, latest
-from crasp.circuit.signals import Attended, Lookback, PeriodicHead
-from crasp.compiler.c_rasp.translation import Circuit
+from crasp.base.linear import LinearForm
+from crasp.circuit.builder import Circuit
+from crasp.circuit.forms import BOS, ONE, single
+from crasp.circuit.signals import Causal, Lookback, PeriodicHead
 from crasp.targets.olmo2.heads import LADDER
-from crasp.targets.olmo2.weights import Shape
+from crasp.targets.olmo2.layout import (
+    ATTENTION_SCALE,
+    HEAD_ALIGNMENT,
+    ROOT_EPSILON,
+    Layout,
+    divide_by_first_channel,
+    query_scale,
+)
+from crasp.targets.olmo2.weights import Layer, Weights, parameters
 
-HEAD_ALIGNMENT = 8  # fused attention kernels need it
-# PyTorch on Apple's GPUs rounds the queries of such heads once more than a turn's bound allows.
+# PyTorch on Apple's GPUs rounds the queries of such heads once more than the error bound allows.
 _PRESCALED_SIZES = (32, 64, 72, 80, 96, 128, 256)
+_LOOKBACK_GAIN = 512  # times the gap of 0.4 that rounding leaves between the peak and the rest
 
 HeadPattern = PeriodicHead | int | None
 """Where a head looks: at BOS periodically, a distance back, or everywhere alike."""
-Channel = tuple[LinearForm, list[int]]
-"""A value, and the dimensions that its average goes to."""
 
 
-def _pattern(source: Attended) -> HeadPattern:
+def _pattern(source: Causal) -> HeadPattern:
     if isinstance(source, Lookback):
         return source.distance
     return source if isinstance(source, PeriodicHead) else None
 
 
-@dataclass(frozen=True)
-class Layout(Placement):
-    @cached_property
-    def _channels(self) -> dict[int, dict[HeadPattern, dict[LinearForm, list[int]]]]:
-        """Each attending layer starts with BOS alone in a uniform head, whose mean is 1/(i + 1)."""
+class CausalLayout(Layout):
+    def __init__(self, circuit: Circuit, steps: dict[int, int]) -> None:
+        super().__init__(circuit, steps)
+        # By layer and pattern, each value and the dimensions that its average goes to. A layer
+        # starts with BOS alone in a uniform head, whose mean is 1/(i + 1).
         layers: dict[int, dict[HeadPattern, dict[LinearForm, list[int]]]] = {}
-        for index, signal in self.translation.signals.items():
-            if isinstance(source := signal.source, Attended):
-                patterns = layers.setdefault(self.steps[index] // 2, {None: {single(BOS): []}})
+        for index, signal in circuit.signals.items():
+            if isinstance(source := signal.source, Causal):
+                patterns = layers.setdefault(steps[index] // 2, {None: {single(BOS): []}})
                 channels = patterns.setdefault(_pattern(source), {})
                 channels.setdefault(source.form, []).append(self.dimensions[index])
-        return layers
-
-    @cached_property
-    def frequencies(self) -> tuple[float, ...]:
-        """The rotary frequencies that any head needs. All heads share them."""
-        patterns = [pattern for layer in self._channels.values() for pattern in layer]
-        ladder = LADDER if any(isinstance(pattern, int) for pattern in patterns) else ()
-        return (*ladder, *sorted({p.frequency for p in patterns if isinstance(p, PeriodicHead)}))
-
-    @cached_property
-    def head_size(self) -> int:
-        """Room for the rotary pairs or, if there are none, for a single head a layer."""
-        size = 2 * len(self.frequencies) or max(
-            len(layer[None]) for layer in self._channels.values()
-        )
+        used = {pattern for layer in layers.values() for pattern in layer}
+        ladder = LADDER if any(isinstance(pattern, int) for pattern in used) else ()
+        needed = (*ladder, *sorted({x.frequency for x in used if isinstance(x, PeriodicHead)}))
+        # Room for the rotary pairs or, if there are none, for a single head a layer
+        size = 2 * len(needed) or max(len(layer[None]) for layer in layers.values())
         size += -size % HEAD_ALIGNMENT
-        while self.frequencies and size in _PRESCALED_SIZES:
+        while needed and size in _PRESCALED_SIZES:
             size += HEAD_ALIGNMENT
-        return size
-
-    @cached_property
-    def heads(self) -> dict[int, list[tuple[HeadPattern, list[Channel]]]]:
-        return {
+        self.frequencies = needed and (*needed, *[1.0] * (size // 2 - len(needed)))
+        self.heads = {
             number: [
-                (pattern, list(channels.items())[start : start + self.head_size])
+                (pattern, list(channels.items())[start : start + size])
                 for pattern, channels in layer.items()
-                for start in range(0, len(channels), self.head_size)
+                for start in range(0, len(channels), size)
             ]
-            for number, layer in self._channels.items()
+            for number, layer in layers.items()
         }
+        self.shape = self.shape_with(max(map(len, self.heads.values())), size)
+        self.cost = parameters(self.shape)
 
-    def shape(self, vocabulary: int) -> Shape:
-        return Shape(
-            vocabulary=vocabulary,
-            width=self.width,
-            layers=self.layers,
-            heads=max(map(len, self.heads.values())),
-            head=self.head_size,
-            neurons=self.mlp_size,
-        )
+    def write_attention(self, network: Weights) -> None:
+        size = self.shape.head
+        for number, heads in self.heads.items():
+            layer = network.layers[number]
+            for head, (pattern, channels) in enumerate(heads):
+                self._aim(layer, slice(head * size, (head + 1) * size), pattern)
+                for channel, (form, dimensions) in enumerate(channels, start=head * size):
+                    self.write_form(layer.value[channel], form)
+                    layer.output[dimensions, channel] = 1
+                    layer.attention_norm[dimensions] = ATTENTION_SCALE
+            divide_by_first_channel(layer, self.width)
 
-
-def lay_out(translation: Circuit, vocabulary: int) -> Layout:
-    """Compute everything as early or as late as possible, whichever gives the smaller model."""
-    inputs = {index: signal.inputs for index, signal in translation.signals.items()}
-    early = _earliest(translation, inputs)
-    layouts = [
-        Layout.of(translation, inputs, s) for s in (early, latest(translation, inputs, early))
-    ]
-    return min(layouts, key=lambda layout: layout.shape(vocabulary).parameters)
-
-
-def _earliest(translation: Circuit, inputs: dict[int, set[int]]) -> dict[int, int]:
-    steps: dict[int, int] = {}
-    for index, signal in translation.signals.items():
-        step = max((steps[x] + 1 for x in inputs[index]), default=0)
-        steps[index] = step + (step + isinstance(signal.source, Attended)) % 2
-    return steps
+    def _aim(self, layer: Layer, rows: slice, pattern: HeadPattern) -> None:
+        """A rotary pair with key 1 and a query at angle −φ scores cos(ω(i − j) − φ)."""
+        if pattern is None:
+            return
+        if isinstance(pattern, PeriodicHead):
+            angles = {
+                pattern.frequency: math.tau * float(pattern.start / pattern.cycle) + math.pi / 2
+            }
+            gain, keyed = pattern.gain, BOS
+        else:
+            angles = {frequency: frequency * pattern for frequency in LADDER}
+            gain, keyed = _LOOKBACK_GAIN, ONE
+        query, key = layer.query[rows], layer.key[rows]
+        for frequency, angle in angles.items():
+            pair = self.frequencies.index(frequency)
+            query[pair, self.dimensions[ONE]] = math.cos(angle)
+            query[pair + len(query) // 2, self.dimensions[ONE]] = -math.sin(angle)
+            key[pair, self.dimensions[keyed]] = 1
+        layer.query_norm[rows] = ROOT_EPSILON * query_scale(gain, len(query))
+        layer.key_norm[rows] = ROOT_EPSILON

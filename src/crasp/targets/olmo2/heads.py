@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from crasp.base.arrays import Matrix
 from crasp.base.errors import ModelError
 from crasp.network.vocabulary import Vocabulary
-from crasp.targets.olmo2.weights import Layer, Network
+from crasp.targets.olmo2.weights import Layer, Weights
 
 # For every distance e from 1 to 2²⁴ − 1, one of these frequencies times e lies in [2, 4).
 LADDER = tuple(2.0 ** (1 - rung) for rung in range(24))
@@ -58,7 +58,7 @@ class CausalHeads:
 
 
 class HeadReader:
-    def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
+    def __init__(self, network: Weights, vocabulary: Vocabulary) -> None:
         self.network = network
         order = np.delete(np.arange(len(vocabulary.tokens)), [vocabulary.bos, vocabulary.pad])
         self.tokens = network.embedding[[vocabulary.bos, *order]]  # BOS first

@@ -1,122 +1,108 @@
-"""Writing a laid-out circuit into OLMo 2's matrices.
+"""Writing a circuit into OLMo 2's matrices: the embedding, the MLPs and the logits.
 
-OLMo 2 normalises each sublayer's output: y·w / √(mean(y²) + ε). Powers of two make that exact:
+OLMo 2 passes each sublayer's output y through RMSNorm, y·w / √(mean(y²) + ε), which would make
+every value depend on every other. Scales that are powers of two take that away, with no rounding:
 
-- An MLP's output is scaled down until ε absorbs it, so its norm is the identity. So are the norms
-  of queries and keys.
-- Attention also emits 1/(i + 1), scaled up until it absorbs ε and everything else, so its norm
-  divides by 1/(i + 1) and turns means into sums.
+- An MLP's output is scaled down until ε absorbs mean(y²), so its norm is the identity. So are the
+  norms of queries and keys.
+- Attention gives means, and a count needs a sum. So it also emits 1/(i + 1), scaled up until that
+  absorbs ε and everything else. Its norm then divides by 1/(i + 1), which turns means into sums.
 """
 
 from __future__ import annotations
 
 import math
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crasp.base.arrays import Matrix
-from crasp.base.errors import CompileError
-from crasp.circuit.forms import BOS, ONE, LinearForm
-from crasp.circuit.placement import Placement, square_parts
-from crasp.circuit.signals import Canary, Indicator, PeriodicHead
-from crasp.network.vocabulary import Vocabulary
-from crasp.targets.olmo2.causal import HeadPattern, Layout
-from crasp.targets.olmo2.heads import LADDER
-from crasp.targets.olmo2.weights import Layer, Network, Shape
-
-MAX_PARAMETERS = 500_000_000
+from crasp.base.arrays import Matrix, flags_of
+from crasp.base.linear import LinearForm
+from crasp.circuit.builder import Circuit
+from crasp.circuit.placement import Placement, schedules
+from crasp.circuit.signals import Attended, Canary, Indicator, Source, TokenValue
+from crasp.targets.interface import Shape
+from crasp.targets.olmo2.weights import Layer, Weights
 
 ROOT_EPSILON = 2.0**16
 QUIET_SCALE = 2.0**-32
 ATTENTION_SCALE = 2.0**56
-_LOOKBACK_GAIN = 512  # times the gap of 0.4 that rounding leaves between the peak and the rest
+HEAD_ALIGNMENT = 8  # fused attention kernels need it
 
 
-def check_size(shape: Shape) -> None:
-    if shape.parameters > MAX_PARAMETERS:
-        raise CompileError(
-            f"the model is too large: {shape.layers:,} layers of width {shape.width:,} make "
-            f"{shape.parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}"
-        )
+class Layout(Placement):
+    """A placement with its heads, which are what the two kinds of attention differ in."""
+
+    shape: Shape
+    frequencies: tuple[float, ...]  # of each rotary pair; empty if no head uses one
+    cost: int  # by which the better schedule is chosen
+
+    @classmethod
+    def best(cls, circuit: Circuit) -> Layout:
+        """Compute everything as early or as late as possible, whichever gives the smaller model."""
+        options = (cls(circuit, steps) for steps in schedules(circuit, cls.sharing(circuit)))
+        return min(options, key=lambda layout: layout.cost)
+
+    @staticmethod
+    def sharing(circuit: Circuit) -> Callable[[list[Attended], Attended], bool]:
+        """The test of whether a layer's attention has room for one more output."""
+        return lambda present, source: True
+
+    @abstractmethod
+    def write_attention(self, network: Weights) -> None: ...
+
+    @cached_property
+    def width(self) -> int:
+        written = max(Counter(step for step in self.steps.values() if step % 2).values())
+        width = max(self.dimensions.values()) + 1
+        while width - written < len(_square_parts(width)):  # room for attention's scale
+            width += 1
+        return width
+
+    def shape_with(self, heads: int, head: int) -> Shape:
+        tokens = len(self.circuit.vocabulary.tokens)
+        return Shape(tokens, self.width, self.layers, heads, head, self.mlp_size)
+
+    def write(self, network: Weights) -> None:
+        for dimension, index in self.written[0].items():
+            self._embed(network.embedding[:, dimension], self.circuit.signals[index].source)
+        self.write_attention(network)
+        for number, neurons in self.neurons.items():
+            layer = network.layers[number]
+            layer.mlp_norm[:] = ROOT_EPSILON / QUIET_SCALE
+            for row, (neuron, targets) in enumerate(neurons.items()):
+                self.write_form(layer.gate[row], neuron.gate)
+                self.write_form(layer.up[row], neuron.up)
+                for dimension, weight in targets.items():
+                    layer.down[dimension, row] = weight * QUIET_SCALE
+        network.final_norm[:] = ROOT_EPSILON
+        for token, form in self.circuit.logits.items():
+            self.write_form(network.unembedding[token], form)
+
+    def write_form(self, row: Matrix, form: LinearForm, scale: float = 1) -> None:
+        for signal, coefficient in form:
+            row[self.dimensions[signal]] = coefficient * scale
+
+    def _embed(self, column: Matrix, source: Source) -> None:
+        v = self.circuit.vocabulary
+        match source:
+            case Indicator(mask):  # Special tokens count as other symbols.
+                flags = flags_of(mask, v.unknown + 2)
+                column[:] = flags[-1]
+                column[: v.unknown], column[v.bos], column[v.pad] = flags[1:-1], flags[0], 0
+            case TokenValue(values, special, other):
+                column[:] = other
+                column[v.first : v.unknown], column[[v.bos, v.eos, v.pad]] = values, special
+            case Canary():
+                column[:] = Canary.value
 
 
-def write_weights(layout: Layout, shape: Shape, vocabulary: Vocabulary) -> Network:
-    spare = shape.head // 2 - len(layout.frequencies)
-    frequencies = (*layout.frequencies, *[1.0] * spare) if layout.frequencies else None
-    network = Network.zeros(shape, ROOT_EPSILON**2, frequencies)
-
-    bits = _mask_bits(vocabulary)
-    for index, signal in layout.translation.signals.items():
-        if isinstance(signal.source, Indicator):
-            packed = signal.source.mask.to_bytes(len(bits) // 8 + 1, "little")
-            mask = np.unpackbits(np.frombuffer(packed, np.uint8), bitorder="little")
-            network.embedding[:, layout.dimensions[index]] = mask[bits]
-            network.embedding[vocabulary.pad, layout.dimensions[index]] = 0
-        elif isinstance(signal.source, Canary):
-            network.embedding[:, layout.dimensions[index]] = Canary.value
-
-    for number, heads in layout.heads.items():
-        layer = network.layers[number]
-        for head, (pattern, channels) in enumerate(heads):
-            _aim(layer, slice(head * shape.head, (head + 1) * shape.head), pattern, layout)
-            for channel, (form, dimensions) in enumerate(channels, start=head * shape.head):
-                write(layout, layer.value[channel], form)
-                layer.output[dimensions, channel] = 1
-                layer.attention_norm[dimensions] = ATTENTION_SCALE
-        divide_by_first_channel(layer, shape.width)
-
-    write_mlps_and_logits(network, layout)
-    return network
-
-
-def write(placement: Placement, row: Matrix, form: LinearForm, scale: float = 1) -> None:
-    for signal, coefficient in form:
-        row[placement.dimensions[signal]] = coefficient * scale
-
-
-def write_mlps_and_logits(network: Network, placement: Placement) -> None:
-    for number, neurons in placement.neurons.items():
-        layer = network.layers[number]
-        layer.mlp_norm[:] = ROOT_EPSILON / QUIET_SCALE
-        for row, (neuron, targets) in enumerate(neurons.items()):
-            write(placement, layer.gate[row], neuron.gate)
-            write(placement, layer.up[row], neuron.up)
-            for dimension, weight in targets.items():
-                layer.down[dimension, row] = weight * QUIET_SCALE
-
-    network.final_norm[:] = ROOT_EPSILON
-    for token, form in placement.translation.logits.items():
-        write(placement, network.unembedding[token], form)
-
-
-def _mask_bits(vocabulary: Vocabulary) -> NDArray[np.intp]:
-    """The bit of a lookup's mask that each token reads. Special tokens count as other symbols."""
-    bits = np.minimum(np.arange(len(vocabulary.tokens)), vocabulary.unknown) + 1
-    bits[vocabulary.bos] = 0
-    return bits
-
-
-def _aim(layer: Layer, rows: slice, pattern: HeadPattern, layout: Layout) -> None:
-    """Give a head its scores. A pair with key 1 and query at angle −φ scores cos(ω(i − j) − φ)."""
-    if pattern is None:
-        return
-    if isinstance(pattern, PeriodicHead):
-        angles = {pattern.frequency: math.tau * float(pattern.start / pattern.cycle) + math.pi / 2}
-        gain, keyed = pattern.gain, BOS
-    else:
-        angles = {frequency: frequency * pattern for frequency in LADDER}
-        gain, keyed = _LOOKBACK_GAIN, ONE
-    query, key = layer.query[rows], layer.key[rows]
-    for frequency, angle in angles.items():
-        pair = layout.frequencies.index(frequency)
-        query[[pair, pair + len(query) // 2], layout.dimensions[ONE]] = (
-            math.cos(angle),
-            -math.sin(angle),
-        )
-        key[pair, layout.dimensions[keyed]] = 1
-    layer.query_norm[rows] = ROOT_EPSILON * 2.0 ** math.ceil(math.log2(gain * len(query) ** 0.5))
-    layer.key_norm[rows] = ROOT_EPSILON
+def query_scale(gain: float, head: int) -> float:
+    """A power of two that leaves at least this gain, once attention has divided by √head."""
+    return 2.0 ** math.ceil(math.log2(gain * head**0.5))
 
 
 def divide_by_first_channel(layer: Layer, width: int) -> None:
@@ -124,6 +110,11 @@ def divide_by_first_channel(layer: Layer, width: int) -> None:
 
     The dimensions used for it have norm weight 0, so the residual stream does not see them.
     """
-    parts = square_parts(width)
+    parts = _square_parts(width)
     idle = np.flatnonzero(layer.attention_norm == 0)[: len(parts)]
     layer.output[idle, 0] = np.array(parts) * ATTENTION_SCALE
+
+
+def _square_parts(width: int) -> list[int]:
+    """Powers of two whose squares add up to `width`."""
+    return [1 << k for k in range(width.bit_length()) for _ in range(width >> 2 * k & 3)]

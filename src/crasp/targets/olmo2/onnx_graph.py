@@ -6,30 +6,25 @@ matrices are taken in float64, because on CUDA ONNX Runtime rounds float32's to 
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from crasp.base.arrays import Integers, Matrix
 from crasp.base.errors import ModelError
 from crasp.base.extras import require
-from crasp.models.model import Model
-from crasp.network.limits import TOO_LONG
 from crasp.targets.olmo2.heads import CausalHeads, PeriodicWeights
-from crasp.targets.olmo2.runtime import Projection
+from crasp.targets.olmo2.runtime import Olmo2Runtime, Projection
 from crasp.targets.olmo2.softmax import SoftmaxHead
-
-if TYPE_CHECKING:
-    from crasp.models.rasp_model import RaspModel
 
 _OPSET, _IR_VERSION = 18, 8
 _MAX_BYTES = 2**31 - 2**24  # of one protobuf message, less room for the nodes
 _FLOAT, _INT64, _BOOL, _DOUBLE = 1, 7, 9, 11  # TensorProto's element types
 
 
-def to_onnx(model: Model | RaspModel) -> bytes:
+def to_onnx(runtime: Olmo2Runtime[Any], max_length: int) -> bytes:
     """`input_ids` and an optional `attention_mask` give `logits`. Padding may be on either side."""
-    graph = _Graph(model)
+    graph = _Graph(runtime, max_length)
     helper, size = graph.helper, ["batch", "length"]
     mask = helper.make_optional_type_proto(helper.make_tensor_type_proto(_INT64, size))
     body = helper.make_graph(
@@ -39,7 +34,7 @@ def to_onnx(model: Model | RaspModel) -> bytes:
             helper.make_tensor_value_info("input_ids", _INT64, size),
             helper.make_value_info("attention_mask", mask),
         ],
-        [helper.make_tensor_value_info("logits", _FLOAT, [*size, len(model.vocabulary.tokens)])],
+        [helper.make_tensor_value_info("logits", _FLOAT, [*size, graph.network.shape.vocabulary])],
         graph.constants,
     )
     opsets = [helper.make_opsetid("", _OPSET)]
@@ -56,21 +51,15 @@ def _axis(axis: int) -> Integers:
 
 
 class _Graph:
-    def __init__(self, model: Model | RaspModel) -> None:
+    def __init__(self, runtime: Olmo2Runtime[Any], max_length: int) -> None:
         self.onnx = require("onnx", "onnx")
         self.helper = self.onnx.helper
-        self.network = model.network
+        self.network = runtime.network
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.bytes = 0
 
-        # The graph has a limit of its own, which is longer than that of transformers.
-        runtime = (
-            model.runtime_without(slot for slot in model.slots if slot.name == TOO_LONG)
-            if isinstance(model, Model)
-            else model.runtime
-        )
-        pad = np.int64(model.vocabulary.pad)
+        pad = np.int64(runtime.vocabulary.pad)
         mask = self.mask(pad)
         tokens = self.op("Where", mask, "input_ids", pad)
         real = self.op("Cast", mask, to=_DOUBLE)
@@ -81,7 +70,9 @@ class _Graph:
         counts = self.op("Max", self.op("CumSum", real, np.int64(1)), np.float64(1))
         self.counts = self.op("Unsqueeze", counts, _axis(2))  # i + 1
         self.length = self.op("Gather", self.op("Shape", tokens), np.int64(1))
-        tokens = self.op("Add", tokens, self.refusal(counts, model))
+        tokens = self.op(
+            "Add", tokens, self.refusal(counts, max_length, runtime.vocabulary.closing)
+        )
 
         stream = self.op("Gather", self.network.embedding, tokens)
         for block in runtime.blocks:
@@ -127,10 +118,9 @@ class _Graph:
         )
         return self.op("Cast", mask, to=_BOOL)
 
-    def refusal(self, counts: str, model: Model | RaspModel) -> str:
+    def refusal(self, counts: str, limit: int, closing: int) -> str:
         """0, by a lookup that is out of range when a word is too long."""
-        longest, limit = self.op("ReduceMax", counts, keepdims=0), model.exact_lengths.runtime
-        most = np.float64(limit + 1 + model.vocabulary.closing)
+        longest, most = self.op("ReduceMax", counts, keepdims=0), np.float64(limit + 1 + closing)
         index = self.op("Cast", self.op("Greater", longest, most), to=_INT64)
         name = f"this model is exact to {limit} symbols, and the input is longer"
         return self.op("Gather", np.zeros(1, np.int64), index, name=name)

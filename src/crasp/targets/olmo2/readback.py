@@ -2,87 +2,70 @@
 
 Trying words shows only the weights that those words use. This goes through every weight: it follows
 which signal each dimension holds, turns each row of each matrix into a form over those signals, and
-compares the result with the signal that the row writes. Both compilers' checks start with it.
+compares the result with the signal that the row writes.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
+import math
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
-from crasp.base.arrays import Matrix
-from crasp.base.errors import CompileError
+from crasp.base.arrays import Matrix, mask_of
+from crasp.base.linear import LinearForm
 from crasp.base.text import shortened
-from crasp.circuit.forms import BOS, UNIT, LinearForm, single
+from crasp.circuit.forms import BOS, ONE, UNIT, single
 from crasp.circuit.placement import Placement
-from crasp.circuit.signals import Neuron, NeuronSum, Source
+from crasp.circuit.signals import (
+    Aggregate,
+    Canary,
+    Causal,
+    Indicator,
+    Lookback,
+    Neuron,
+    NeuronSum,
+    PeriodicHead,
+    PrefixSum,
+    SelectorHead,
+    Source,
+    TokenValue,
+)
+from crasp.targets.interface import Mismatch
+from crasp.targets.olmo2.bidirectional import GAIN
+from crasp.targets.olmo2.heads import PeriodicWeights
 from crasp.targets.olmo2.layout import ATTENTION_SCALE, QUIET_SCALE, ROOT_EPSILON
-from crasp.targets.olmo2.weights import Layer, Network
-
-
-def fault(finding: str) -> CompileError:
-    """The error for a failed check."""
-    return CompileError(
-        f"{finding}. This is a bug in crasp, and no model was made. Please report the program."
-    )
-
-
-class Recording:
-    """An observer of a run, which keeps each signal's values from the step that writes it."""
-
-    def __init__(self, placement: Placement) -> None:
-        self._written = placement.written
-        self._chunks: dict[int, list[Matrix]] = defaultdict(list)
-
-    def __call__(self, step: int, stream: Matrix) -> None:
-        if self._written[step]:
-            self._chunks[step].append(stream[list(self._written[step])])
-
-    def values(self) -> dict[int, Matrix]:
-        return {
-            signal: row
-            for step, chunks in self._chunks.items()
-            for signal, row in zip(self._written[step].values(), np.hstack(chunks), strict=True)
-        }
+from crasp.targets.olmo2.runtime import Olmo2Runtime
+from crasp.targets.olmo2.weights import Layer
 
 
 class Readback:
-    """A language says how to read its embedding and its attention."""
-
-    def __init__(self, network: Network, placement: Placement) -> None:
-        self.network, self.placement = network, placement
-        self.signals = placement.translation.signals
-        self._held = np.full(network.shape.width, -1)  # the signal in each dimension
-
-    def holds(self, source: Source, column: Matrix) -> bool:
-        """Whether this column of the embedding is that source's."""
-        raise NotImplementedError
-
-    def attention(self, number: int, due: Mapping[int, int]) -> None:
-        """Check a layer's attention, which should write these signals, by dimension."""
-        raise NotImplementedError
+    def __init__(self, runtime: Olmo2Runtime[Any], placement: Placement) -> None:
+        self.network, self.blocks, self.placement = runtime.network, runtime.blocks, placement
+        self.signals = placement.circuit.signals
+        self._held = np.full(self.network.shape.width, -1)  # the signal in each dimension
 
     def check(self) -> None:
         due, embedding = self.placement.written, self.network.embedding
         self.require(not np.delete(embedding, list(due[0]), axis=1).any(), "the embedding")
         for dimension, index in due[0].items():
-            self.require(self.holds(self.signals[index].source, embedding[:, dimension]), index)
+            self.require(self._embeds(self.signals[index].source, embedding[:, dimension]), index)
         self._write(due[0])
+        attention = self._causal if self.network.causal else self._bidirectional
         for number, layer in enumerate(self.network.layers):
-            self.attention(number, due[2 * number + 1])
+            attention(number, due[2 * number + 1])
             self._write(due[2 * number + 1])
             self._mlp(number, layer, due[2 * number + 2])
             self._write(due[2 * number + 2])
         self.require((self.network.final_norm == ROOT_EPSILON).all(), "the final norm")
         for token, form in enumerate(self.forms(self.network.unembedding)):
-            self.require(form == self.placement.translation.logits.get(token, ()), "the logits")
+            self.require(form == self.placement.circuit.logits.get(token, ()), "the logits")
 
     def require(self, holds: object, part: int | str) -> None:
         if not holds:
             name = part if isinstance(part, str) else shortened(self.signals[part].name)
-            raise fault(f"the weights of {name} are not those of the circuit")
+            raise Mismatch(f"the weights of {name} are not those of the circuit")
 
     def forms(self, matrix: Matrix, scale: float = 1) -> list[LinearForm]:
         """Each row as a form over the signals that are in the stream."""
@@ -144,3 +127,73 @@ class Readback:
             if (old := int(self._held[dimension])) >= 0:
                 expected[Neuron(UNIT, single(old))], self._held[dimension] = -1, -1
             self.require(sums == expected, due.get(dimension, part))
+
+    def _embeds(self, source: Source, column: Matrix) -> bool:
+        v = self.placement.circuit.vocabulary
+        symbols, special = column[v.first : v.unknown], column[[v.bos, v.eos, v.pad]].tolist()
+        (other, *others) = {column[v.unknown], *column[v.pad + 1 :].tolist(), *column[: v.first]}
+        if isinstance(source, TokenValue):
+            found = TokenValue(tuple(symbols.tolist()), tuple(special), other)
+            return found == source and not others
+        if isinstance(source, Indicator):
+            mask = mask_of(np.concatenate([special[:1], symbols, [other]]) != 0)
+            bits = bool(((column == 0) | (column == 1)).all())
+            return mask == source.mask and bits and special[1:] == [other, 0] and not others
+        return bool((column == Canary.value).all())
+
+    def _causal(self, number: int, due: Mapping[int, int]) -> None:
+        heads = self.blocks[number].heads
+        if not due and not heads.output.size:
+            return
+        sources = {dimension: self.signals[index].source for dimension, index in due.items()}
+        # A sum of nothing has no weights.
+        due = {k: due[k] for k, x in sources.items() if not isinstance(x, Causal) or x.form}
+        forms = self.forms(heads.value)
+        found: list[Source | PeriodicWeights] = [*map(PrefixSum, forms[: heads.averaged])]
+        for lookback in heads.lookbacks:
+            found += [Lookback(form, lookback.distance) for form in forms[lookback.channels]]
+        found += [periodic for periodic in heads.periodics for _ in periodic.at_bos]
+        divisor = forms[0] if heads.averaged else ()
+        for dimension, channel in self.channels(number, heads.output, due, divisor).items():
+            source, head = sources[dimension], found[channel]
+            matches = (
+                _is_periodic(head, source) if isinstance(head, PeriodicWeights) else head == source
+            )
+            self.require(matches, due[dimension])
+
+    def _bidirectional(self, number: int, due: Mapping[int, int]) -> None:
+        layer, reads = self.network.layers[number], [self.signals[x].source for x in due.values()]
+        values = self.forms(layer.value)
+        sums = any(isinstance(read, Aggregate) and read.head.sums for read in reads)
+        channels = self.channels(number, layer.output, due, values[0] if sums else None)
+        if not due:
+            return
+        size, part = len(layer.query), f"layer {number}'s head"
+        gain = layer.query_norm[0] * QUIET_SCALE / ROOT_EPSILON / size**0.5
+        self.require(gain >= GAIN and (layer.query_norm == layer.query_norm[0]).all(), part)
+        self.require((layer.key_norm == ROOT_EPSILON / QUIET_SCALE).all(), part)
+        queries, keys = (self.forms(rows, QUIET_SCALE) for rows in (layer.query, layer.key))
+        height, turned = queries.pop(size // 2), keys.pop(0)
+        pairs = zip(queries[1:], keys[: size // 2 - 1] + keys[size // 2 :], strict=True)
+        scores = tuple(pair for pair in pairs if any(pair))
+        for dimension, read in zip(due, reads, strict=True):
+            assert isinstance(read, Aggregate)
+            found = Aggregate(
+                SelectorHead(scores, sums, read.head.slope), values[channels[dimension]]
+            )
+            self.require(found == read, due[dimension])
+            slope = -dict(height).get(ONE, 0) * gain * self.network.frequencies[0]
+            turns = (len(height), turned) == ((1, single(BOS)) if read.head.slope else (0, ()))
+            self.require(turns and math.isclose(slope, read.head.slope, rel_tol=1e-6), part)
+
+
+def _is_periodic(periodic: PeriodicWeights, head: Source) -> bool:
+    if not isinstance(head, PeriodicHead):
+        return False
+    lag = math.remainder(periodic.phase + math.tau * head.start / head.cycle, math.tau)
+    return (
+        math.isclose(periodic.frequency, head.frequency)
+        and abs(lag) < 2**-21
+        and periodic.height > 0.999 * head.gain
+        and (periodic.at_bos.tolist(), periodic.elsewhere.tolist()) == ([[0]], [[1]])
+    )

@@ -7,29 +7,21 @@ and the rest is float32, as in transformers. Activations have the shape (dimensi
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from crasp.base.arrays import Matrix, Reals
+from crasp.base.arrays import Array, Matrix, Reals
+from crasp.network.runtime import Memory, Observer, Runtime
 from crasp.network.vocabulary import Vocabulary
 from crasp.targets.olmo2.heads import CausalHeads, HeadReader, LookbackWeights, PeriodicWeights
 from crasp.targets.olmo2.softmax import SoftmaxHead
-from crasp.targets.olmo2.weights import Layer, Network
-
-Tokens = NDArray[np.integer]
-Observer = Callable[[int, Matrix], None]  # is given a step and the stream after it
+from crasp.targets.olmo2.weights import Layer, Weights
 
 H = TypeVar("H", CausalHeads, SoftmaxHead)
 
 _CHUNK_VALUES = 1 << 17  # activations of this size stay in the processor's cache
 _MIN_CHUNK = 512
-
-
-def unobserved(step: int, stream: Matrix) -> None:
-    """The observer that looks at nothing."""
 
 
 class Projection:
@@ -75,25 +67,11 @@ class Block(Generic[H]):
         self.mlp = Projection(layer.down[:, neurons], layer.mlp_norm, epsilon)
 
 
-@dataclass
-class Memory:
-    """What attention needs of the tokens that have been read."""
-
-    read: int = 0  # tokens in all
-    continued: int = 0  # tokens in the last word, BOS included
-    sums: dict[int, Reals] = field(default_factory=dict)
-    rings: dict[tuple[int, int], Matrix] = field(default_factory=dict)
-
-    def copy(self) -> Memory:
-        rings = {key: ring.copy() for key, ring in self.rings.items()}
-        return Memory(self.read, self.continued, dict(self.sums), rings)
-
-
 class Chunk:
     """Consecutive tokens, in which each BOS starts a new word."""
 
-    def __init__(self, tokens: Tokens, bos: int, memory: Memory) -> None:
-        self.tokens, self.memory = tokens, memory
+    def __init__(self, tokens: Array, bos: int, memory: Memory) -> None:
+        self.memory = memory
         self.starts = np.flatnonzero(tokens == bos)
         self.counts = np.arange(1.0, len(tokens) + 1)  # tokens of the word so far: i + 1
         if self.starts.size:
@@ -101,21 +79,21 @@ class Chunk:
             self.counts[self.starts[0] :] -= np.repeat(self.starts, self.lengths)
         self.counts[: self.starts[0] if self.starts.size else None] += memory.continued
 
-    def running_sums(self, values: NDArray[np.generic], key: int) -> Reals:
+    def _running_sums(self, values: Matrix, key: int) -> Reals:
         """Sums over each word so far. They go on from the last chunk's with the same key."""
         sums = values.astype(np.float64)
-        sums[:, 0] += self.memory.sums.get(key, 0)
+        sums[:, 0] += self.memory.arrays.get(key, 0)
         np.cumsum(sums, axis=1, out=sums)
         if self.starts.size:
             earlier = sums[:, self.starts] - values[:, self.starts].astype(np.float64)
             sums[:, self.starts[0] :] -= np.repeat(earlier, self.lengths, axis=1)
-        self.memory.sums[key] = sums[:, -1].copy()
+        self.memory.arrays[key] = sums[:, -1].copy()
         return sums
 
     def attend(self, heads: CausalHeads, stream: Matrix, number: int) -> Matrix:
         values = heads.value @ stream
         averaged = values[: heads.averaged]
-        np.divide(self.running_sums(averaged, number), self.counts, out=averaged, casting="unsafe")
+        np.divide(self._running_sums(averaged, number), self.counts, out=averaged, casting="unsafe")
         for index, lookback in enumerate(heads.lookbacks):
             self._copy_back(values[lookback.channels], lookback, (number, index))
         return (
@@ -125,11 +103,11 @@ class Chunk:
     def _copy_back(self, values: Matrix, lookback: LookbackWeights, key: tuple[int, int]) -> None:
         """In place. With no position that far back the head's output is unused, and is 0 here."""
         distance, size, read = lookback.distance, values.shape[1], self.memory.read
-        ring = self.memory.rings.get(key, values[:, :0])
+        ring = self.memory.arrays.get(key, values[:, :0])
         if ring.shape[1] < min(read + size, distance):
             grown = np.zeros((len(values), min(2 * (read + size), distance)), np.float32)
             grown[:, : ring.shape[1]] = ring
-            ring = self.memory.rings[key] = grown
+            ring = self.memory.arrays[key] = grown
         kept = min(size, distance)
         earlier = ring[:, np.arange(read, read + kept) % distance]
         ring[:, np.arange(read + size - kept, read + size) % distance] = values[:, size - kept :]
@@ -148,20 +126,21 @@ class Chunk:
         return mixed
 
 
-class Stack(Generic[H]):
+class Olmo2Runtime(Runtime, Generic[H]):
     """The layers, with whichever kind of attention the weights have."""
 
-    def __init__(self, network: Network, heads: Iterable[H]) -> None:
+    def __init__(self, network: Weights, vocabulary: Vocabulary, heads: Iterable[H]) -> None:
+        self.network, self.vocabulary = network, vocabulary
         self.embedding = np.ascontiguousarray(network.embedding.T)
         self.blocks: list[Block[H]] = [
             Block(*pair, network.epsilon) for pair in zip(network.layers, heads, strict=True)
         ]
 
     def forward(
-        self, tokens: Tokens, attend: Callable[[H, Matrix, int], Matrix], observe: Observer
+        self, tokens: Array, attend: Callable[[H, Matrix, int], Matrix], observe: Observer | None
     ) -> Matrix:
         """The last layer's residual stream."""
-        stream = self.embedding.take(tokens, axis=1)
+        stream, observe = self.embedding.take(tokens, axis=1), observe or (lambda *_: None)
         observe(0, stream)
         for number, block in enumerate(self.blocks):
             if block.attention.rows.size:
@@ -175,29 +154,40 @@ class Stack(Generic[H]):
             observe(2 * number + 2, stream)
         return stream
 
+    def logits(self, stream: Matrix, unembedding: Matrix | None = None) -> Matrix:
+        network = self.network
+        normed = stream * _inverse_rms(stream, network.shape.width, network.epsilon)
+        normed *= network.final_norm[:, None]
+        return (network.unembedding if unembedding is None else unembedding) @ normed
 
-def final_logits(network: Network, stream: Matrix, unembedding: Matrix) -> Matrix:
-    """The logits of these rows of the unembedding, of shape (rows, positions)."""
-    normed = stream * _inverse_rms(stream, network.shape.width, network.epsilon)
-    normed *= network.final_norm[:, None]
-    return unembedding @ normed
 
-
-class Runtime(Stack[CausalHeads]):
-    """For C-RASP's causal models."""
-
-    def __init__(self, network: Network, vocabulary: Vocabulary) -> None:
-        super().__init__(network, HeadReader(network, vocabulary).read_all())
-        self.bos = vocabulary.bos
-        self.chunk = max(_CHUNK_VALUES // network.shape.width, _MIN_CHUNK)
+class CausalRuntime(Olmo2Runtime[CausalHeads]):
+    def __init__(self, network: Weights, vocabulary: Vocabulary) -> None:
+        super().__init__(network, vocabulary, HeadReader(network, vocabulary).read_all())
 
     def streams(
-        self, tokens: Tokens, memory: Memory, observe: Observer
-    ) -> Iterator[tuple[Chunk, Matrix]]:
-        """The last layer's residual stream, chunk by chunk."""
-        for start in range(0, len(tokens), self.chunk):
-            chunk = Chunk(tokens[start : start + self.chunk], self.bos, memory)
-            stream = self.forward(chunk.tokens, chunk.attend, observe)
-            memory.read += len(chunk.tokens)
-            memory.continued = int(chunk.counts[-1])
-            yield chunk, stream
+        self, ids: Array, observe: Observer | None = None, memory: Memory | None = None
+    ) -> Iterator[Matrix]:
+        size, memory = max(_CHUNK_VALUES // len(self.embedding), _MIN_CHUNK), memory or Memory()
+        for start in range(0, len(ids), size):
+            chunk = Chunk(ids[start : start + size], self.vocabulary.bos, memory)
+            stream = self.forward(ids[start : start + size], chunk.attend, observe)
+            memory.read, memory.continued = memory.read + stream.shape[1], int(chunk.counts[-1])
+            yield stream
+
+
+class BidirectionalRuntime(Olmo2Runtime[SoftmaxHead]):
+    def __init__(self, network: Weights, vocabulary: Vocabulary) -> None:
+        super().__init__(network, vocabulary, (SoftmaxHead(x, network) for x in network.layers))
+
+    def streams(
+        self, ids: Array, observe: Observer | None = None, memory: Memory | None = None
+    ) -> Iterator[Matrix]:
+        ends = np.flatnonzero((ids[:-1] == self.vocabulary.eos) & (ids[1:] == self.vocabulary.bos))
+
+        def attend(head: SoftmaxHead, stream: Matrix, number: int) -> Matrix:
+            if not ends.size:
+                return head.attend(stream)
+            return np.hstack([head.attend(word) for word in np.split(stream, ends + 1, axis=1)])
+
+        yield self.forward(ids, attend, observe)

@@ -6,7 +6,7 @@ import numpy as np
 
 from crasp.base.arrays import Matrix
 from crasp.base.errors import ModelError
-from crasp.targets.olmo2.weights import Layer, Network
+from crasp.targets.olmo2.weights import Layer, Weights
 
 STILL = 1e-30  # the frequency of a rotary pair that does not turn
 
@@ -19,7 +19,7 @@ class SoftmaxHead:
     of `turning`.
     """
 
-    def __init__(self, layer: Layer, network: Network) -> None:
+    def __init__(self, layer: Layer, network: Weights) -> None:
         size = network.shape.head
         scale = np.float32(network.epsilon**-0.5)
         query = layer.query * (layer.query_norm * scale)[:, None]
@@ -36,10 +36,9 @@ class SoftmaxHead:
         used = layer.value.any(axis=1)
         self.value, self.output = layer.value[used], layer.output[:, used]
 
-    def attend(self, stream: Matrix, number: int) -> Matrix:
-        scores: Matrix = (self.query @ stream * self.scale).T @ (
-            self.key @ stream
-        )  # (queries, keys)
+    def attend(self, stream: Matrix) -> Matrix:
+        # The scores have the shape (queries, keys).
+        scores: Matrix = (self.query @ stream * self.scale).T @ (self.key @ stream)
         if self.turning is not None:
             query, key = (row @ stream for row in self.turning)
             keys = np.flatnonzero(key)

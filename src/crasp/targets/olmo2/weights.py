@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from crasp.base.arrays import Matrix
+from crasp.targets.interface import Shape
 
 # Each weight's field, its name in a checkpoint, and the fields of Shape that give its size.
 _MODEL = (
@@ -51,26 +52,13 @@ def _layer_weight(number: int, name: str) -> str:
     return f"model.layers.{number}.{name}.weight"
 
 
-@dataclass(frozen=True)
-class Shape:
-    vocabulary: int
-    width: int
-    layers: int
-    heads: int
-    head: int
-    neurons: int
+def _size(shape: Shape, sizes: tuple[str, ...]) -> tuple[int, ...]:
+    return tuple(getattr(shape, size) for size in sizes)
 
-    @property
-    def inner(self) -> int:
-        return self.heads * self.head
 
-    def of(self, sizes: tuple[str, ...]) -> tuple[int, ...]:
-        return tuple(getattr(self, size) for size in sizes)
-
-    @property
-    def parameters(self) -> int:
-        once, each = (sum(prod(self.of(sizes)) for *_, sizes in part) for part in (_MODEL, _LAYER))
-        return once + each * self.layers
+def parameters(shape: Shape) -> int:
+    once, each = (sum(prod(_size(shape, x)) for *_, x in part) for part in (_MODEL, _LAYER))
+    return once + each * shape.layers
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +77,7 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Weights:
     shape: Shape
     epsilon: float
     wavelengths: tuple[float, ...] | None  # 1/frequency of each rotary pair, if any is used
@@ -105,26 +93,25 @@ class Network:
         wavelengths = self.wavelengths or [_THETA ** (pair / pairs) for pair in range(pairs)]
         return tuple(1 / wavelength for wavelength in wavelengths)
 
-    @staticmethod
+    @classmethod
     def zeros(
-        shape: Shape, epsilon: float, frequencies: tuple[float, ...] | None, causal: bool = True
-    ) -> Network:
+        cls, shape: Shape, epsilon: float, frequencies: tuple[float, ...], causal: bool
+    ) -> Self:
         def fields(table: tuple[tuple[str, str, tuple[str, ...]], ...]) -> dict[str, Matrix]:
-            return {field: np.zeros(shape.of(sizes), np.float32) for field, _, sizes in table}
+            return {field: np.zeros(_size(shape, sizes), np.float32) for field, _, sizes in table}
 
         layers = tuple(Layer(**fields(_LAYER)) for _ in range(shape.layers))
-        wavelengths = frequencies and tuple(1 / frequency for frequency in frequencies)
-        return Network(shape, epsilon, wavelengths, layers, **fields(_MODEL), causal=causal)
+        wavelengths = tuple(1 / frequency for frequency in frequencies) or None
+        return cls(shape, epsilon, wavelengths, layers, **fields(_MODEL), causal=causal)
 
-    @staticmethod
-    def restore(config: Mapping[str, Any], tensors: Mapping[str, Matrix]) -> Network:
-        """The inverse of `config` and `tensors`. Raises ValueError if they do not fit together."""
+    @classmethod
+    def restore(cls, config: Mapping[str, Any], tensors: Mapping[str, Matrix]) -> Self:
         shape = Shape(**{size: int(config[setting]) for size, setting in _SIZES.items()})
 
         def tensor(name: str, sizes: tuple[str, ...]) -> Matrix:
             found = tensors[name]
-            if found.shape != shape.of(sizes) or found.dtype != np.float32:
-                raise ValueError(f"{name} is not a float32 array of shape {shape.of(sizes)}")
+            if found.shape != _size(shape, sizes) or found.dtype != np.float32:
+                raise ValueError(f"{name} is not a float32 array of shape {_size(shape, sizes)}")
             return found
 
         layers = tuple(
@@ -139,7 +126,7 @@ class Network:
         if wavelengths and (len(wavelengths) != shape.head // 2 or not min(wavelengths) > 0):
             raise ValueError("short_factor needs a positive number for each rotary pair")
         epsilon, causal = float(config["rms_norm_eps"]), bool(config.get("is_causal", True))
-        network = Network(shape, epsilon, wavelengths, layers, **rest, causal=causal)
+        network = cls(shape, epsilon, wavelengths, layers, **rest, causal=causal)
         for setting, value in network.config(config["max_position_embeddings"]).items():
             if config[setting] != value:
                 raise ValueError(f"{setting} is {config[setting]!r}, not {value!r}")

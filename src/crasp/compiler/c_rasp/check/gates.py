@@ -10,7 +10,8 @@ from collections.abc import Iterator, Mapping
 from operator import mul
 from random import Random
 
-from crasp.circuit.forms import ONE, LinearForm, split_constant
+from crasp.base.linear import LinearForm
+from crasp.circuit.forms import ONE, split_constant
 from crasp.circuit.signals import Indicator, NeuronSum, Signal
 from crasp.compiler.c_rasp.logic import Boolean, Logic
 

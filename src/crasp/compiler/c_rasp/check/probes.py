@@ -9,16 +9,18 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, chain, product
+from itertools import accumulate, product
 from typing import NamedTuple
 
 import numpy as np
 
+from crasp.base.alphabet import Alphabet
 from crasp.base.arrays import Array
 from crasp.machine import operations as m
+from crasp.machine.interpreter import Interpreter
 from crasp.machine.loop import Loop, initial_values
 
-Codes = list[int]
+CodeList = list[int]
 
 _EXHAUSTIVE_WORDS = 256
 _LONGEST = 64
@@ -33,26 +35,37 @@ _CALL = 8  # the cost of running the interpreter, in symbols
 class Probes(NamedTuple):
     """Words, and each operation's value at BOS and at each symbol of each word, end to end."""
 
-    words: list[Codes]
+    words: list[CodeList]
     values: dict[int, Array]
 
 
 def probes(
-    machine: m.Machine, roots: Sequence[int], symbols: int, positions: int, longest: int
+    machine: m.Machine, roots: Sequence[int], alphabet: Alphabet, positions: int, longest: int
 ) -> Probes:
     """About so many positions of short words, and then walks of at most `longest` symbols.
 
     The values are those of the roots, and of the counts that they compare.
     """
     tests = [x for k in roots if isinstance(x := machine.operations[k], m.Positive | m.Zero)]
-    generator, words = random.Random(0), list[Codes]()
-    left = positions
+    generator, words = random.Random(0), list[CodeList]()
+    left, symbols = positions, alphabet.other + (not alphabet.declared)
     for word in _short_words(symbols, generator):
         words.append(word)
         if (left := left - len(word) - 1) <= 0:
             break
-    recorder = _Recorder(machine, sorted({*roots, *(test.operand for test in tests)}))
-    values = recorder.values(words)
+    roots = sorted({*roots, *(test.operand for test in tests)})
+    interpreter = Interpreter(Loop(machine, roots, every_position=True), alphabet)
+    at_bos, numeric = np.array(initial_values(machine, roots), object), interpreter.loop.numeric
+
+    def record(words: list[CodeList]) -> dict[int, Array]:
+        starts = list(accumulate(map(len, words[:-1]), initial=0))
+        tables = (
+            np.insert(table, starts, at_bos[np.equal(numeric, counts), None], axis=1)
+            for counts, table in enumerate(interpreter.record_encoded(words))
+        )
+        return dict(zip(roots, interpreter.rows(*tables), strict=True))
+
+    values = record(words)
     goals: dict[int, list[int]] = {}
     for test in tests:
         edge = (0, 1) if isinstance(test, m.Positive) else (0, 1, -1)
@@ -61,17 +74,17 @@ def probes(
     room = min(_WALKS * positions, longest - _TAIL)
     if not goals or not (walks := _Walker(machine, goals, symbols, generator, room).run()):
         return Probes(words, values)
-    further = recorder.values(walks)
+    further = record(walks)
     return Probes(words + walks, {k: np.concatenate([values[k], further[k]]) for k in values})
 
 
-def _short_words(size: int, generator: random.Random) -> Iterator[Codes]:
+def _short_words(size: int, generator: random.Random) -> Iterator[CodeList]:
     """All the words of one length, mixed with words made of runs. Never ends."""
     length = max(n for n in range(12) if size**n <= _EXHAUSTIVE_WORDS)
     exhaustive = [list(word) for word in product(range(size), repeat=length)]
     generator.shuffle(exhaustive)
     while True:
-        word: Codes = []
+        word: CodeList = []
         order = sorted(generator.choices(range(size), k=min(size, 8)))
         run = generator.choice([1, 2, 3, 5, 9, 20])
         while len(word) < _LONGEST:
@@ -82,32 +95,10 @@ def _short_words(size: int, generator: random.Random) -> Iterator[Codes]:
         del exhaustive[-8:]
 
 
-class _Recorder:
-    def __init__(self, machine: m.Machine, roots: Sequence[int]) -> None:
-        self.roots, self.loop = roots, Loop(machine, roots, every_position=True)
-        self.at_start = initial_values(machine, roots)
-
-    def values(self, words: list[Codes]) -> dict[int, Array]:
-        loop, text = self.loop, list(chain.from_iterable(words))
-        ends = list(accumulate(map(len, words)))
-        flags = bytearray(loop.numeric.count(False) * len(text))
-        numbers = [0] * (loop.numeric.count(True) * len(text))
-        ring = bytearray(loop.ring_size(max(map(len, words))))
-        loop.python(text, ends, None, loop.start[:], ring, flags, numbers)
-        values: dict[int, Array] = {}
-        exact = np.int64 if len(text) <= loop.longest_in_int64 else object
-        for numeric, rows in enumerate([np.frombuffer(flags, bool), np.array(numbers, exact)]):
-            chosen = [k for k, kind in enumerate(loop.numeric) if kind == numeric]
-            first = np.array([self.at_start[k] for k in chosen], rows.dtype)[:, None]
-            table = np.insert(rows.reshape(len(chosen), len(text)), [0, *ends[:-1]], first, axis=1)
-            values |= {self.roots[k]: row for k, row in zip(chosen, table, strict=True)}
-        return values
-
-
 class _Place(NamedTuple):
     """Where a walk is: its word, the interpreter's state, and the compared counts."""
 
-    word: Codes
+    word: CodeList
     state: list[int]
     ring: bytearray
     counts: list[int]
@@ -133,7 +124,7 @@ class _Walker:
         ring = bytearray(self.loop.ring_size(positions))
         self.start = self._after(_Place([], self.loop.start, ring, []), [])
 
-    def run(self) -> list[Codes]:
+    def run(self) -> list[CodeList]:
         """A walk goes on from the last one if it can, as a count may move only past a threshold."""
         walks = [self.start]
         for row, values in enumerate(self.goals):
@@ -169,7 +160,7 @@ class _Walker:
             place = self._after(place, symbols)._replace(word=place.word + symbols)
         return None
 
-    def _after(self, place: _Place, symbols: Codes) -> _Place:
+    def _after(self, place: _Place, symbols: CodeList) -> _Place:
         self.work -= len(symbols) + _CALL
         moved = _Place(place.word, place.state[:], place.ring[:], [0] * len(self.goals))
         self.loop.python(

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from crasp.base.arrays import Array
+from crasp.base.arrays import Array, flags_of
+from crasp.base.linear import LinearForm
 from crasp.base.text import shortened
-from crasp.circuit.forms import LinearForm
+from crasp.circuit.placement import Placement
+from crasp.compiler.c_rasp.check.gates import wrong_gates
 from crasp.compiler.c_rasp.check.probes import probes
 from crasp.compiler.c_rasp.logic import Boolean
 from crasp.compiler.c_rasp.translation import CraspTranslator
 from crasp.machine import operations as m
-from crasp.models.cursor import ModelCursor
 from crasp.models.model import Model
-from crasp.targets.olmo2.causal import Layout
-from crasp.targets.olmo2.readback import Recording, fault
-from crasp.targets.olmo2.runtime import Memory, unobserved
+from crasp.targets.interface import Mismatch
 
 _MOST_POSITIONS, _FEWEST_POSITIONS = 5000, 256
 _WORK = 15_000_000_000  # positions × parameters
@@ -25,16 +24,16 @@ _VALUES = 600_000  # positions × the interpreter's operations
 class CraspCheck:
     """Each row has a value at BOS and at each symbol of each word, end to end."""
 
-    def __init__(self, model: Model, layout: Layout, translator: CraspTranslator) -> None:
-        self.model, self.layout, self.translator = model, layout, translator
+    def __init__(self, model: Model, placement: Placement, translator: CraspTranslator) -> None:
+        self.model, self.placement, self.translator = model, placement, translator
         self.machine, self.logic = translator.machine, translator.logic
-        self.signals = layout.translation.signals
+        self.signals = placement.circuit.signals
         self.rows = {
             self.machine.rows[name]: signal
-            for signal, names in layout.translation.rows.items()
+            for signal, names in placement.circuit.rows.items()
             for name in names
         }
-        outputs = [self.machine.verdict, *self.machine.allowed]
+        outputs = self.machine.outputs
         self.booleans = {
             index: boolean
             for index, boolean in translator.booleans.items()
@@ -43,18 +42,19 @@ class CraspCheck:
         roots = sorted({*self.booleans, *self.rows, *outputs})
         positions = min(_WORK // model.num_parameters, _VALUES // len(roots), _MOST_POSITIONS)
         positions = max(positions, _FEWEST_POSITIONS)
-        symbols = len(model.alphabet) + (not model.encoding.declared)
         self.words, self.expected = probes(
-            self.machine, roots, symbols, positions, model.exact_lengths.float32
+            self.machine, roots, model.encoding, positions, model.exact_lengths.float32
         )
         self.outputs = np.array([self.expected[index] for index in outputs])
-        self.tokens = ModelCursor(model).tokens(self.words)
+        self.tokens = model.vocabulary.encode(self.words)
         self.values: dict[int, Array] = {}
         self._literals: dict[int, Array | None] = {}
         self._masks: dict[int, Array] = {}
 
-    def check(self) -> None:
-        self._run()
+    def run(self) -> None:
+        recording = self.placement.recording()
+        outputs = self.model.cursor(guarded=True).read(self.tokens, recording)
+        self.values = recording.values()
         for index, boolean in self.booleans.items():
             if (found := self._boolean(boolean)) is not None:
                 self._require(found == self.expected[index], self.machine.origins[index])
@@ -73,14 +73,11 @@ class CraspCheck:
             self._require(self.values[signal] == 0, signal)
         for index, signal in self.rows.items():
             self._require(_near(self.values[signal], self.expected[index]), signal)
-        outputs = ModelCursor(self.model).outputs_of(self._streams)
         self._require((outputs == self.outputs).all(axis=0), "the output")
         self._check_foreign_symbol()
-
-    def _run(self) -> None:
-        recording = Recording(self.layout)
-        self._streams = list(self.model.whole_runtime.streams(self.tokens, Memory(), recording))
-        self.values = recording.values()
+        for index in wrong_gates(self.logic, self.signals):
+            name = shortened(self.signals[index].name)
+            raise Mismatch(f"the neurons of {name} are wrong for some inputs")
 
     def _check_compared_counts(self) -> None:
         """This holds at any distance from a threshold, so it also covers those out of reach."""
@@ -99,11 +96,13 @@ class CraspCheck:
         if self.model.encoding.declared:
             other = self.model.encoding.other
             words = [[*word[:cut], other, *word[cut:8]] for cut, word in enumerate(self.words[:8])]
-            cursor = ModelCursor(self.model)
-            streams = self.model.whole_runtime.streams(cursor.tokens(words), Memory(), unobserved)
             past = np.concatenate([np.cumsum([0, *word] == np.int64(other)) > 0 for word in words])
-            if cursor.outputs_of(streams)[:, past].any():
-                raise fault("the model gives an answer after a symbol outside the alphabet")
+            if (
+                self.model.cursor(guarded=True)
+                .read(self.model.vocabulary.encode(words))[:, past]
+                .any()
+            ):
+                raise Mismatch("the model gives an answer after a symbol outside the alphabet")
 
     def _form(self, form: LinearForm) -> Array | None:
         """None if the model has no need of some signal in it."""
@@ -132,10 +131,8 @@ class CraspCheck:
 
     def _mask(self, mask: int) -> Array:
         if mask not in self._masks:
-            vocabulary = self.model.vocabulary
-            bits = np.frombuffer(mask.to_bytes(vocabulary.bos // 8 + 1, "little"), np.uint8)
-            by_token = np.roll(np.unpackbits(bits, count=vocabulary.bos + 1, bitorder="little"), -1)
-            self._masks[mask] = by_token[self.tokens] != 0
+            by_token = np.roll(flags_of(mask, self.model.vocabulary.bos + 1), -1)
+            self._masks[mask] = by_token[self.tokens]
         return self._masks[mask]
 
     def _require(self, right: Array, part: int | str) -> None:
@@ -145,7 +142,7 @@ class CraspCheck:
         prefixes = [(end, word) for word in self.words for end in range(len(word) + 1)]
         end, word = min(prefixes[index] for index in np.flatnonzero(~right))
         shown = self.model.encoding.join(self.model.vocabulary.tokens[x] for x in word[:end])
-        raise fault(
+        raise Mismatch(
             f"the model and the interpreter disagree about {shortened(name)} on "
             f"{shortened(repr(shown), 400)}"
         )

@@ -16,9 +16,10 @@ import numpy as np
 
 from crasp.base.arrays import Integers, Matrix
 from crasp.base.graphs import postorder
+from crasp.base.outputs import Value
 from crasp.circuit.signals import Aggregate, SelectorHead
 from crasp.compiler.rasp.builder import Int
-from crasp.compiler.rasp.check.samples import ChosenSamples, Domain, Mismatch, Samples, roots_of
+from crasp.compiler.rasp.check.samples import ChosenSamples, Domain, Samples, roots_of
 from crasp.compiler.rasp.functions import shown
 from crasp.compiler.rasp.translation import RaspTranslator
 from crasp.compiler.rasp.values import Ratio
@@ -28,6 +29,7 @@ from crasp.rasp.evaluation.attention import matrix
 from crasp.rasp.evaluation.columns import from_values
 from crasp.rasp.evaluation.slices import Slice, slices
 from crasp.rasp.plan import Fault
+from crasp.targets.interface import Mismatch
 
 _SAMPLES = 1024  # of keys or of queries, unless an operand alone has more values
 _MOST_SAMPLES = 4096
@@ -122,7 +124,7 @@ class _Pairs:
         self.keys, self.queries = sides
         self.bos = ChosenSamples(words, np.zeros(1, np.int64), made_of)
 
-    def _operands(self, test: int) -> list[list[f.Value]]:
+    def _operands(self, test: int) -> list[list[Value]]:
         operands = zip((self.keys, self.queries), self.plan.steps[test].operands, strict=True)
         return [samples.values(self.sequences[operand]) for samples, operand in operands]
 

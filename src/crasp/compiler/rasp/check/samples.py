@@ -14,20 +14,17 @@ from fractions import Fraction
 import numpy as np
 
 from crasp.base.arrays import Flags, Integers, Matrix
-from crasp.circuit.forms import ONE, UNIT, LinearForm, split_constant
+from crasp.base.linear import LinearForm
+from crasp.base.outputs import Value
+from crasp.circuit.forms import ONE, UNIT, split_constant
 from crasp.circuit.signals import NeuronSum, TokenValue
 from crasp.compiler.rasp.builder import Int, RaspBuilder
 from crasp.compiler.rasp.functions import NoValue
 from crasp.compiler.rasp.values import Compiled, OptionalRatio, Ratio, Table
-from crasp.rasp.forms import Value
 from crasp.rasp.scalars import plain
 
 OUT_OF_RANGE = NoValue("a number outside its range")
 _CHUNK = 2**14  # samples
-
-
-class Mismatch(Exception):
-    """The model is not what it should be, in this way."""
 
 
 class Unused(Exception):

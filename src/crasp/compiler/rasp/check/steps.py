@@ -9,37 +9,28 @@ from typing import NoReturn
 
 import numpy as np
 
-from crasp.base.arrays import Matrix
-from crasp.base.errors import RaspError
-from crasp.circuit.forms import ONE, single
+from crasp.base.errors import CompileError, ModelError, RaspError
+from crasp.base.outputs import Value
 from crasp.circuit.placement import Placement
-from crasp.compiler.rasp.check.samples import (
-    OUT_OF_RANGE,
-    Domain,
-    Mismatch,
-    Samples,
-    Unused,
-    roots_of,
-)
+from crasp.compiler.rasp.check.heads import check_heads
+from crasp.compiler.rasp.check.samples import OUT_OF_RANGE, Domain, Samples, Unused, roots_of
+from crasp.compiler.rasp.check.tables import check_table
 from crasp.compiler.rasp.functions import NoValue, outcome, same, shown
-from crasp.compiler.rasp.translation import Wired
+from crasp.compiler.rasp.translation import RaspTranslator
 from crasp.compiler.rasp.values import Compiled, OptionalRatio, Ratio
 from crasp.models.rasp_model import RaspModel
 from crasp.rasp import forms as f
 from crasp.rasp.evaluation import evaluated_steps
 from crasp.rasp.plan import function_of
-from crasp.targets.olmo2.readback import Recording
-from crasp.targets.olmo2.runtime import final_logits
-from crasp.targets.olmo2.softmax import SoftmaxHead
+from crasp.targets.interface import Mismatch
 
 _LONGEST_WORD = 128
 _ARGUMENTS = 192  # combinations that an operator is tried on, if it has more
 
 
 class RaspCheck:
-    def __init__(self, model: RaspModel, placement: Placement, wired: Wired) -> None:
-        self.model, self.placement, self.wired = model, placement, wired
-        self.translator = translator = wired.translator
+    def __init__(self, model: RaspModel, placement: Placement, translator: RaspTranslator) -> None:
+        self.model, self.placement, self.translator = model, placement, translator
         self.plan, self.builder, self.records = (
             translator.plan,
             translator.builder,
@@ -47,6 +38,31 @@ class RaspCheck:
         )
         self.sequences = translator.sequences
         self.generator = np.random.default_rng(0)
+
+    def run(self) -> None:
+        """A mismatch is crasp's bug, unless a user's function is seen to give two results."""
+        try:
+            with np.errstate(all="ignore"):
+                self._check_words()
+                self._check_each_step()
+                self._check_output()
+        except (Mismatch, ModelError):
+            for calls in self.translator.operators.calls:
+                if contradiction := calls.contradiction():
+                    raise CompileError(
+                        f"{self.plan.place(calls.step)} cannot be compiled: it {contradiction}, "
+                        "and a function must give equal results for equal arguments"
+                    ) from None
+            raise
+
+    def _check_each_step(self) -> None:
+        for table in self.translator.converter.lookups.values():
+            check_table(table, self.words, self.generator)
+        for index, (node, _) in enumerate(self.plan.steps):
+            if isinstance(node, f.Apply | f.Call):
+                self._check_function(index, node)
+            elif isinstance(node, f.Attend | f.Width):
+                check_heads(self.translator, index, self.words, self.generator)
 
     def _some_words(self) -> list[list[int]]:
         """Random words of many lengths, some from only a few symbols, and one in order."""
@@ -60,19 +76,16 @@ class RaspCheck:
             words.append(generator.choice(symbols, length).tolist())
         return [*words, sorted(words[-1]), [size - 1] * len(words[0])]
 
-    def check_words(self) -> None:
+    def _check_words(self) -> None:
         """This also gives every signal the values that the later checks start from."""
         model, vocabulary, words = self.model, self.model.vocabulary, self._some_words()
-        recording = Recording(self.placement)
-        inputs = [[vocabulary.bos, *np.add(x, vocabulary.first), vocabulary.eos] for x in words]
+        recording = self.placement.recording()
+        inputs = [vocabulary.encode([word]).tolist() for word in words]
         inputs += self._malformed_inputs()
         ends = np.cumsum(list(map(len, inputs)))[:-1]
 
-        def attend(head: SoftmaxHead, stream: Matrix, number: int) -> Matrix:
-            return np.hstack([head.attend(part, number) for part in np.split(stream, ends, axis=1)])
-
-        stream = model.runtime.forward(np.concatenate(inputs), attend, recording)
-        logits = np.split(final_logits(model.network, stream, model.network.unembedding).T, ends)
+        (stream,) = model.runtime.streams(np.concatenate(inputs), recording)
+        logits = np.split(model.runtime.logits(stream).T, ends)
         for ids, output in zip(inputs[len(words) :], logits[len(words) :], strict=True):
             if output[ids.index(vocabulary.first)].argmax():
                 raise Mismatch("the model gives a value for input that it should refuse")
@@ -80,11 +93,14 @@ class RaspCheck:
         known = {x: row[: len(codes)] for x, row in recording.values().items()}
         self.words = Samples(self.builder, codes, known)
 
-        found: dict[int, list[f.Value]] = {}
+        found: dict[int, list[Value]] = {}
         for index, value in self.sequences.items():
             with suppress(Unused):
                 found[index] = self.words.values(value)
-        rows = {name: self._readout(name) for name in self.plan.rows}
+        rows = {
+            name: [outcome(readout.value, pair) for pair in readout.pairs(known, len(codes))]
+            for name, readout in self.translator.rows.items()
+        }
         start = 1
         for word, output in zip(words, logits, strict=False):
             tokens, here = [model.alphabet[code] for code in word], slice(start, start + len(word))
@@ -98,7 +114,11 @@ class RaspCheck:
             for name, index in self.plan.rows.items():
                 if index < len(expected):
                     self._compare(
-                        index, rows[name][here], expected[index], tokens, self.wired.errors[name]
+                        index,
+                        rows[name][here],
+                        expected[index],
+                        tokens,
+                        self.translator.errors[name],
                     )
             answer = outcome(model.decode, [output])
             if isinstance(answer, NoValue) == complete:
@@ -107,22 +127,12 @@ class RaspCheck:
             if complete:
                 self._compare(len(expected) - 1, answer, expected[-1], tokens, model.tolerance)
 
-    def _readout(self, name: str) -> list[f.Value]:
-        readout = self.wired.meaning.rows[name]
-        tops, bottoms = (
-            self.words.form(((ONE, offset), *(() if signal is None else single(signal))))
-            .astype(int)
-            .tolist()
-            for signal, offset in (readout.top, readout.bottom)
-        )
-        return [outcome(readout.value, pair) for pair in zip(tops, bottoms, strict=True)]
-
     def _compare(
         self,
         index: int,
-        found: Sequence[f.Value],
-        expected: Sequence[f.Value],
-        given: Sequence[f.Value],
+        found: Sequence[Value],
+        expected: Sequence[Value],
+        given: Sequence[Value],
         tolerance: float = 0,
     ) -> None:
         with suppress(ValueError):  # which arrays raise
@@ -142,7 +152,7 @@ class RaspCheck:
         inputs = [[bos, symbol, vocabulary.unknown, eos], [bos, bos, symbol, eos, eos]]
         return inputs + [[bos, *[symbol] * (longest + 1), eos]] * (longest < _LONGEST_WORD)
 
-    def check_function(self, index: int, node: f.Apply | f.Call) -> None:
+    def _check_function(self, index: int, node: f.Apply | f.Call) -> None:
         operands = [self.sequences[operand] for operand in self.plan.steps[index].operands]
         result, records, function = self.sequences[index], self.records[index], function_of(node)
         domain = Domain(self.words, (x for y in operands for x in roots_of(y)), records.signals)
@@ -160,17 +170,17 @@ class RaspCheck:
                         given = f"{shown([value])} for {shown([expected])}"
                         self._differ(index, f"{given}, given {shown(arguments)}")
 
-    def check_output(self) -> None:
+    def _check_output(self) -> None:
         model, last = self.model, len(self.plan.steps) - 1
         value, unembedding = self.sequences[last], model.network.unembedding
-        domain = Domain(self.words, roots_of(value), self.wired.output)
+        domain = Domain(self.words, roots_of(value), self.translator.output_signals)
         limit = min(max(2**21 // len(unembedding), 32), 2 * len(model.outputs or ()) + _ARGUMENTS)
         for samples in domain.samples(limit, self.generator):
             samples.keep(samples.in_range(value))
             stream = np.zeros((unembedding.shape[1], len(samples) + 2), np.float32)
-            for signal in self.wired.translation.kept - self.wired.translation.guard:
+            for signal in self.placement.circuit.kept - self.placement.circuit.guard:
                 stream[self.placement.dimensions[signal], 1:-1] = samples.signal(signal)
-            logits = final_logits(model.network, stream, unembedding).T
+            logits = model.runtime.logits(stream).T
             logits[:, [0, model.vocabulary.pad]] = -np.inf
             try:
                 found = model.decode(logits)
@@ -184,7 +194,7 @@ def _tolerance(value: Compiled | OptionalRatio) -> float:
     return number.error if isinstance(number, Ratio) else 0
 
 
-def _agree(found: f.Value, expected: f.Value, tolerance: float) -> bool:
+def _agree(found: Value, expected: Value, tolerance: float) -> bool:
     if found is OUT_OF_RANGE:
         return False
     if same(found, expected):

@@ -9,8 +9,9 @@ import numpy as np
 from crasp.base.arrays import Flags, Integers
 from crasp.circuit.signals import NeuronSum
 from crasp.compiler.rasp.builder import Int
-from crasp.compiler.rasp.check.samples import Domain, Mismatch, Samples
+from crasp.compiler.rasp.check.samples import Domain, Samples
 from crasp.compiler.rasp.values import Square, TableLookup
+from crasp.targets.interface import Mismatch
 
 _SPOT_CHECKS = 64
 

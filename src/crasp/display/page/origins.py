@@ -1,8 +1,7 @@
-"""What a page shows of a program in either language: its lines, and where its cells come from."""
+"""Where each cell of a trace comes from, so that the explorer can highlight its sources."""
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -36,11 +35,8 @@ def program_origins(program: Program) -> dict[str, list[Origin]]:
         while stack:
             node, nearest, farthest = stack.pop()
             if isinstance(node, n.Name | n.Symbol):
-                name = (
-                    node.name
-                    if isinstance(node, n.Name)
-                    else symbol_test(node.symbol, program.listing.types)
-                )
+                types = program.listing.types
+                name = node.name if isinstance(node, n.Name) else symbol_test(node.symbol, types)
                 found[Origin(name, nearest, farthest)] = None
             elif isinstance(node, n.Count):
                 nearest += node.nearest
@@ -65,9 +61,8 @@ def plan_origins(plan: Plan) -> dict[str, list[Origin]]:
             node, operands = plan.steps[index]
             sides = [(operand, through, selector) for operand in operands]
             if (index in named and index != start) or isinstance(node, f.Tokens):
-                found[Origin(named.get(index) if index != start else None, selectors=through)] = (
-                    None
-                )
+                row = named.get(index) if index != start else None
+                found[Origin(row, selectors=through)] = None
                 continue
             if isinstance(node, f.Attend | f.Width):
                 sides = [
@@ -89,21 +84,5 @@ def selections(plan: Plan, tokens: Sequence[Any]) -> Iterator[tuple[int, str, li
         if isinstance(node, f.Attend | f.Width):
             users[operands[0]].append(plan.owners[index])
     for index, owners in users.items():
-        rows = Sel(Plan.of(plan.steps[index].node), tokens).toseq()
-        yield (
-            index,
-            f"{owners[0]}: {shortened(plan.labels.get(index) or plan.describe(index), 70)}",
-            rows,
-        )
-
-
-def defining_lines(lines: Sequence[str], rasp: bool) -> dict[str, int]:
-    """The last line that sets each name."""
-    head = r"\s*([^#=]+?)\s*=(?!=)" if rasp else r"(?!//)(\S.*?)\(i\) *:="
-    found = ((number, re.match(head, line)) for number, line in enumerate(lines))
-    return {
-        name.strip(): number
-        for number, match in found
-        if match
-        for name in (match[1].split(",") if rasp else [match[1]])
-    }
+        caption = f"{owners[0]}: {shortened(plan.labels.get(index) or plan.describe(index), 70)}"
+        yield index, caption, Sel(Plan.of(plan.steps[index].node), tokens).toseq()

@@ -1,0 +1,179 @@
+"""What a program gives at each position: a verdict, the tokens that may follow, or a value.
+
+Programs, models, tokenizers, cards and commands all ask an `Output` what it means, which tokens it
+needs and how it prints. None of them tests which kind of program it has.
+"""
+
+import json
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from itertools import compress
+from typing import Any
+
+from crasp.base.alphabet import symbol_fault
+from crasp.base.errors import GenerationError
+from crasp.base.text import visible
+
+Value = Any
+ACCEPT, REJECT, ERROR = "<accept>", "<reject>", "<error>"
+NUMERIC = ("<top>", "<bottom>", "<one>")
+_PRINTED_BITS = 100  # A larger number is printed to six digits.
+_LOGITS = 'logits = model(**tokenizer({word}, return_tensors="pt")).logits'
+
+
+class Output:
+    noun: str  # for a program that has this output
+    tokens: tuple[str, ...]  # that a model can give, apart from symbols and special tokens
+    meaning: str  # of the logits, for the model card
+    usage: str  # for the card too: code that reads them, given a {word}
+    tolerance: float = 0  # how far a model's values may be from the program's
+    generates = False  # whether a model is sampled from, as a language model is
+    causal = True  # whether it depends only on the prefix, so that a word needs no EOS
+
+    def allowed(self, symbols: Sequence[str], flags: Sequence[int]) -> tuple[str | None, ...]:
+        """What may come next, given a position's outputs. None stands for the end of the word."""
+        raise GenerationError(
+            "this is not a generator: it needs a Next_a for each symbol a, and Next_EOS"
+        )
+
+    @abstractmethod
+    def format_lines(self, words: Sequence[str], answers: Sequence[Any]) -> str:
+        """A line for each word: its answer, a tab and the word."""
+
+    @abstractmethod
+    def format_json(self, words: Sequence[str], answers: Sequence[Any]) -> list[str]:
+        """A JSON object for each word."""
+
+
+class VerdictOutput(Output):
+    """Whether the prefix is in the language. A position has this one output."""
+
+    noun = "recogniser"
+    tokens: tuple[str, ...] = (ACCEPT, REJECT, ERROR)
+    meaning = (
+        "The top logit at each position, BOS included, is the verdict on that prefix:\n"
+        "`<accept>` or `<reject>`. Past a symbol outside a declared alphabet it is `<reject>`.\n"
+        "A pad has no verdict, so in a padded batch read each word's at its own last symbol."
+    )
+    usage = _LOGITS + "\nprint(tokenizer.decode(logits[0].argmax(-1)))"
+
+    def format_lines(self, words: Sequence[str], answers: Sequence[bool]) -> str:
+        if not "".join(words).isprintable():
+            words = [x if x.isprintable() else visible(" ".join(x.split())) for x in words]
+        pieces = ["\n"] * (3 * len(words))
+        pieces[0::3] = ["accept\t" if accepted else "reject\t" for accepted in answers]
+        pieces[1::3] = words
+        return "".join(pieces)
+
+    def format_json(self, words: Sequence[str], answers: Sequence[bool]) -> list[str]:
+        encode = json.JSONEncoder().encode
+        return [
+            f'{{"word": {encode(word)}, "accepted": {"true" if accepted else "false"}}}'
+            for word, accepted in zip(words, answers, strict=True)
+        ]
+
+
+class NextTokenOutput(VerdictOutput):
+    """The verdict, and then whether each symbol and the end of the word may follow."""
+
+    noun, tokens, generates = "generator", (ERROR,), True
+    meaning = (
+        "The next token is uniform over those that the program allows, and the rest have\n"
+        "probability 0. After a prefix that allows nothing, the model produces `<error>` and stops."
+    )
+    usage = (
+        'tokens = model.generate(**tokenizer("", return_tensors="pt"), max_new_tokens=100)\n'
+        "print(tokenizer.decode(tokens[0]))  # a whole word if it ends with the EOS token"
+    )
+
+    def allowed(self, symbols: Sequence[str], flags: Sequence[int]) -> tuple[str | None, ...]:
+        return tuple(compress((*symbols, None), flags[1:]))
+
+
+class ValueOutput(Output):
+    """A value of a RASP sequence. A model has a token for each of its `values`.
+
+    With None for those, it gives a number as the ratio of two logits, to within `tolerance`.
+    """
+
+    noun, causal = "program", False
+
+    def __init__(
+        self,
+        alphabet: tuple[Value, ...] = (),
+        values: tuple[Value, ...] | None = None,
+        tolerance: float = 0,
+    ) -> None:
+        self.alphabet, self.values, self.tolerance = alphabet, values, tolerance
+        if values is None:
+            self.tokens, place = NUMERIC, "the logit of `<top>` over that of `<bottom>`"
+            code = (
+                'top, bottom = tokenizer.convert_tokens_to_ids(["<top>", "<bottom>"])\n'
+                "print(logits[:, top] / logits[:, bottom])"
+            )
+        else:
+            self.tokens, place = tuple(_tokens(values, alphabet)), "the token with the top logit"
+            code = "print(tokenizer.convert_ids_to_tokens(logits.argmax(-1)))"
+        self.usage = f"{_LOGITS}[0, 1:-1]\n{code}"
+        self.meaning = (
+            "Attention looks both ways, and the tokenizer puts the word between BOS and EOS. The "
+            f"value at\neach position of the word is {place}.\nIf the word is too long, has a "
+            "foreign symbol or has no value in RASP, the top logit is\n`<error>` at every position."
+        )
+
+    def format_lines(self, words: Sequence[str], answers: Sequence[Sequence[Value]]) -> str:
+        texts = (visible(" ".join(map(value_text, values))) for values in answers)
+        return "".join(map("{}\t{}\n".format, texts, map(visible, words)))
+
+    def format_json(self, words: Sequence[str], answers: Sequence[Sequence[Value]]) -> list[str]:
+        pairs = zip(words, map(json_values, answers), strict=True)
+        return [json.dumps({"word": word, "output": values}) for word, values in pairs]
+
+
+def _tokens(values: Sequence[Value], alphabet: Sequence[Value]) -> Iterator[str]:
+    """A value's token is its text. One that would be taken for another has marks around it."""
+    owners: dict[str, Value] = {ERROR: object(), **{str(x): x for x in alphabet}}
+    for value in values:
+        if (text := str(value)) not in owners and symbol_fault(text):
+            text = "".join(c if not symbol_fault(c) else f"<U+{ord(c):04X}>" for c in text)
+        while not text or not _same(owners.setdefault(text, value), value):
+            text = f"‹{text}›"
+        yield text
+
+
+def _same(first: Value, second: Value) -> bool:
+    return first is second or (type(first) is type(second) and first == second)
+
+
+def value_text(value: Value) -> str:
+    """A value as a table or a line of output shows it."""
+    if isinstance(value, str):
+        return str(value) if value.split() == [value] else f'"{value}"'
+    if isinstance(value, bool):
+        return "FT"[value]
+    if isinstance(value, int | Fraction) and bits(value) > _PRINTED_BITS:
+        return f"≈{Decimal(value.numerator) / value.denominator:.6g}"
+    return str(value)
+
+
+def bits(number: int | Fraction) -> int:
+    return max(number.numerator.bit_length(), number.denominator.bit_length())
+
+
+def json_values(values: Sequence[Value]) -> list[Value]:
+    """A fraction becomes a float, and what JSON cannot hold becomes its text."""
+
+    def converted(value: Value) -> Value:
+        if isinstance(value, int | Fraction) and -(2**1000) < value < 2**1000:
+            return float(value) if isinstance(value, Fraction) else value
+        fits = (
+            value is None
+            or isinstance(value, str)
+            or (type(value) is float and math.isfinite(value))
+        )
+        return value if fits else value_text(value)
+
+    return list(map(converted, values))

@@ -1,0 +1,54 @@
+"""The facts of a program and its model, as `crasp info` and `crasp compile` print them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from crasp.base.alphabet import quote
+from crasp.base.text import counted, shortened, visible
+from crasp.network.limits import SETTINGS, extent
+
+Facts = Mapping[str, Any]
+
+
+def model_size(facts: Facts) -> str:
+    layers = counted(facts["num_layers"], "layer")
+    return f"{layers}, width {len(facts['dimensions']):,}, {facts['num_parameters']:,} parameters"
+
+
+def describe(kind: str, facts: Facts, dimensions: bool) -> str:
+    """A line for each of the facts that there are."""
+    rows = [("kind", kind)]
+    for key, value in facts.items():
+        match key:
+            case "alphabet":
+                symbols = shortened(" ".join(map(quote, value)), 2000)
+                if not facts["alphabet_declared"]:
+                    symbols = f"{symbols} and any other symbol" if symbols else "any symbol"
+                rows.append((key, symbols))
+            case "definitions" | "depth" | "output" | "layers":
+                rows.append((key, visible(str(value))))
+            case "tolerance":
+                rows.append((key, f"{value:.1g}"))
+            case "heads":
+                each = f" ({', '.join(map(str, value))})" * (len(value) > 1)
+                rows.append((key, f"{sum(value)}{each}"))
+            case "looks_ahead":
+                rows.append(("causal", "yes" if value is None else f"no: {value} may look ahead"))
+            case "refused":
+                rows.append(("model", f"none: {value}"))
+            case "exact_lengths":
+                rows.append(("model", model_size(facts)))
+                for k, (setting, length) in enumerate(value.items()):
+                    rows.append(
+                        ("" if k else "exact to", f"{extent(length)} in {SETTINGS[setting]}")
+                    )
+    if dimensions:
+        rows += [(f"dimension {k}", visible(x)) for k, x in enumerate(facts.get("dimensions", ()))]
+    return aligned(rows)
+
+
+def aligned(rows: list[tuple[str, str]]) -> str:
+    margin = max(len(label) for label, _ in rows)
+    return "\n".join(f"{label:{margin}}  {value}" for label, value in rows)

@@ -1,0 +1,74 @@
+"""The definitions of an interactive session, in which RASP statements can use C-RASP's."""
+
+from __future__ import annotations
+
+import re
+
+from crasp.base.errors import ProgramError
+from crasp.base.outputs import Value
+from crasp.language.listing import Listing
+from crasp.language.parser import parse_listing
+from crasp.language.printer import format_listing
+from crasp.program.program import Program
+from crasp.rasp.c_rasp import definitions_of
+from crasp.rasp.expressions import SOp
+from crasp.rasp.source.loading import new_session
+from crasp.rasp.source.reader import Reader, Unfinished
+
+_CRASP = re.compile(r'\s*(alphabet\s+[^=\s]|//|([^"#]|"[^"]*")*:=)')
+_LABEL = "input"
+
+
+class Workspace:
+    """An entry that fails changes nothing."""
+
+    def __init__(self) -> None:
+        self.session = new_session()
+        self.variables: dict[str, Value] = {}
+        self.listing = Listing((), None)
+
+    @property
+    def source(self) -> str:
+        """The C-RASP program so far."""
+        return format_listing(self.listing)
+
+    def enter(self, entry: str) -> dict[str, Value]:
+        """The values that an entry gives. Raises `Unfinished` if it needs another line."""
+        self.session.steps = 0
+        if _CRASP.match(entry):
+            return self._define(entry)
+        try:
+            return self.run(entry)
+        except Unfinished:  # The last semicolon may be left out.
+            try:
+                Reader(entry + "\n;", _LABEL, self.session).check()
+            except ProgramError:
+                raise Unfinished from None
+            return self.run(entry + "\n;")
+
+    def run(self, statements: str) -> dict[str, Value]:
+        variables = dict(self.variables)
+        results = list(Reader(statements, _LABEL, self.session).run(variables))
+        self.variables = variables
+        return {name or "out": value for name, value in results}
+
+    def adopt(self, listing: Listing) -> dict[str, SOp]:
+        """Take this as the C-RASP program, and give its definitions."""
+        for name in self.listing.types:
+            self.variables.pop(name, None)
+        definitions = definitions_of(Program(listing)) if listing.definitions else {}
+        self.listing, self.variables = listing, self.variables | definitions
+        return definitions
+
+    def _define(self, entry: str) -> dict[str, SOp]:
+        """A name that is defined again keeps its place, so that later lines follow the change."""
+        lines, before = (
+            format_listing(self.listing, comments=False).strip().splitlines(),
+            self.listing.types,
+        )
+        heads = [*["alphabet"] * bool(self.listing.declared), *before]
+        (head, *_) = re.findall(r'^\s*((?:[^\s(:"]|"[^"]*")*)', entry)
+        place = heads.index(head) if head in heads else len(lines)
+        lines[place : place + 1] = [entry]
+        definitions = self.adopt(parse_listing("\n".join(lines), _LABEL, whole=False))
+        return {name: x for name, x in definitions.items() if name not in before or name == head}
