@@ -1,1 +1,1 @@
-"""Regular languages: patterns and minimal automata."""
+"""Regular languages: patterns in two syntaxes, and their minimal automata. It may use `base`."""

@@ -79,11 +79,8 @@ def _cells(lines: Sequence[str], header: _Header, label: str) -> Iterator[tuple[
     )
     try:
         for row in reader:
-            if (
-                not "".join(row).strip()
-                or row[0].startswith(COMMENT)
-                or _names(row) == header.cells
-            ):
+            skipped = not "".join(row).strip() or row[0].startswith(COMMENT)
+            if skipped or _names(row) == header.cells:
                 continue
             if len(row) != len(header.cells) or not row[column].strip():
                 _refuse(

@@ -10,7 +10,7 @@ from crasp.automata.automaton import Automaton, explore
 from crasp.automata.notation import Syntax, checked_syntax
 from crasp.automata.pattern import Pattern
 from crasp.automata.subsets import determinize
-from crasp.automata.syntaxes import distinct, readings
+from crasp.automata.syntaxes import readings
 from crasp.base.alphabet import quote, symbol_fault
 from crasp.base.errors import RegexError
 from crasp.base.text import composed, shortened
@@ -44,7 +44,8 @@ def read_regular(
             raise RegexError("a compiled pattern with flags is not supported")
         source, syntax = source.pattern, "python"
     if isinstance(source, str):
-        return distinct(readings(source, alphabet, syntax))
+        found = readings(source, alphabet, syntax)
+        return found[:1] if found[0].steps == found[-1].steps else found
     if not isinstance(source, DFA):
         raise RegexError(
             f"expected a regex or an automata-lib DFA, not {shortened(type(source).__name__)}"

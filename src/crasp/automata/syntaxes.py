@@ -30,10 +30,6 @@ def readings(text: str, alphabet: tuple[str, ...], syntax: Syntax | None) -> lis
     return found[-1:] if "⁺" in found[0].signs else found
 
 
-def distinct(found: Sequence[Pattern]) -> list[Pattern]:
-    return list(found[:1] if found[0].steps == found[-1].steps else found)
-
-
 def describe(pattern: object) -> str | None:
     """How a pattern's signs that have two meanings were read, if the user did not say."""
     if not (isinstance(pattern, Pattern) and pattern.guessed and (meanings := _meanings(pattern))):

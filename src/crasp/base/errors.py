@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from numbers import Integral
 
-from crasp.base.text import shortened
+from crasp.base.text import closest, shortened
 
 
 class CraspError(Exception):
@@ -47,13 +47,11 @@ class UnknownName(CraspError, KeyError):
         super().__init__(lack, name, list(known))
 
     def __str__(self) -> str:
-        from crasp.base.text import closest, shortened
 
         lack, name, known = self.args
         guess = closest(str(name), known)
-        return f"{lack} {shortened(str(name))}" + (
-            f"; did you mean {shortened(guess)}?" if guess else ""
-        )
+        advice = f"; did you mean {shortened(guess)}?" if guess else ""
+        return f"{lack} {shortened(str(name))}{advice}"
 
 
 def natural(name: str, value: object) -> int:

@@ -1,7 +1,7 @@
 """What a program gives at each position: a verdict, the tokens that may follow, or a value.
 
-Programs, models, tokenizers, cards and commands all ask an `Output` what it means, which tokens it
-needs and how it prints. None of them tests which kind of program it has.
+Every program and model has an `Output`. Streams, tokenizers, cards and commands ask it which tokens
+it needs, what its logits mean and how it prints.
 """
 
 import json

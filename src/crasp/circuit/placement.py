@@ -56,12 +56,13 @@ class Placement:
             for x in read:
                 last_read[x] = max(last_read[x], steps[index])
 
-        gates = ((index, signal.source) for index, signal in circuit.signals.items())
-        onto = {k: x.onto for k, x in gates if isinstance(x, NeuronSum) and x.onto is not None}
+        sources = ((index, signal.source) for index, signal in circuit.signals.items())
+        onto = {k: x.onto for k, x in sources if isinstance(x, NeuronSum) and x.onto is not None}
         staying = {*circuit.kept, *onto.values()}
 
-        dimensions: dict[int, int] = {}
-        erased: dict[int, int] = {}
+        self.circuit, self.steps = circuit, steps
+        self.dimensions = dimensions = dict[int, int]()
+        self.erased = erased = dict[int, int]()
         leaving: list[tuple[int, int]] = []
         width = 0
         for index in sorted(steps, key=lambda index: (steps[index], index)):
@@ -77,7 +78,6 @@ class Placement:
             if steps[index] and index not in staying:
                 heapq.heappush(leaving, (max(last_read[index], steps[index] + 1), index))
         erased |= {index: step + step % 2 for step, index in leaving if index in circuit.loud}
-        self.circuit, self.steps, self.dimensions, self.erased = circuit, steps, dimensions, erased
 
     @cached_property
     def written(self) -> list[dict[int, int]]:

@@ -86,7 +86,7 @@ class NeuronSum:
 
 @dataclass(frozen=True)
 class TokenValue:
-    """An integer for each symbol, then those for BOS, EOS and padding, and one for other tokens."""
+    """An integer for each symbol, for each of BOS, EOS and padding, and for all other tokens."""
 
     values: tuple[int, ...]
     special: tuple[int, int, int] = (0, 0, 0)

@@ -1,4 +1,7 @@
-"""The `crasp` command: starting it, and ending it cleanly."""
+"""The `crasp` command. Each subcommand parses its arguments, calls the public names and prints.
+
+It may use those names, and helpers for text and files. This module starts it and ends it cleanly.
+"""
 
 from __future__ import annotations
 

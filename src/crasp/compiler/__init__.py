@@ -1,4 +1,8 @@
-"""The compiler: counter machine → circuit → layout → weights."""
+"""The compiler's driver: program → circuit → weights → check.
+
+Each language has a front end here, and each architecture is in `targets`. It may use `models`
+and the packages below that.
+"""
 
 from __future__ import annotations
 

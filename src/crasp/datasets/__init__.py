@@ -1,1 +1,1 @@
-"""Labelled words for training and testing."""
+"""Labelled words for training and testing. It may use `states` and the packages below that."""

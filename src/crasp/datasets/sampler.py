@@ -9,6 +9,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from crasp.base.alphabet import Alphabet, describe_stand_ins
+from crasp.base.alphabet_text import read_alphabet
 from crasp.base.arrays import Integers
 from crasp.base.errors import CraspError, GenerationError, natural
 from crasp.base.text import counted, shortened
@@ -89,9 +90,9 @@ class Sampler:
         self.spans = list(map(_span, lengths if isinstance(lengths, list) else [lengths]))
         if not self.spans:
             raise CraspError("give at least one range of lengths")
-        self.symbols = Claim.of(
-            "empty", [program], program.alphabet if alphabet is None else alphabet
-        ).symbols
+        self.symbols = read_alphabet(
+            program.alphabet if alphabet is None else alphabet, program.encoding.codes
+        )
         program.encoding.encode(self.symbols)
         stand_ins = program.encoding.stand_ins(self.symbols)
         self.symbols = tuple(stand_ins.get(symbol, symbol) for symbol in self.symbols)

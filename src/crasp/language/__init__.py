@@ -1,1 +1,1 @@
-"""Program text, the program form, and the conversions between them."""
+"""C-RASP's text: the parser, the syntax tree, its types and the printer. It may use `base`."""

@@ -1,4 +1,4 @@
-"""The program form: expressions as they were written, and the definitions that name them.
+"""The syntax tree: expressions as they were written, and the definitions that name them.
 
 Nodes compare by identity and may be nested very deeply, so nothing recurses over them.
 """
@@ -14,41 +14,40 @@ from crasp.base.graphs import postorder
 Relation = Literal["<", "<=", "=", "!=", ">=", ">"]
 
 
+class Leaf:
+    operands: ClassVar[tuple[()]] = ()
+
+
 @dataclass(frozen=True, eq=False)
-class Symbol:
+class Symbol(Leaf):
     """Whether this symbol stands at the current position."""
 
     symbol: str
-    operands: ClassVar[tuple[()]] = ()
 
 
 @dataclass(frozen=True, eq=False)
-class Truth:
+class Truth(Leaf):
     value: bool
-    operands: ClassVar[tuple[()]] = ()
 
 
 @dataclass(frozen=True, eq=False)
-class Number:
+class Number(Leaf):
     value: int
-    operands: ClassVar[tuple[()]] = ()
 
 
 @dataclass(frozen=True, eq=False)
-class Periodic:
+class Periodic(Leaf):
     """`i % period = residue`"""
 
     period: int
     residue: int
-    operands: ClassVar[tuple[()]] = ()
 
 
 @dataclass(frozen=True, eq=False)
-class Name:
+class Name(Leaf):
     """The value of an earlier definition."""
 
     name: str
-    operands: ClassVar[tuple[()]] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,8 +30,8 @@ def parse_listing(text: str, filename: str, limited: bool = True, whole: bool = 
 
     Text that is still being typed is not `whole`, and needs no verdict.
     """
-    if limited and len(text) > MAX_SOURCE:
-        raise ProgramError(f"{visible(filename)} is over the limit of {MAX_SOURCE:,} characters")
+    if limited:
+        check_size(text, filename)
     source = "\n".join(composed(text).removeprefix("\ufeff").splitlines())
     diagnostics: list[Diagnostic] = []
     try:
@@ -46,6 +46,11 @@ def parse_listing(text: str, filename: str, limited: bool = True, whole: bool = 
         diagnostics.append(diagnostic)
     diagnostics.sort(key=lambda diagnostic: diagnostic.span.start)
     raise ProgramError("\n".join(diagnostic.render(source, filename) for diagnostic in diagnostics))
+
+
+def check_size(text: str, filename: str) -> None:
+    if len(text) > MAX_SOURCE:
+        raise ProgramError(f"{visible(filename)} is over the limit of {MAX_SOURCE:,} characters")
 
 
 class _AlreadyReported(Exception):

@@ -42,15 +42,6 @@ class Mistyped(Exception):
         self.message, self.hint, self.operand = message, hint, operand
 
 
-def require(found: Type, boolean: bool, operand: int | None = None) -> None:
-    if found.boolean and not boolean:
-        hint = "count it with #P, or turn it into a number with (P ? 1 : 0)"
-        raise Mistyped("expected a count, but this is a Boolean", hint, operand)
-    if boolean and not found.boolean:
-        hint = "compare it with something, as in C > 0"
-        raise Mistyped("expected a Boolean, but this is a count", hint, operand)
-
-
 def infer(node: n.Node, operands: Sequence[Type]) -> Type:
     """The type of a node, given the types of its operands."""
     found = _infer(node, operands)
@@ -67,7 +58,13 @@ def infer(node: n.Node, operands: Sequence[Type]) -> Type:
 def _infer(node: n.Node, operands: Sequence[Type]) -> Type:
     for index, operand in enumerate(operands):
         logical = isinstance(node, n.Not | n.And | n.Or | n.Count)
-        require(operand, logical or (isinstance(node, n.Conditional) and index == 0), index)
+        boolean = logical or (isinstance(node, n.Conditional) and index == 0)
+        if operand.boolean and not boolean:
+            hint = "count it with #P, or turn it into a number with (P ? 1 : 0)"
+            raise Mistyped("expected a count, but this is a Boolean", hint, index)
+        if boolean and not operand.boolean:
+            hint = "compare it with something, as in C > 0"
+            raise Mistyped("expected a Boolean, but this is a count", hint, index)
 
     magnitudes = [operand.magnitude for operand in operands]
     match node:

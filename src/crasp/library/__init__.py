@@ -1,4 +1,4 @@
-"""The bundled programs, and families of programs."""
+"""The bundled C-RASP programs, and families of programs. It may use `program` and below."""
 
 from __future__ import annotations
 

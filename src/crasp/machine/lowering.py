@@ -1,4 +1,4 @@
-"""From definitions to the counter machine, sharing equal subexpressions and folding constants."""
+"""Lowering definitions to the counter machine, with hash-consing and constant folding."""
 
 from __future__ import annotations
 

@@ -1,1 +1,4 @@
-"""Compiled models: their weights, the NumPy runtime, and Hugging Face folders."""
+"""Compiled models: running them, saving and loading their folders, and exporting them.
+
+It may use `targets`, both languages, and the packages below those.
+"""

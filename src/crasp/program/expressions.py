@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from typing import NoReturn, SupportsIndex
 
@@ -12,6 +12,17 @@ from crasp.base.errors import ProgramError
 from crasp.base.text import shortened
 from crasp.language import nodes as n
 from crasp.language.types import Mistyped, Type, infer
+
+_Method = Callable[["Expression", "Operand"], "Expression"]
+
+
+def _binary(sign: str, make: n.Operator) -> tuple[_Method, _Method]:
+    """An operator's method, and the reflected one."""
+    return lambda a, b: _apply(sign, make, a, b), lambda a, b: _apply(sign, make, b, a)
+
+
+def _comparison(relation: n.Relation) -> _Method:
+    return _binary(relation, partial(n.Compare, relations=(relation,)))[0]
 
 
 class Expression:
@@ -22,60 +33,24 @@ class Expression:
     def __init__(self, node: n.Node, type: Type) -> None:
         self.node, self.type = node, type
 
-    def __and__(self, other: Operand) -> Expression:
-        return _apply("&", n.And, self, other)
-
-    def __rand__(self, other: Operand) -> Expression:
-        return _apply("&", n.And, other, self)
-
-    def __or__(self, other: Operand) -> Expression:
-        return _apply("|", n.Or, self, other)
-
-    def __ror__(self, other: Operand) -> Expression:
-        return _apply("|", n.Or, other, self)
-
-    def __invert__(self) -> Expression:
-        return _apply("~", n.Not, self)
-
-    def __add__(self, other: Operand) -> Expression:
-        return _apply("+", n.Add, self, other)
+    __and__, __rand__ = _binary("&", n.And)
+    __or__, __ror__ = _binary("|", n.Or)
+    __sub__, __rsub__ = _binary("-", n.Subtract)
+    __mul__, __rmul__ = _binary("*", n.Multiply)
+    __add__ = _binary("+", n.Add)[0]
+    __lt__, __le__ = _comparison("<"), _comparison("<=")
+    __gt__, __ge__ = _comparison(">"), _comparison(">=")
+    __eq__, __ne__ = _comparison("="), _comparison("!=")  # type: ignore[assignment]
 
     def __radd__(self, other: Operand) -> Expression:
         starts_a_sum = type(other) is int and other == 0 and not self.type.boolean
         return self if starts_a_sum else _apply("+", n.Add, other, self)
 
-    def __sub__(self, other: Operand) -> Expression:
-        return _apply("-", n.Subtract, self, other)
-
-    def __rsub__(self, other: Operand) -> Expression:
-        return _apply("-", n.Subtract, other, self)
-
-    def __mul__(self, other: Operand) -> Expression:
-        return _apply("*", n.Multiply, self, other)
-
-    def __rmul__(self, other: Operand) -> Expression:
-        return _apply("*", n.Multiply, other, self)
+    def __invert__(self) -> Expression:
+        return _apply("~", n.Not, self)
 
     def __neg__(self) -> Expression:
         return _apply("-", n.Negate, self)
-
-    def __lt__(self, other: Operand) -> Expression:
-        return self._compare("<", other)
-
-    def __le__(self, other: Operand) -> Expression:
-        return self._compare("<=", other)
-
-    def __eq__(self, other: Operand) -> Expression:  # type: ignore[override]
-        return self._compare("=", other)
-
-    def __ne__(self, other: Operand) -> Expression:  # type: ignore[override]
-        return self._compare("!=", other)
-
-    def __ge__(self, other: Operand) -> Expression:
-        return self._compare(">=", other)
-
-    def __gt__(self, other: Operand) -> Expression:
-        return self._compare(">", other)
 
     def __bool__(self) -> NoReturn:
         raise ProgramError(
@@ -86,9 +61,6 @@ class Expression:
 
     def __repr__(self) -> str:
         return f"<crasp.Expression: a {'Boolean' if self.type.boolean else 'count'}>"
-
-    def _compare(self, relation: n.Relation, other: Operand) -> Expression:
-        return _apply(relation, partial(n.Compare, relations=(relation,)), self, other)
 
 
 Operand = Expression | SupportsIndex | str

@@ -1,1 +1,1 @@
-"""Proving claims about programs for words of every length."""
+"""Proving claims about programs for words of every length. It may use `states` and below."""

@@ -1,9 +1,9 @@
-"""Depth 1, decided exactly.
+"""Deciding claims of depth 1 exactly, through the Parikh image of their words.
 
 When no counted formula reads a counter, what a step adds to the counters depends only on a finite
-control state: the automaton's state, the phases and the histories. A word is then a path through
-that graph, and how often it takes each edge gives every counter. In the plainest case the graph has
-one node, and those numbers are the counts of the symbols.
+control state: the automaton's state, the phases and the histories. A word is a path through that
+graph, and how often it takes each edge gives every counter. Z3 looks for such numbers that end in
+a counterexample. With one node, they are just how often each symbol occurs.
 """
 
 from __future__ import annotations

@@ -1,7 +1,8 @@
-"""A proof against a regex from the range of each counter in each state of its automaton.
+"""Proving a claim against a regex by interval analysis.
 
-Every operation gets a least and a greatest value at each move of the control graph. A register's
-bounds at the states are sums of its steps along paths, and are checked to be inductive.
+Each register gets a least and a greatest value at each state of the regex's automaton. For (ab)*,
+#a − #b is 0 in one state and 1 in the other. If those ranges settle the program's verdict on every
+move, and it agrees with the automaton's, the claim holds. The ranges are checked to be inductive.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""Guessing linear invariants, and checking invariants with plain SMT queries."""
+"""Finding a linear invariant by Houdini's method, and checking invariants with SMT queries.
+
+It starts from many guesses, such as #a ≥ #b. Those that fail on a sampled word are weakened or
+dropped, and then those that some step can break, until what is left is inductive.
+"""
 
 from __future__ import annotations
 
@@ -75,9 +79,8 @@ class Houdini:
             model = solver.model()
             point = [value_in(model, x.after) for x in encoding.variables]
             self.fit_equations(point)
-            self.fit_bounds(
-                point, lowest=0
-            )  # The point may be unreachable, so no bound follows it.
+            # The point may be unreachable, so no bound follows it.
+            self.fit_bounds(point, lowest=0)
             solver.pop()
         raise Undecided("timeout")
 

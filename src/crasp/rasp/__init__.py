@@ -1,4 +1,7 @@
-"""RASP, in RASPy's notation and the paper's, and the reader of `.rasp` files."""
+"""RASP, in RASPy's notation and the paper's, with its evaluators and its `.rasp` files.
+
+It may use `program` and the packages below that.
+"""
 
 from crasp.base.errors import RaspError
 from crasp.rasp import library
@@ -29,33 +32,8 @@ identity = tokens
 draw_all = draw_sel = draw
 
 __all__ = [
-    "Definitions",
-    "Key",
-    "Query",
-    "RaspError",
-    "RaspTrace",
-    "SOp",
-    "Sel",
-    "Selector",
-    "Seq",
-    "aggregate",
-    "draw",
-    "draw_all",
-    "draw_sel",
-    "from_crasp",
-    "from_tracr",
-    "identity",
-    "indices",
-    "key",
-    "length",
-    "library",
-    "load",
-    "parse",
-    "query",
-    "raw",
-    "select",
-    "selector_width",
-    "tokens",
-    "toseq",
-    "where",
-]
+    "Definitions", "Key", "Query", "RaspError", "RaspTrace", "SOp", "Sel", "Selector", "Seq",
+    "aggregate", "draw", "draw_all", "draw_sel", "from_crasp", "from_tracr", "identity", "indices",
+    "key", "length", "library", "load", "parse", "query", "raw", "select", "selector_width",
+    "tokens", "toseq", "where",
+]  # fmt: skip

@@ -71,9 +71,8 @@ def _translated(program: Program, operation: m.Operation, values: dict[int, SOp]
             return (key(indices) == query(indices - distance)).value(values[history], False)
         case m.Linear(terms, constant):
             parts = [values[x] if k == 1 else k * values[x] for x, k in terms]
-            return reduce(
-                operator.add, parts + [sequence(constant)] * (bool(constant) or not parts)
-            )
+            parts += [sequence(constant)] * (bool(constant) or not parts)
+            return reduce(operator.add, parts)
         case m.Choice(condition, then, otherwise):
             return where(values[condition], values[then], values[otherwise])
     raise AssertionError("a program's own machine has no given rows")

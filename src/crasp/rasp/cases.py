@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from crasp.base.graphs import postorder
 from crasp.rasp.scalars import OPERATORS, RELATIONS
 
 ORDER = (-1, 0, 1)  # the key is below the query, at it, or above it
@@ -29,22 +30,18 @@ class Condition(NamedTuple):
         return Condition(variable, ORDER, [x for x in ORDER if RELATIONS[relation](x, 0)])
 
 
-class Connective(NamedTuple):
-    operator: str
-    operands: Sequence[int]
+def split(root: Any, condition: Callable[[Any], Condition | None]) -> list[Case] | None:
+    """The cases in which a selector holds, or None if there are too many.
 
-
-Part = Condition | Connective
-
-
-def split(parts: Sequence[Part]) -> list[Case] | None:
-    """The cases in which the last part holds; None if there are too many."""
+    It is a tree, each part of which has a `condition`, or else an `operator` and `operands`.
+    """
+    parts = {part: condition(part) for part in postorder(root, lambda part: part.operands)}
     cases, stack, work = list[Case](), list[Case]([{}]), 0
     while stack:
         case = stack.pop()
         if (work := work + len(parts)) > MAX_WORK or len(cases) > MAX_CASES:
             return None
-        if (test := _open(parts, case)) is True:
+        if (test := _undecided(parts, case)[root]) is True:
             cases.append(case)
         elif test is not False:
             runs = groupby(case.get(test.variable, test.outcomes), test.holds.__contains__)
@@ -52,20 +49,20 @@ def split(parts: Sequence[Part]) -> list[Case] | None:
     return cases
 
 
-def _open(parts: Sequence[Part], case: Case) -> Condition | bool:
-    """The value in this case, or else a test that it still depends on."""
-    values: list[Condition | bool] = []
-    for part in parts:
-        if isinstance(part, Condition):
-            found = {x in part.holds for x in case.get(part.variable, part.outcomes)}
-            values.append(found.pop() if len(found) == 1 else part)
+def _undecided(parts: dict[Any, Condition | None], case: Case) -> dict[Any, Condition | bool]:
+    """Each part's value in this case, or else a condition that it still depends on."""
+    values: dict[Any, Condition | bool] = {}
+    for part, test in parts.items():
+        if test is not None:
+            found = {x in test.holds for x in case.get(test.variable, test.outcomes)}
+            values[part] = found.pop() if len(found) == 1 else test
             continue
         operands = [values[operand] for operand in part.operands]
         known = [value for value in operands if isinstance(value, bool)]
         if part.operator in "&|" and (part.operator == "|") in known:
-            values.append(part.operator == "|")
+            values[part] = part.operator == "|"
         elif len(known) == len(operands):
-            values.append(OPERATORS[part.operator.replace("~", "not")](*known))
+            values[part] = OPERATORS[part.operator.replace("~", "not")](*known)
         else:
-            values.append(next(x for x in operands if not isinstance(x, bool)))
-    return values[-1]
+            values[part] = next(x for x in operands if not isinstance(x, bool))
+    return values

@@ -20,6 +20,7 @@ from crasp.rasp.results import RaspTrace, Sel, Seq
 from crasp.rasp.scalars import RELATIONS, plain
 
 EXAMPLE = "hello"
+_COMPARE_SIDES = "compare a key(…) with a query(…), as in key(tokens) == query('a')"
 Input = Iterable[Value]
 Operand = Any
 """A sequence, a constant, or a list with a value for each position."""
@@ -212,18 +213,14 @@ class SOp(_Expression, BaseProgram):
         return tokens[start:]
 
 
+def _connective(operator: Any) -> Callable[[Selector, Selector], Selector]:
+    return lambda a, b: Selector(f.Combine((a.node, _selector(b, operator).node), operator))
+
+
 class Selector(_Expression):
     """For each query position, a set of key positions."""
 
-    def __and__(self, other: Selector) -> Selector:
-        return self._combined("&", other)
-
-    def __or__(self, other: Selector) -> Selector:
-        return self._combined("|", other)
-
-    def __xor__(self, other: Selector) -> Selector:
-        return self._combined("^", other)
-
+    __and__, __or__, __xor__ = _connective("&"), _connective("|"), _connective("^")
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
     def __invert__(self) -> Selector:
@@ -265,39 +262,25 @@ class Selector(_Expression):
             raise RaspError("a default is a constant or a sequence")
         return SOp(f.Attend((self.node, sequence(values).node), reduction, plain(default)))
 
-    def _combined(self, operator: Any, other: Selector) -> Selector:
-        return Selector(f.Combine((self.node, _selector(other, operator).node), operator))
 
-
-class _Side:
-    def __init__(self, values: Operand) -> None:
-        self.sop = sequence(values)
-
-    def _select(self, relation: str, other: object) -> Selector:
+def _relation(relation: str) -> Callable[[_Side, _Side], Selector]:
+    def compare(self: _Side, other: _Side) -> Selector:
         if {type(self), type(other)} != {Key, Query}:
-            raise RaspError("compare a key(…) with a query(…), as in key(tokens) == query('a')")
-        assert isinstance(other, _Side)
+            raise RaspError(_COMPARE_SIDES)
         if isinstance(self, Key):
             return select(self.sop, other.sop, relation)
         return select(other.sop, self.sop, relation.translate(str.maketrans("<>", "><")))
 
-    def __lt__(self, other: _Side) -> Selector:
-        return self._select("<", other)
+    return compare
 
-    def __le__(self, other: _Side) -> Selector:
-        return self._select("<=", other)
 
-    def __eq__(self, other: _Side) -> Selector:  # type: ignore[override]
-        return self._select("==", other)
+class _Side:
+    __lt__, __le__ = _relation("<"), _relation("<=")
+    __gt__, __ge__ = _relation(">"), _relation(">=")
+    __eq__, __ne__ = _relation("=="), _relation("!=")  # type: ignore[assignment]
 
-    def __ne__(self, other: _Side) -> Selector:  # type: ignore[override]
-        return self._select("!=", other)
-
-    def __ge__(self, other: _Side) -> Selector:
-        return self._select(">=", other)
-
-    def __gt__(self, other: _Side) -> Selector:
-        return self._select(">", other)
+    def __init__(self, values: Operand) -> None:
+        self.sop = sequence(values)
 
     def _misused(self, other: object) -> NoReturn:
         raise RaspError(
@@ -334,7 +317,7 @@ def sequence(value: Operand) -> SOp:
     if isinstance(value, Selector):
         raise RaspError("a selector is not a sequence; use its .value, or selector_width")
     if isinstance(value, _Side):
-        raise RaspError("compare a key(…) with a query(…), as in key(tokens) == query('a')")
+        raise RaspError(_COMPARE_SIDES)
     if isinstance(value, list | range | Seq) or getattr(value, "ndim", 0) == 1:
         return raw(value)
     return SOp(f.Constant((), plain(value)))

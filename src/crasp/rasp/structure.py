@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from itertools import starmap
 from typing import NamedTuple
 
 from crasp.rasp import forms as f
 from crasp.rasp.plan import Plan
-from crasp.rasp.scalars import RELATIONS
+from crasp.rasp.scalars import OPERATORS, RELATIONS
 
 
 class _Line(NamedTuple):
@@ -45,16 +46,14 @@ def looking_ahead(plan: Plan) -> int | None:
                 return index
             case f.Select(test=test):
                 key, query = (lines[operand] for operand in operands)
-                known = key and query and not callable(test)
-                signs = _signs(key, query) if key and query else ()
-                later[index] = (
-                    {RELATIONS[str(test)](s, 0) for s in signs} if known else {False, True}
-                )
+                later[index] = {False, True}
+                if key and query and not callable(test):
+                    later[index] = {RELATIONS[test](sign, 0) for sign in _signs(key, query)}
             case f.Combine(operator="~"):
                 later[index] = {not value for value in later[operands[0]]}
             case f.Combine(operator=operator):
                 pairs = [(a, b) for a in later[operands[0]] for b in later[operands[1]]]
-                later[index] = {{"&": a & b, "|": a | b, "^": a ^ b}[operator] for a, b in pairs}
+                later[index] = set(starmap(OPERATORS[operator], pairs))
         lines[index] = _line(node, [lines[operand] for operand in operands])
     return None
 

@@ -41,10 +41,8 @@ def from_tracr(expression: Any, causal: bool = False) -> Any:
             "Aggregate" in kinds and node.default is None
         ):
             may_be_none.add(id(node))
-        # A name that Tracr made up is that of the class.
-        given = node.name.replace("_", "") not in [
-            kind.lower().removesuffix("type") for kind in kinds
-        ]
+        made_up = [kind.lower().removesuffix("type") for kind in kinds]  # from the class
+        given = node.name.replace("_", "") not in made_up
         converted[id(node)] = result.name(node.name) if given and node.name else result
     return converted[id(expression)]
 

@@ -1,9 +1,10 @@
-"""A key for each state, such that states with equal keys have the same counterexamples ahead.
+"""Merging the states that have the same counterexamples ahead, so that a search can end.
 
-A register that is past a threshold and can only move away from it settles that comparison for good.
-That may settle further Booleans, stop other counters, and leave parts of the machine without
-influence. A symbol that would rule out every counterexample is left out of account, which may
-settle more. The key holds what is settled, and the values of only those parts that still matter.
+Counters are unbounded, but their values often stop mattering. Once #V is 1, `#V = 0` is false for
+good, and so may be the verdict, whatever the other counters do. In general, a register that is past
+a threshold and can only move away from it settles that comparison. That may settle further
+Booleans and stop other counters. A symbol that would rule out every counterexample is ignored,
+which may settle more. A state's key has what is settled, and the values that still matter.
 """
 
 from __future__ import annotations

@@ -112,7 +112,7 @@ class Claim:
         return Alphabet(tuple(dict.fromkeys(chain.from_iterable(named))), declared=False)
 
     def answers(self, word: Sequence[str]) -> tuple[bool, ...]:
-        """What each side says of a word. This shares nothing with the engines' joint machine."""
+        """What each side says of a word. This shares nothing with the engines' product machine."""
         return tuple(self._answer(side, word) for side in self.sides)
 
     def refuting(self, answers: tuple[bool, ...]) -> bool:

@@ -1,4 +1,4 @@
-"""A claim as one counter machine, in which the programs share their counters."""
+"""The product of a claim's sides: one counter machine, in which they share their counters."""
 
 from __future__ import annotations
 

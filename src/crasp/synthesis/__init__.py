@@ -1,1 +1,1 @@
-"""Which regular languages C-RASP defines, and the programs that define them."""
+"""Which regular languages C-RASP defines, and programs for them. It may use `prove` and below."""

@@ -1,4 +1,7 @@
-"""A short and shallow formula that is true at some moves and false at others."""
+"""Finding a short and shallow formula that is true at some moves and false at others.
+
+This is two-level logic minimisation, done greedily. A cube is a conjunction of bounds on counters.
+"""
 
 from __future__ import annotations
 
@@ -42,11 +45,8 @@ def _depth(features: Sequence[Feature], on: int, off: int) -> int | None:
             if not left:
                 break
             if (bound := feature.at(move)).false & left:
-                left, same, depth = (
-                    left & ~bound.false,
-                    same & bound.true,
-                    max(depth, feature.depth),
-                )
+                left, same = left & ~bound.false, same & bound.true
+                depth = max(depth, feature.depth)
         if left:
             return None
         on &= ~same
@@ -95,14 +95,10 @@ def _excluding(bounds: list[Bound], on: int, off: int, needs: int) -> Iterator[C
     for caution in (0, 1):
         cube, left = [], off
         while left:
-            cube.append(
-                max(
-                    bounds,
-                    key=lambda b: (
-                        (b.false & left).bit_count() * (b.true & on).bit_count() ** caution
-                    ),
-                )
-            )
+            gains = [
+                (b.false & left).bit_count() * (b.true & on).bit_count() ** caution for b in bounds
+            ]
+            cube.append(bounds[gains.index(max(gains))])
             left &= ~cube[-1].false
         yield tuple(cube)
     found: list[set[int]] = []

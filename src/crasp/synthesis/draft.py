@@ -53,10 +53,8 @@ class Draft:
         for letter, test in enumerate(self.tests):
             name, shown = self.letter_name(letter)
             self.counter(f"C_{name}", f"{shown} so far", [(1, test)])
-        everywhere = np.ones(self.size)
-        self.counter(
-            "length", "symbols so far", [(1, self._plain(everywhere, as_expression(True)))]
-        )
+        everywhere = self._plain(np.ones(self.size), as_expression(True))
+        self.counter("length", "symbols so far", [(1, everywhere)])
 
     def cover(self, on: int, off: int) -> Formula | None:
         return cover(self.features, on, off)
@@ -64,8 +62,7 @@ class Draft:
     def boolean(self, name: str, comment: str, formula: Formula) -> Feature:
         """The formula under a name, unless it is short enough to be counted as it stands."""
         formula = self.in_parts(name, formula)
-        low, high = formula.values(self.size)
-        feature = Feature(low, high, formula.depth, formula.needs, formula.expression, True)
+        feature = formula.feature(self.size)
         if formula.depth or len(formula.bounds) > 2:
             return self.named(name, comment, feature)
         return feature
@@ -74,13 +71,10 @@ class Draft:
         """A long formula with a line for each case, whose comment gives an example."""
         if len(formula.bounds) <= _LONG or len(formula.cubes) == 1:
             return formula
-        parts, stem = (
-            [],
-            _CASES.get((name, formula.positive), name if formula.positive else f"Not_{name}"),
-        )
+        stem = _CASES.get((name, formula.positive), name if formula.positive else f"Not_{name}")
+        parts = []
         for number, (cube, move) in enumerate(zip(formula.cubes, formula.examples, strict=True), 1):
-            case = Formula((cube,), (move,))
-            part = Feature(*case.values(self.size), case.depth, case.needs, case.expression, True)
+            part = Formula((cube,), (move,)).feature(self.size)
             parts.append(self.named(f"{stem}_{number}", f"as in {self.example(move)}", part))
         return replace(formula, cubes=tuple((part.between(1, 1),) for part in parts))
 

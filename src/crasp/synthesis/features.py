@@ -9,7 +9,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_, or_
 from typing import NamedTuple
 
 from crasp.base.arrays import Reals, flags_of, mask_of
@@ -115,15 +116,23 @@ class Formula:
     def cost(self) -> tuple[int, int, int]:
         return self.depth, self.needs.bit_count(), len(self.bounds) + len(self.cubes)
 
-    def values(self, size: int) -> tuple[Reals, Reals]:
-        """The least and the greatest value that it may have at each move."""
-        true, false = union(map(known_true, self.cubes)), -1
-        for cube in self.cubes:
-            false &= known_false(cube)
+    def feature(self, size: int) -> Feature:
+        """With the least and the greatest value that it may have at each of so many moves."""
+        true, false = (
+            union(map(known_true, self.cubes)),
+            reduce(and_, map(known_false, self.cubes), -1),
+        )
         true, false = (true, false) if self.positive else (false, true)
         everywhere = (1 << size) - 1
         low, high = flags_of(true & everywhere, size), flags_of(everywhere & ~false, size)
-        return low.astype(float), high.astype(float)
+        return Feature(
+            low.astype(float),
+            high.astype(float),
+            self.depth,
+            self.needs,
+            self.expression,
+            boolean=True,
+        )
 
     def expression(self) -> Expression:
         """What cubes have in common is written once."""
@@ -145,27 +154,18 @@ class Formula:
                 parts.append(both([*shared.parts(self.positive), *rest]))
             return either(parts)
 
-        if (
-            not self.positive
-            and len(self.cubes) > 2
-            and all(b.feature.boolean and b.least for b in self.bounds)
-        ):
+        plain = all(bound.feature.boolean and bound.least for bound in self.bounds)
+        if not self.positive and len(self.cubes) > 2 and plain:
             return ~replace(self, positive=True).expression()
         return factored(list(self.cubes))
 
 
 def union(masks: Iterable[int]) -> int:
-    result = 0
-    for mask in masks:
-        result |= mask
-    return result
+    return reduce(or_, masks, 0)
 
 
 def known_true(cube: Iterable[Bound]) -> int:
-    result = -1
-    for bound in cube:
-        result &= bound.true
-    return result
+    return reduce(and_, [bound.true for bound in cube], -1)
 
 
 def known_false(cube: Iterable[Bound]) -> int:

@@ -1,6 +1,6 @@
-"""The circuit: making signals, each with the lengths to which floating point gets it right.
+"""Making C-RASP's signals, each with the lengths to which floating point gets it right.
 
-docs/compiler.md derives those lengths.
+A model's exact lengths are the least of its signals'. docs/compiler.md derives the bounds.
 """
 
 from __future__ import annotations

@@ -1,7 +1,9 @@
-"""Counts, and comparisons of them.
+"""Compiling counts and their comparisons so that rounding cannot flip a result.
 
-Rounding cannot flip a comparison whose subtraction happens inside attention's sum. So a count is
-kept as the cases of a prefix sum that is yet to be taken, and only a comparison takes it.
+Attention rounds a large sum, so computing #a and #b and then subtracting would fail on long words.
+Summing Q_a − Q_b instead is safe: near the threshold the sum is small, and so nearly exact. A count
+is therefore kept symbolic, as the form that is yet to be summed, and only a comparison sums it.
+A conditional such as `P ? #a : #b` has one such case for each branch.
 """
 
 from __future__ import annotations
@@ -29,9 +31,8 @@ _MAX_CANCELLATION = (
 )  # terms × size of an offset that float32 adds to a prefix sum to within 1/64
 
 
-@dataclass(frozen=True)
-class CountCase:
-    """Where the guard holds, the count is the prefix sum of `counted` plus one of the offsets."""
+class CountCase(NamedTuple):
+    """Under the condition, the count is the prefix sum of `counted` plus one of the offsets."""
 
     condition: Boolean
     counted: LinearForm
@@ -50,7 +51,7 @@ class SymbolicCount:
 
 
 class Compared(NamedTuple):
-    """Where the guards hold, the form is the count, but for what is still to come of `late`."""
+    """Where the conditions hold, the form is the count, but for what is still to come of `late`."""
 
     conditions: tuple[Boolean, ...]
     form: LinearForm
@@ -81,7 +82,7 @@ class Counts:
         counts = [self._plain((), {constant}, plus((), constant))]
         counts += [_scaled(count, factor) for count, factor in terms]
         total: Sequence[SymbolicCount | None] = counts
-        while len(total) > 1:  # Adding in pairs keeps the guards shallow.
+        while len(total) > 1:  # Adding in pairs keeps the conditions shallow.
             pairs = zip(total[::2], total[1::2], strict=False)
             total = [*(a and b and self._sum(a, b) for a, b in pairs), *total[len(total) & ~1 :]]
         return total[0] or SymbolicCount(
@@ -213,12 +214,9 @@ class Counts:
         for case in count.cases:
             if case.counted:
                 total = tuple(sorted((self.builder.rounded_count(s), k) for s, k in case.counted))
-                always = case.condition == self.logic.true
-                parts.append(
-                    total
-                    if always
-                    else self.builder.product(self.logic.form(case.condition), total)
-                )
+                if case.condition != self.logic.true:
+                    total = self.builder.product(self.logic.form(case.condition), total)
+                parts.append(total)
         return weighted(*((part, 1) for part in parts))
 
     def _windows(self, case: CountCase) -> dict[int, list[int]]:
@@ -255,9 +253,8 @@ class Counts:
             return form, ()
         sign = 1 if counted[0][1] > 0 else -1
         prefix_sum, late = self._prefix_sum(weighted((counted, sign)), sign * centre)
-        return weighted((single(prefix_sum), sign), (plus(form, -centre), 1)), tuple(
-            sign * n for n in late
-        )
+        near = weighted((single(prefix_sum), sign), (plus(form, -centre), 1))
+        return near, tuple(sign * n for n in late)
 
     def _test(
         self, form: LinearForm, zero: bool, least: int | None = None, most: int | None = None
@@ -291,11 +288,7 @@ def _scaled(count: SymbolicCount, factor: int) -> SymbolicCount:
     if factor == 1:
         return count
     cases = (
-        CountCase(
-            case.condition,
-            weighted((case.counted, factor)),
-            frozenset(factor * x for x in case.offsets),
-        )
-        for case in count.cases
+        CountCase(condition, weighted((counted, factor)), frozenset(factor * x for x in offsets))
+        for condition, counted, offsets in count.cases
     )
     return SymbolicCount(tuple(cases), weighted((count.offset, factor)))

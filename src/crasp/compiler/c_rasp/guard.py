@@ -57,11 +57,11 @@ def add_guard(builder: CraspBuilder, exact: ExactLengths, attends: bool) -> Guar
     if exact.bfloat16 is None:
         weights = ((BOS, _TF32_INTEGERS + 1), (builder.copy(BOS, 1), -_TF32_INTEGERS))
         errors[Neuron(((ONE, 1), (builder.guard(PrefixSum(weights), "in float32"), -2)))] = 1
-    signed = _neuron_sum(builder, errors, "signed error", onto=builder.guard(Canary(), "canary"))
+    signed = _add_sum(builder, errors, "signed error", onto=builder.guard(Canary(), "canary"))
     if not attends:
         return Guard(((signed, _FIRST),), [signed], [clock])
     sides = {Neuron(((signed, sign),)): 1.0 for sign in (1, -1)}
-    error = _neuron_sum(builder, sides, "error", onto=signed)
+    error = _add_sum(builder, sides, "error", onto=signed)
     so_far = builder.guard(PrefixSum(single(signed)), "errors so far")
 
     # Where bfloat16 has to hold a length, it is rounded up. The error bound has room for that.
@@ -72,7 +72,7 @@ def add_guard(builder: CraspBuilder, exact: ExactLengths, attends: bool) -> Guar
     eager = bfloat16_ceiling(math.ceil(eager + abs(eager) * _BFLOAT16_ERROR) + 1)
     # The second is faint, so that on a malformed input its noise cannot cancel another alarm.
     past_eager = Neuron(plus(single(clock), -eager), single(_unfused(builder, clock)))
-    too_long = _neuron_sum(builder, {Neuron(single(beyond)): 1, past_eager: _FAINT}, "too long")
+    too_long = _add_sum(builder, {Neuron(single(beyond)): 1, past_eager: _FAINT}, "too long")
 
     alarm = weighted((single(error), _FIRST), (single(so_far), 1), (single(too_long), 1))
     return Guard(alarm, [error, so_far, too_long], [clock, beyond])
@@ -89,13 +89,13 @@ def _unfused(builder: CraspBuilder, clock: int) -> int:
         Neuron(((ONE, -253 - k), (clock, -9))): weight for k, weight in enumerate([1, -2, 1])
     }
     signs = (
-        _neuron_sum(builder, near_zero, "clock just off 0"),
-        _neuron_sum(builder, hat, "clock just below -28"),
+        _add_sum(builder, near_zero, "clock just off 0"),
+        _add_sum(builder, hat, "clock just below -28"),
     )
     return builder.guard(PrefixSum(tuple((sign, 1) for sign in signs)), "unfused attention")
 
 
-def _neuron_sum(
+def _add_sum(
     builder: CraspBuilder, neurons: Mapping[Neuron, float], name: str, onto: int | None = None
 ) -> int:
     return builder.guard(NeuronSum(tuple(sorted(neurons.items())), onto=onto), name)

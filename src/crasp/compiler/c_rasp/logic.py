@@ -1,4 +1,9 @@
-"""Booleans as short sums of conjunctions. A conjunction is one neuron, so a sum is one MLP."""
+"""Compiling Boolean formulas into as few MLPs as possible.
+
+A conjunction is one neuron: P and Q is ReLU(P + Q − 1). A Boolean is kept as an integer sum of
+conjunctions, such as P + Q − (P and Q) for P or Q, so a whole formula takes one MLP. A test of the
+current token costs nothing, as any set of tokens is one column of the embedding.
+"""
 
 from __future__ import annotations
 

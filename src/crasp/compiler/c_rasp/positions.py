@@ -1,4 +1,9 @@
-"""Periodic and local predicates, from attention heads that use the rotary embedding."""
+"""Compiling periodic and local predicates into heads that use the rotary embedding.
+
+A lookback head copies a value from a fixed distance back. A periodic head scores BOS by a sine of
+the position, so it attends to BOS in one half of each cycle and away from it in the other. Two
+such halves, shifted by one position, pick out one remainder.
+"""
 
 from __future__ import annotations
 
@@ -58,8 +63,9 @@ class PositionalPredicates:
     def cast_check(self) -> LinearForm:
         """A prefix sum that is 0 unless the rotary frequencies have been rounded to bfloat16.
 
-        `model.to(torch.bfloat16)` does that. This head turns six whole times a step, so BOS wins
-        at every position; rounded, it has lost by position 32, before any other head has failed.
+        `model.to(torch.bfloat16)` does that, and periodic heads then drift out of step. This head
+        goes through exactly six cycles at each position, so it always sees the same angle. With a
+        rounded frequency the angle drifts, which shows by position 32, before any other head fails.
         """
         head = self._periodic_head(Fraction(1, 6), Fraction(-1, 24), math.pi / 2, True, "drift")
         return single(self.builder.attend(PrefixSum(single(head)), "drift so far", 0, UNLIMITED))

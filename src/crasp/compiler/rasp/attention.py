@@ -27,7 +27,7 @@ from crasp.compiler.rasp.values import Compiled, OptionalRatio, Ratio, Table, ro
 from crasp.rasp import forms as f
 from crasp.rasp.scalars import is_number
 
-MAX_SCORES = 254  # dimensions of a head, less the rotary pair that turns
+MAX_SCORES = 254  # dimensions of a head, less the rotary pair that is used
 _LARGEST_COPY = 2**18  # that every kernel gets through attention to within 1/4
 _MOST_DIGITS = 3
 
@@ -154,9 +154,8 @@ class Attention:
             return self._picked(boxes[0], priority, values)
         best = self._best(boxes, priority)
         head = self._head(Box(equal=((priority, best),)), Int.of(1))
-        return self.builder.positive(best), self._copied(
-            lambda x: self.builder.read(head, x, x.low, x.high), values
-        )
+        found = self.builder.positive(best)
+        return found, self._copied(lambda x: self.builder.read(head, x, x.low, x.high), values)
 
     def _picked(self, box: Box, priority: Int, values: Compiled) -> tuple[Int, Compiled]:
         """Whether the box has a key, and the value at the one with the highest priority."""
@@ -174,9 +173,8 @@ class Attention:
             best = self._best(boxes, values.top * sign - start)
             # With nothing selected, the best priority is 0.
             top = (self.builder.relu(best - 1) + (start + 1)) * sign
-            return self.builder.positive(best), replace(
-                values, top=top.within(values.top.low, values.top.high)
-            )
+            top = top.within(values.top.low, values.top.high)
+            return self.builder.positive(best), replace(values, top=top)
         table = self.converter.table(values)
         kinds = set(map(type, table.values))
         if not (kinds == {str} or all(map(is_number, table.values))):

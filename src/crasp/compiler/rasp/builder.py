@@ -161,8 +161,8 @@ class RaspBuilder(CircuitBuilder[int]):
 
     def neurons(self, weights: Mapping[Neuron, float], low: int, high: int, name: str = "") -> Int:
         """The same, where the caller has made sure that no sum is rounded."""
-        gate = NeuronSum(tuple(sorted(item for item in weights.items() if item[1])))
-        return Int(single(self.add(gate, name, max(high, -low))), low, high)
+        source = NeuronSum(tuple(sorted(item for item in weights.items() if item[1])))
+        return Int(single(self.add(source, name, max(high, -low))), low, high)
 
     def checked(self, value: Int) -> LinearForm:
         """The form, if every partial sum of it is exact."""

@@ -175,11 +175,9 @@ class Operators:
             self.faults.append(self.converter.looked_up(Table(roots, missing, [0, 1]), [0, 1]))
             results = [some if x is _NO_VALUE else x for x in results]
         codes, values = numbered(results)
-        return (
-            Table(roots, codes[where].reshape(shape), values)
-            if len(values) > 1
-            else Table.constant(values[0])
-        )
+        if len(values) == 1:
+            return Table.constant(values[0])
+        return Table(roots, codes[where].reshape(shape), values)
 
     def or_default(self, found: Int, value: Compiled, default: Value) -> Compiled | OptionalRatio:
         odd = not is_number(default) and can_be_saved(default) and found.size > 1
@@ -219,9 +217,8 @@ class Operators:
         divisor = math.gcd(*(k for x in (a, b) for _, k in x.bottom.form))
         x, y, product = b.bottom.divided(divisor), a.bottom.divided(divisor), self.builder.product
         bottom = product(a.bottom, x)
-        return replace(a, top=product(a.top, x), bottom=bottom), replace(
-            b, top=product(b.top, y), bottom=bottom
-        )
+        a = replace(a, top=product(a.top, x), bottom=bottom)
+        return a, replace(b, top=product(b.top, y), bottom=bottom)
 
     def _exactly(self, operator: str, operands: Sequence[Compiled]) -> Compiled | None:
         if operator in _LOGIC:
@@ -248,9 +245,8 @@ class Operators:
         if operator == "*":
             error = a.error * float(b.magnitude) + b.error * (float(a.magnitude) + a.error)
         elif operator == "/":
-            least = (
-                float(max(b.low, -b.high, 0 if b.error else Fraction(1, b.bottom.high))) - b.error
-            )
+            nearest = max(b.low, -b.high, 0 if b.error else Fraction(1, b.bottom.high))
+            least = float(nearest) - b.error
             if least <= 0:
                 return None
             error = (a.error + float(result.magnitude) * b.error) / least
@@ -272,9 +268,8 @@ class Operators:
             return Ratio.whole(1 - a if operator == "not" else a, boolean=True)
         both, b = self.builder.product(a, others[0]), others[0]
         result = both if operator in ("and", "&") else a + b - both * (2 if operator == "^" else 1)
-        return Ratio.whole(
-            result.within(0, 1), operator not in "&|^" or all(map(is_boolean, operands))
-        )
+        boolean = operator not in "&|^" or all(map(is_boolean, operands))
+        return Ratio.whole(result.within(0, 1), boolean)
 
     def _unary(self, operator: str, a: Ratio) -> Ratio:
         negated = Ratio(-a.top, a.bottom, -a.high, -a.low)
@@ -367,9 +362,8 @@ def _bounded(a: Ratio, low: Fraction | None = None, high: Fraction | None = None
     low = max(a.low, min(ratios), a.low if low is None else low)
     high = min(a.high, max(ratios), a.high if high is None else high)
     tops = [x * y for x in (low, high) for y in (a.bottom.low, a.bottom.high)]
-    return replace(
-        a, top=a.top.within(math.ceil(min(tops)), math.floor(max(tops))), low=low, high=high
-    )
+    top = a.top.within(math.ceil(min(tops)), math.floor(max(tops)))
+    return replace(a, top=top, low=low, high=high)
 
 
 def _as_compared(value: Compiled, operands: Sequence[Compiled]) -> Compiled:

@@ -1,7 +1,8 @@
-"""What every model works out first: each position's index, and whether the input is in order.
+"""What every RASP model works out first: each position's index, and whether the input is sound.
 
-BOS scores slope·(positions back) against EOS's 0, and nothing else is attended to. With values 1
-and −1, the head gives tanh(slope·i / 2), which for a small slope is linear enough to round.
+The rotary embedding gives only distances, so the index is read as the distance to BOS. One head
+attends to just BOS and EOS, with values 1 and −1, and BOS scores slope·i against EOS's 0. The
+result is tanh(slope·i / 2), which for a small slope is so nearly linear that rounding gives i.
 """
 
 from __future__ import annotations

@@ -1,7 +1,8 @@
-"""A selector as disjoint boxes, each of which one head can attend to.
+"""Splitting a selector into disjoint boxes, each of which one head can attend to.
 
-A box is a conjunction of equalities and of Booleans about the key and the query. An inequality is
-not of that form, so it is split by the highest digit in which the two sides differ.
+A score is a dot product, which can test that a key equals a query, or that two Booleans are not
+both true. A box is a conjunction of such tests. key < query is not one, so it is split by the
+highest digit in which the two differ: the digits above are equal, and that digit is smaller.
 """
 
 from __future__ import annotations
@@ -12,11 +13,11 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import product, starmap
 from types import NoneType
+from typing import Any
 
 import numpy as np
 
 from crasp.base.arrays import Flags
-from crasp.base.graphs import postorder
 from crasp.base.linear import LinearForm, primitive
 from crasp.base.outputs import Value
 from crasp.circuit.forms import split_constant
@@ -99,12 +100,8 @@ class Selectors:
     def select(self, node: f.Select, keys: Compiled, queries: Compiled) -> SelectorTree:
         constant = [isinstance(x, Table) and not x.roots for x in (keys, queries)]
         if any(constant):
-            operands = [keys, queries]
-            holds = (
-                self.operators.tabulate(node.test, operands)
-                if callable(node.test)
-                else self.operators.apply(node.test, operands)
-            )
+            run: Any = self.operators.tabulate if callable(node.test) else self.operators.apply
+            holds = run(node.test, [keys, queries])
             return SelectorTree(self._mask(holds, of_keys=constant[1]))
         order = None if callable(node.test) else self._as_integers(keys, queries)
         if order is None:
@@ -178,19 +175,11 @@ class Selectors:
         return cases.Condition(mask, cases.TRUTH, [1])
 
     def _cases(self, selection: SelectorTree) -> list[cases.Case]:
-        if selection in self._known:
-            return self._known[selection]
-        listed = list(postorder(selection, lambda part: part.operands))
-        places = {part: place for place, part in enumerate(listed)}
-        found = cases.split(
-            [
-                x.part or cases.Connective(x.operator, [places[y] for y in x.operands])
-                for x in listed
-            ]
-        )
-        if found is None:
-            raise _too_many_heads()
-        return self._known.setdefault(selection, found)
+        if selection not in self._known:
+            if (found := cases.split(selection, lambda tree: tree.part)) is None:
+                raise _too_many_heads()
+            self._known[selection] = found
+        return self._known[selection]
 
     def _as_integers(self, keys: Compiled, queries: Compiled) -> _Order | None:
         """Two numbers over one constant denominator. A table of scattered ones is better ranked."""
@@ -227,9 +216,8 @@ class Selectors:
     def _doubled(self, number: Ratio) -> Ratio:
         floor = self.operators.floor(number)
         rest = number.top - self.builder.product(floor, number.bottom)
-        return Ratio.whole(
-            floor * 2 + self.builder.positive(rest.within(0, number.bottom.high - 1))
-        )
+        is_fraction = self.builder.positive(rest.within(0, number.bottom.high - 1))
+        return Ratio.whole(floor * 2 + is_fraction)
 
     def _tabulated(self, node: f.Select, keys: Table, queries: Table) -> cases.Condition:
         """Find the structure of a test: a mask, an equality of classes, an order, or none."""
@@ -257,9 +245,8 @@ class Selectors:
                 )
             )
         if fails.any():
-            self.operators.faults.append(
-                self._selects_any(SelectorTree(self._shaped(keys, queries, fails)))
-            )
+            failing = SelectorTree(self._shaped(keys, queries, fails))
+            self.operators.faults.append(self._selects_any(failing))
         return self._shaped(keys, queries, holds)
 
     def _shaped(self, keys: Table, queries: Table, holds: Flags) -> cases.Condition:
@@ -302,22 +289,15 @@ class Selectors:
         count = 1
         while max(key.high, query.high) // _BASE ** (count - 1) >= _TOP_DIGIT:
             count += 1
-        digits = list(
-            zip(*(self.builder.digits(x, _BASE, count) for x in (key, query)), strict=True)
-        )
-        boxes = []
-        for place, (own, other) in enumerate(digits):
+        boxes, digits = [], (self.builder.digits(x, _BASE, count) for x in (key, query))
+        for place, (own, other) in enumerate(zip(*digits, strict=True)):
             step = _BASE ** (place + 1)
             above = tuple(self.builder.quotient(x, step) for x in (key, query))
-            slack = int(0 in outcomes and not place)
+            # A key with this digit clashes with the queries whose digit is on the wrong side.
+            sign, strict = 1 if -1 in outcomes else -1, int(0 not in outcomes or place > 0)
             clashes = [
-                (
-                    self.builder.equals(own, digit),
-                    self.builder.positive(
-                        (digit - other if -1 in outcomes else other - digit) + 1 - slack
-                    ),
-                )
-                for digit in range(own.low, own.high + 1)
+                (self.builder.equals(own, k), self.builder.positive((k - other) * sign + strict))
+                for k in range(own.low, own.high + 1)
             ]
             equal = ((above[0], above[1]),) if place < count - 1 else ()
             boxes.append(Box(equal, tuple(pair for pair in clashes if pair[1].high)))

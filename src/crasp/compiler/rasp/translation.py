@@ -1,4 +1,4 @@
-"""From a plan to a circuit, with its logits and the meaning of its dimensions."""
+"""From a plan to a circuit, with its logits and a readout for each named sequence."""
 
 from __future__ import annotations
 
@@ -195,11 +195,8 @@ class RaspTranslator:
         constant, terms = split_constant(value.form)
         if value.size == 1:
             return None, value.low
-        if (
-            len(terms) == 1
-            and terms[0][1] == 1
-            and (not constant or self.builder.is_embedded(value))
-        ):
+        alone = len(terms) == 1 and terms[0][1] == 1
+        if alone and (not constant or self.builder.is_embedded(value)):
             return terms[0][0], constant
         return self.builder.stored(value, name).form[0][0], 0
 

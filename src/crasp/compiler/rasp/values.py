@@ -1,4 +1,9 @@
-"""A sequence in a circuit: a ratio of two integers, or a table of values indexed by integers."""
+"""How a circuit holds a RASP sequence, given that signals are only integers.
+
+A number is a `Ratio` of two integers, so that means stay exact. Anything else, such as a string, is
+a `Table`: the signals hold a code, and only the compiler knows which value each code stands for.
+A function of such a value then costs no neurons, as it just changes the table.
+"""
 
 from __future__ import annotations
 
@@ -182,9 +187,7 @@ class Converter:
         magnitude = max(abs(ratio) for ratio in ratios)
         near = [x.limit_denominator(_DECIMAL) for x in ratios] if float in kinds else ratios
         bottom = _common_denominator(near, MAX_ROUNDED / max(magnitude, Fraction(1)))
-        if bottom is not None and all(
-            abs(a - b) < 1e-12 for a, b in zip(near, ratios, strict=True)
-        ):
+        if bottom is not None and _distance(near, ratios) < 1e-12:
             bottoms = [bottom] * len(near)
         elif exact:
             bottoms = [x.denominator for x in near]
@@ -214,9 +217,8 @@ class Converter:
 
     def truth(self, value: Compiled) -> Int:
         if isinstance(value, Ratio) and not value.error:
-            return (self.builder.positive(value.top) + self.builder.positive(-value.top)).within(
-                0, 1
-            )
+            nonzero = self.builder.positive(value.top) + self.builder.positive(-value.top)
+            return nonzero.within(0, 1)
         table = self.table(value)
         try:
             return self.looked_up(table, [int(bool(x)) for x in table.values])
@@ -295,9 +297,8 @@ class Converter:
             if any(row)
         }
         result = builder.neurons(weights, int(entries.min()), int(entries.max()))
-        self._squares[result.form] = Square(
-            tuple(roots), is_folded, frozenset(builder.requested[start:])
-        )
+        made_of = frozenset(builder.requested[start:])
+        self._squares[result.form] = Square(tuple(roots), is_folded, made_of)
         return result
 
     def is_at(self, root: Int, offset: int) -> Int:

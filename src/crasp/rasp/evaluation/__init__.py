@@ -33,14 +33,13 @@ def evaluated_steps(plan: Plan, tokens: Sequence[Value]) -> tuple[list[Any], boo
 
 
 def _fill(values: list[Any], plan: Plan, tokens: Sequence[Value], kept: Collection[int]) -> None:
-    if len(tokens) <= SHORT:
-        compute, last_uses = short.compute, None
-    else:
+    compute, last_uses = short.compute, {}
+    if len(tokens) > SHORT:
         from crasp.rasp.evaluation import long
 
         compute, last_uses = long.compute, plan.last_uses
     for node, operands in plan.steps:
         values.append(compute(node, [values[operand] for operand in operands], tokens))
-        for operand in operands if last_uses else ():
-            if last_uses and last_uses[operand] == len(values) - 1 and operand not in kept:
+        for operand in operands if last_uses else ():  # A long column is freed after its last use.
+            if last_uses[operand] == len(values) - 1 and operand not in kept:
                 values[operand] = None

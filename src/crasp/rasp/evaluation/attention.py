@@ -78,16 +78,15 @@ def _least(values: Array, starts: Array, ends: Array, empty: int) -> Array:
 
 
 def _added(node: f.Attend, selection: Selection, values: Column, size: int) -> tuple[Array, Column]:
-    small = (
-        isinstance(values, Numbers) and values.bottom is None and values.magnitude * size < LIMIT
-    )
+    whole = values if isinstance(values, Numbers) and values.bottom is None else None
+    small = whole if whole and whole.magnitude * size < LIMIT else None
     counts, some, sums = (np.zeros(size, np.int64) for _ in range(3))
     for order, queries, starts, ends in slices(selection, size):
         if len(order):
             counts[queries] += ends - starts
             some[queries] += order[starts.clip(max=len(order) - 1)] * (ends > starts)
-            if small and isinstance(values, Numbers):
-                sums[queries] += _run_sums(values.top[order], starts, ends)
+            if small:
+                sums[queries] += _run_sums(small.top[order], starts, ends)
     if counts.max() <= 1:
         return counts > 0, values.take(some)
     divisors = counts.clip(1) if node.reduction == "mean" else None
@@ -112,9 +111,8 @@ def _added(node: f.Attend, selection: Selection, values: Column, size: int) -> t
         sums[queries] += _run_sums(terms[order], starts, ends)
         inexact[queries] |= _run_sums(floats[coded.codes[order]], starts, ends) > 0
     if fits and not inexact.any():
-        total: Column = Numbers(
-            sums, np.full(size, denominator) * (1 if divisors is None else divisors)
-        )
+        bottom = np.full(size, denominator) * (1 if divisors is None else divisors)
+        total: Column = Numbers(sums, bottom)
     else:
         times = repeat(1) if divisors is None else divisors.tolist()
         cases = zip(sums.tolist(), times, inexact.tolist(), strict=False)
@@ -145,9 +143,8 @@ def _one_by_one(
         selected: list[list[int]] = [[] for _ in range(start, stop)]
         for order, queries, starts, ends in slices(selection, size):
             numbers = np.arange(size)[queries]
-            for k in np.flatnonzero(
-                (start <= numbers) & (numbers < stop) & (ends > starts)
-            ).tolist():
+            wanted = (start <= numbers) & (numbers < stop) & (ends > starts)
+            for k in np.flatnonzero(wanted).tolist():
                 selected[numbers[k] - start] += order[starts[k] : ends[k]].tolist()
         try:
             for keys in selected:

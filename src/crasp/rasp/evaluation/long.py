@@ -36,7 +36,7 @@ def compute(node: f.Node, operands: list[Any], tokens: Sequence[Value]) -> Any:
         case f.Select():
             return Selection(node, columns=tuple(operands))
         case f.Combine():
-            return Selection(node, operands=tuple(operands))
+            return Selection(node, (), tuple(operands), node.operator)
         case f.Attend():
             return attend(node, operands[0], operands[1], size)
         case f.Width():

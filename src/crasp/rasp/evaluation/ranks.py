@@ -58,9 +58,8 @@ class Ranks:
                 up, down = (top, top) if bottom is None else (-(-top // bottom), top // bottom)
                 if self._low is None:
                     return self._sorted.searchsorted(up), self._sorted.searchsorted(down, "right")
-                return (up - self._low).clip(0, self.bound), (down - (self._low - 1)).clip(
-                    0, self.bound
-                )
+                first, end = up - self._low, down - (self._low - 1)
+                return first.clip(0, self.bound), end.clip(0, self.bound)
             if queries.magnitude < _EXACT_IN_FLOATS:
                 values = top if bottom is None else top / bottom
                 return self._sorted.searchsorted(values), self._sorted.searchsorted(values, "right")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterable, Sequence
 from itertools import compress, repeat
 from typing import Any
@@ -12,17 +11,15 @@ from crasp.rasp import forms as f
 from crasp.rasp.plan import Fault, function_of
 from crasp.rasp.scalars import OPERATORS, RELATIONS, reduced, settled
 
-Values = list[Value]
-
-_CONNECTIVES = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
+ValueList = list[Value]
 
 
 def compute(node: f.Node, operands: list[Any], tokens: Sequence[Value]) -> Any:
     return _STEPS[type(node)](node, operands, tokens)
 
 
-def mapped(function: Callable[..., Value], columns: Sequence[Iterable[Value]]) -> Values:
-    results: Values = []
+def mapped(function: Callable[..., Value], columns: Sequence[Iterable[Value]]) -> ValueList:
+    results: ValueList = []
     try:
         results.extend(map(function, *columns))
     except Exception as cause:  # A user's function may raise anything.
@@ -31,20 +28,20 @@ def mapped(function: Callable[..., Value], columns: Sequence[Iterable[Value]]) -
     return results
 
 
-def row_values(node: f.Row, size: int) -> Values:
+def row_values(node: f.Row, size: int) -> ValueList:
     if len(node.values) != size:
         raise Fault(None, ValueError(f"it has {len(node.values)} items for {size} tokens"))
     return list(node.values)
 
 
-def tester(node: f.Select, *columns: Values) -> Callable[[Value, Value], object]:
+def tester(node: f.Select, *columns: ValueList) -> Callable[[Value, Value], object]:
     if callable(node.test):
         return node.test
     has_floats = any(float in set(map(type, column)) for column in columns)
     return (OPERATORS if has_floats else RELATIONS)[node.test]
 
 
-def _select(node: f.Select, operands: list[Values], tokens: Sequence[Value]) -> list[int]:
+def _select(node: f.Select, operands: list[ValueList], tokens: Sequence[Value]) -> list[int]:
     keys, queries = operands
     test, rows = tester(node, keys + queries), list[int]()
     try:
@@ -58,10 +55,10 @@ def _select(node: f.Select, operands: list[Values], tokens: Sequence[Value]) -> 
 def _combine(node: f.Combine, operands: list[list[int]], tokens: Sequence[Value]) -> list[int]:
     if node.operator == "~":
         return [row ^ (1 << len(tokens)) - 1 for row in operands[0]]
-    return list(map(_CONNECTIVES[node.operator], *operands))
+    return list(map(OPERATORS[node.operator], *operands))
 
 
-def _attend(node: f.Attend, operands: list[Any], tokens: Sequence[Value]) -> Values:
+def _attend(node: f.Attend, operands: list[Any], tokens: Sequence[Value]) -> ValueList:
     rows, values = operands
     known, results = {0: node.default}, []
     for row in rows:
@@ -69,17 +66,16 @@ def _attend(node: f.Attend, operands: list[Any], tokens: Sequence[Value]) -> Val
             results.append(values[row.bit_length() - 1])
             continue
         if row not in known:
+            selected = list(compress(values, map(row.__and__, _BITS)))
             try:
-                known[row] = reduced(
-                    node.reduction, list(compress(values, map(row.__and__, _BITS)))
-                )
+                known[row] = reduced(node.reduction, selected)
             except (TypeError, ValueError, ArithmeticError) as cause:
                 raise Fault(len(results), cause) from None
         results.append(known[row])
     return settled(results)
 
 
-def _apply(node: f.Apply | f.Call, operands: list[Values], tokens: Sequence[Value]) -> Values:
+def _apply(node: f.Apply | f.Call, operands: list[ValueList], tokens: Sequence[Value]) -> ValueList:
     return settled(mapped(function_of(node), operands))
 
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from crasp.rasp.evaluation.elementwise import apply, tabulate, truth
 from crasp.rasp.evaluation.ranks import Ranks, Unranked
 from crasp.rasp.evaluation.short import tester
 from crasp.rasp.plan import Fault
+from crasp.rasp.scalars import OPERATORS
 
 CHUNK = 1 << 21  # pairs of a key and a query
 
@@ -35,6 +36,7 @@ class Selection:
     node: f.Select | f.Combine
     columns: tuple[Column, ...] = ()
     operands: tuple[Selection, ...] = ()
+    operator: str = ""
 
 
 class Slice(NamedTuple):
@@ -81,10 +83,8 @@ class _Splitter:
                 if len(found) == len(part.operands) and found[0][0] == found[-1][0]:
                     self.masks[part] = found[0][0], _combined(node, [mask for _, mask in found])
             elif any(map(is_constant, part.columns)):
-                test = node.test
-                holds = (
-                    tabulate(test, part.columns) if callable(test) else apply(test, part.columns)
-                )
+                run: Any = tabulate if callable(node.test) else apply
+                holds = run(node.test, part.columns)
                 self.masks[part] = int(not is_constant(part.columns[1])), truth(holds)
             elif callable(node.test):
                 raise Unranked
@@ -94,20 +94,16 @@ class _Splitter:
 
     def boxes(self) -> Iterator[tuple[list[_Range], list[Array], list[Array]]]:
         """Ranges, masks of keys and masks of queries. Too many cases is an error at once."""
-        places = {part: place for place, part in enumerate(self.parts)}
-        parts: list[cases.Part] = []
-        for part in self.parts:
-            if part in self.masks:
-                parts.append(cases.Condition(part, cases.TRUTH, [1]))
-            elif isinstance(part.node, f.Select):
-                parts.append(cases.Condition.of_order(part.columns, str(part.node.test)))
-            else:
-                parts.append(
-                    cases.Connective(part.node.operator, [places[x] for x in part.operands])
-                )
-        if (found := cases.split(parts)) is None:
+        if (found := cases.split(self.parts[-1], self._condition)) is None:
             raise Unranked
         return map(self._box, found)
+
+    def _condition(self, part: Selection) -> cases.Condition | None:
+        if part in self.masks:
+            return cases.Condition(part, cases.TRUTH, [1])
+        if isinstance(part.node, f.Select):
+            return cases.Condition.of_order(part.columns, str(part.node.test))
+        return None
 
     def _box(self, case: cases.Case) -> tuple[list[_Range], list[Array], list[Array]]:
         ranges: dict[Column, _Range] = {}
@@ -119,12 +115,8 @@ class _Splitter:
                 continue
             assert isinstance(variable, tuple)
             ranks, (start, end) = self._ranks(variable[0]), self.places[variable]
-            edges = [
-                np.broadcast_to(0, len(start)),
-                start,
-                end,
-                np.broadcast_to(ranks.bound, len(end)),
-            ]
+            first, last = (np.broadcast_to(rank, len(start)) for rank in (0, ranks.bound))
+            edges = [first, start, end, last]
             low, high, point = edges[outcomes[0] + 1], edges[outcomes[-1] + 2], outcomes == (0,)
             if (other := ranges.get(variable[0])) is not None:
                 low, high = np.maximum(low, other.low), np.minimum(high, other.high)
@@ -134,8 +126,7 @@ class _Splitter:
 
 
 def _combined(node: f.Combine, masks: list[Array]) -> Array:
-    connective = {"~": np.logical_not, "&": np.logical_and, "|": np.logical_or, "^": np.logical_xor}
-    result: Array = connective[node.operator](*masks)
+    result: Array = ~masks[0] if node.operator == "~" else OPERATORS[node.operator](*masks)
     return result
 
 
@@ -227,10 +218,8 @@ def _chunks(parts: list[Selection], size: int) -> Iterator[Slice]:
             keys, queries = tests[part]
             codes, inverse = np.unique(queries.codes[rows], return_inverse=True)
             values = [queries.table[code] for code in codes.tolist()]
-            test, table = (
-                tester(node, keys.table, values),
-                np.empty((len(codes), len(keys.table)), bool),
-            )
+            test = tester(node, keys.table, values)
+            table = np.empty((len(codes), len(keys.table)), bool)
             for place, (row, query) in enumerate(zip(table, values, strict=True)):
                 try:
                     row[:] = list(map(bool, map(test, keys.table, [query] * len(row))))

@@ -10,7 +10,7 @@ from crasp.base.errors import ProgramError, RaspError, UnknownName
 from crasp.base.files import PathLike, open_text, path_text
 from crasp.base.outputs import Value
 from crasp.base.text import composed, shortened, visible
-from crasp.language.parser import MAX_SOURCE
+from crasp.language.parser import MAX_SOURCE, check_size
 from crasp.rasp.expressions import SOp
 
 if TYPE_CHECKING:
@@ -90,8 +90,7 @@ def _read(path: str, session: Session) -> dict[str, Value]:
 def _run(text: str, label: str, session: Session) -> dict[str, Value]:
     from crasp.rasp.source.reader import Reader
 
-    if len(text) > MAX_SOURCE:
-        raise ProgramError(f"{visible(label)} is over the limit of {MAX_SOURCE:,} characters")
+    check_size(text, label)
     variables: dict[str, Value] = {}
     for _ in Reader(text, label, session).run(variables):
         pass

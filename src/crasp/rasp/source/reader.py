@@ -19,13 +19,13 @@ from crasp.base.errors import CraspError, ProgramError, RaspError
 from crasp.base.outputs import Value
 from crasp.base.text import closest, counted, shortened
 from crasp.language.diagnostics import Diagnostic, Span
+from crasp.language.types import MAX_DIGITS
 from crasp.rasp.expressions import EXAMPLE, Selector, SOp, where
 from crasp.rasp.scalars import plain
 from crasp.rasp.source import standard
 from crasp.rasp.source.standard import FIXED, STANDARD, BareRelation, is_atom, kind, operand
 
 MAX_STEPS = 3_000_000
-MAX_DIGITS = 1000
 
 _SIGNATURES = {x: inspect.signature(x) for x in STANDARD.values() if isinstance(x, FunctionType)}
 
@@ -180,8 +180,11 @@ class Reader:
             yield item
 
     def _values(self, node: Tree[Token], scope: Scope) -> Value:
-        values = [self._value(child, scope) for child in node.children]
+        values = self._listed(node, scope)
         return values[0] if len(values) == 1 else values
+
+    def _listed(self, node: Any, scope: Scope) -> list[Value]:
+        return [self._value(child, scope) for child in (node.children if node else ())]
 
     def _step(self, node: ParseNode) -> None:
         self.session.steps += 1
@@ -203,9 +206,7 @@ class Reader:
             case "item":
                 return self._at(node, standard.item, *(self._value(part, scope) for part in parts))
             case "list":
-                return [
-                    self._value(part, scope) for part in (parts[0].children if parts[0] else ())
-                ]
+                return self._listed(parts[0], scope)
             case "dict":
                 return dict(self._value(pair, scope) for pair in parts)
             case "pair":
@@ -220,9 +221,8 @@ class Reader:
                 return results if node.data == "list_for" else dict(results)
         value = self._value(parts[0], scope)
         for operator, right in zip(parts[1::2], parts[2::2], strict=True):
-            value = self._at(
-                operator, standard.binary, str(operator), value, self._value(right, scope)
-            )
+            other = self._value(right, scope)
+            value = self._at(operator, standard.binary, str(operator), value, other)
         return value
 
     def _leaf(self, token: Token, scope: Scope) -> Value:
@@ -257,18 +257,14 @@ class Reader:
             return where(condition, *(self._at(node, operand, branch) for branch in branches))
         if isinstance(condition, Selector):
             raise self._error(parts[end - 2], "a selector is not a condition; see has_focus")
-        return (
-            self._conditional(node, end - 2, scope)
-            if condition
-            else self._value(parts[end - 1], scope)
-        )
+        if condition:
+            return self._conditional(node, end - 2, scope)
+        return self._value(parts[end - 1], scope)
 
     def _call(self, node: Tree[Token], scope: Scope) -> Value:
         callee, given = node.children
         function = self._value(callee, scope)
-        arguments = [
-            self._value(x, scope) for x in (given.children if isinstance(given, Tree) else ())
-        ]
+        arguments = self._listed(given, scope)
         if not callable(function):
             raise self._error(callee, f"{kind(function)} cannot be called")
         if isinstance(function, SOp | Selector) and len(arguments) != 1:

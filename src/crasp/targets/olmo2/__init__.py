@@ -73,8 +73,8 @@ class Olmo2(Weights, Network):
             values = projection.astype(float) @ stream
             values *= norm[:, None] / np.sqrt((values**2).mean(axis=0) + self.epsilon)
             values = values.reshape(-1, size, len(positions))
-            turned = np.concatenate([-values[:, size // 2 :], values[:, : size // 2]], axis=1)
-            rotated: Reals = values * np.cos(angles) + turned * np.sin(angles)
+            swapped = np.concatenate([-values[:, size // 2 :], values[:, : size // 2]], axis=1)
+            rotated: Reals = values * np.cos(angles) + swapped * np.sin(angles)
             return rotated
 
         own = self.layers[layer]

@@ -12,8 +12,8 @@ from crasp.circuit.signals import Aggregate
 from crasp.targets.olmo2.layout import (
     ATTENTION_SCALE,
     HEAD_ALIGNMENT,
+    IDENTITY_NORM,
     QUIET_SCALE,
-    ROOT_EPSILON,
     Layout,
     divide_by_first_channel,
     query_scale,
@@ -49,8 +49,8 @@ class BidirectionalLayout(Layout):
     def _write_head(self, layer: Layer, reads: dict[int, Aggregate]) -> None:
         head, size = next(iter(reads.values())).head, len(layer.query)
         gain = query_scale(GAIN, size)
-        layer.query_norm[:] = ROOT_EPSILON / QUIET_SCALE * gain
-        layer.key_norm[:] = ROOT_EPSILON / QUIET_SCALE
+        layer.query_norm[:] = IDENTITY_NORM * gain
+        layer.key_norm[:] = IDENTITY_NORM
         rows = (row for row in range(size) if row % (size // 2))
         for (query, key), row in zip(head.scores, rows, strict=False):
             self.write_form(layer.query[row], query, QUIET_SCALE)
@@ -63,9 +63,7 @@ class BidirectionalLayout(Layout):
         for channel, (dimension, read) in enumerate(reads.items(), start=1):
             self.write_form(layer.value[channel], read.form)
             layer.output[dimension, channel] = 1 if head.sums else QUIET_SCALE
-            layer.attention_norm[dimension] = (
-                ATTENTION_SCALE if head.sums else ROOT_EPSILON / QUIET_SCALE
-            )
+            layer.attention_norm[dimension] = ATTENTION_SCALE if head.sums else IDENTITY_NORM
         if head.sums:
             self.write_form(layer.value[0], single(BOS))
             divide_by_first_channel(layer, self.width)
@@ -73,5 +71,5 @@ class BidirectionalLayout(Layout):
 
 def _head_size(circuit: Circuit) -> int:
     reads = [x.source for x in circuit.signals.values() if isinstance(x.source, Aggregate)]
-    size = max(len(read.head.scores) for read in reads) + 2  # with the rotary pair that turns
+    size = max(len(read.head.scores) for read in reads) + 2  # with the rotary pair that is used
     return size + -size % HEAD_ALIGNMENT

@@ -1,10 +1,11 @@
-"""Working out from the weights what each attention head does, so that it can run in linear time.
+"""Working out from the weights what each causal head does, so that it can run in linear time.
 
-Queries and keys may depend on the token alone. Then a head's scores have one of three forms:
+In C-RASP's models, queries and keys depend on the token alone, and a head is of one of three kinds:
 
-- all 0, so the head takes a running mean;
-- a wave in the position for BOS and 0 for the rest, so only BOS's share has to be computed;
-- a sum of waves in the distance that peaks so sharply that the head copies one position.
+- A uniform head has scores of 0, and so takes a running mean.
+- A periodic head scores BOS by a sine of the position and the rest by 0, so only BOS's share of
+  the attention has to be computed.
+- A lookback head adds up cosines of the distance, which peak so sharply that it copies a position.
 """
 
 from __future__ import annotations
@@ -45,9 +46,9 @@ class PeriodicWeights:
 
 @dataclass(frozen=True, eq=False)
 class CausalHeads:
-    """A layer's heads. `value` has the `averaged` channels first, and then the pointers'.
+    """A layer's heads. `value` has the `averaged` channels first, and then the lookbacks'.
 
-    `output` takes those channels, and then the waves'.
+    `output` takes those channels, and then the periodic heads'.
     """
 
     value: Matrix
@@ -82,11 +83,9 @@ class HeadReader:
         size = self.network.shape.head
         averaged: list[int] = []
         copied: list[tuple[int, list[int]]] = []
-        periodics, waved = [], []
+        periodics, periodic_channels = [], []
         for head in range(self.network.shape.heads):
-            channels = (
-                np.flatnonzero(used[head * size : (head + 1) * size]) + head * size
-            ).tolist()
+            channels = [k for k in range(head * size, (head + 1) * size) if used[k]]
             query, key = queries[:, head], keys[:, head]
             scores = query[0] * key[0].conj() / np.sqrt(size)
             if not (channels and query.any() and key.any()):
@@ -97,12 +96,12 @@ class HeadReader:
                 copied.append((self._peak(scores), channels))
             else:
                 periodics.append(self._periodic(scores, key, layer.value[channels]))
-                waved += channels
+                periodic_channels += channels
         rows, lookbacks = averaged[:], []
         for distance, channels in copied:
             lookbacks.append(LookbackWeights(distance, slice(len(rows), len(rows) + len(channels))))
             rows += channels
-        output = layer.output[:, rows + waved]
+        output = layer.output[:, rows + periodic_channels]
         return CausalHeads(
             layer.value[rows], len(averaged), tuple(lookbacks), tuple(periodics), output
         )
@@ -128,8 +127,8 @@ class HeadReader:
         distance = 0.0
         for frequency, rung in zip(LADDER[::-1], rungs[::-1], strict=True):
             distance -= np.angle(rung * np.exp(1j * frequency * distance)) / frequency
-        turned = rungs * np.exp(1j * np.array(LADDER) * round(distance))
-        if distance < 0.5 or (turned.real < _SHARP).any() or (abs(np.angle(turned)) > 1e-3).any():
+        at_peak = rungs * np.exp(1j * np.array(LADDER) * round(distance))
+        if distance < 0.5 or (at_peak.real < _SHARP).any() or (abs(np.angle(at_peak)) > 1e-3).any():
             raise _unsupported()
         return round(distance)
 

@@ -29,6 +29,7 @@ from crasp.targets.olmo2.weights import Layer, Weights
 
 ROOT_EPSILON = 2.0**16
 QUIET_SCALE = 2.0**-32
+IDENTITY_NORM = ROOT_EPSILON / QUIET_SCALE  # the norm's weight that undoes both
 ATTENTION_SCALE = 2.0**56
 HEAD_ALIGNMENT = 8  # fused attention kernels need it
 
@@ -72,7 +73,7 @@ class Layout(Placement):
         self.write_attention(network)
         for number, neurons in self.neurons.items():
             layer = network.layers[number]
-            layer.mlp_norm[:] = ROOT_EPSILON / QUIET_SCALE
+            layer.mlp_norm[:] = IDENTITY_NORM
             for row, (neuron, targets) in enumerate(neurons.items()):
                 self.write_form(layer.gate[row], neuron.gate)
                 self.write_form(layer.up[row], neuron.up)

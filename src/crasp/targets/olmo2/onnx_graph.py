@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from crasp.base.arrays import Integers, Matrix
+from crasp.base.arrays import Matrix
 from crasp.base.errors import ModelError
 from crasp.base.extras import require
 from crasp.targets.olmo2.heads import CausalHeads, PeriodicWeights
@@ -45,11 +45,6 @@ def to_onnx(runtime: Olmo2Runtime[Any], max_length: int) -> bytes:
     return serialized
 
 
-def _axis(axis: int) -> Integers:
-    """ONNX takes only 64 bits here, and NumPy's default integer may have 32."""
-    return np.array([axis], np.int64)
-
-
 class _Graph:
     def __init__(self, runtime: Olmo2Runtime[Any], max_length: int) -> None:
         self.onnx = require("onnx", "onnx")
@@ -59,17 +54,17 @@ class _Graph:
         self.constants: list[Any] = []
         self.bytes = 0
 
-        pad = np.int64(runtime.vocabulary.pad)
+        pad = runtime.vocabulary.pad
         mask = self.mask(pad)
         tokens = self.op("Where", mask, "input_ids", pad)
         real = self.op("Cast", mask, to=_DOUBLE)
         if any(isinstance(x.heads, CausalHeads) and x.heads.lookbacks for x in runtime.blocks):
             # Padding inside a word would upset distances, so the guard has to see it.
-            real = self.op("Min", self.op("CumSum", real, np.int64(1)), np.float64(1))
-        self.real = self.op("Unsqueeze", real, _axis(2))
-        counts = self.op("Max", self.op("CumSum", real, np.int64(1)), np.float64(1))
-        self.counts = self.op("Unsqueeze", counts, _axis(2))  # i + 1
-        self.length = self.op("Gather", self.op("Shape", tokens), np.int64(1))
+            real = self.op("Min", self.op("CumSum", real, 1), 1.0)
+        self.real = self.op("Unsqueeze", real, [2])
+        counts = self.op("Max", self.op("CumSum", real, 1), 1.0)
+        self.counts = self.op("Unsqueeze", counts, [2])  # i + 1
+        self.length = self.op("Gather", self.op("Shape", tokens), 1)
         tokens = self.op(
             "Add", tokens, self.refusal(counts, max_length, runtime.vocabulary.closing)
         )
@@ -80,9 +75,8 @@ class _Graph:
                 stream = self.add(stream, block.attention, self.attend(block.heads, stream))
             if block.mlp.rows.size:
                 gate = self.op("Relu", self.linear(stream, block.gate))
-                stream = self.add(
-                    stream, block.mlp, self.op("Mul", gate, self.linear(stream, block.up))
-                )
+                neurons = self.op("Mul", gate, self.linear(stream, block.up))
+                stream = self.add(stream, block.mlp, neurons)
         normed = self.op("Mul", self.normalised(stream), self.network.final_norm)
         logits = self.linear(normed, self.network.unembedding)
         self.nodes.append(self.helper.make_node("Identity", [logits], ["logits"]))
@@ -95,14 +89,16 @@ class _Graph:
         return output
 
     def constant(self, value: Any) -> str:
-        array, name = np.asarray(value), f"c{len(self.constants)}"
+        # NumPy's default integer may have 32 bits, and ONNX wants 64.
+        array = np.asarray(value, np.int64 if isinstance(value, int | list) else None)
+        name = f"c{len(self.constants)}"
         self.bytes += array.nbytes
         if self.bytes > _MAX_BYTES:
             raise ModelError("the model is too large for an ONNX file, which holds 2 GB")
         self.constants.append(self.onnx.numpy_helper.from_array(array, name))
         return name
 
-    def mask(self, pad: np.int64) -> str:
+    def mask(self, pad: int) -> str:
         """The given one or, without it, wherever the token is not a pad."""
 
         def branch(name: str, node: Any) -> Any:
@@ -138,7 +134,7 @@ class _Graph:
         return self.product(*sides, kind="Einsum", equation="bqd,bkd->bqk")
 
     def normalised(self, values: str) -> str:
-        squares = self.op("ReduceSumSquare", values, _axis(2))
+        squares = self.op("ReduceSumSquare", values, [2])
         mean = self.op("Div", squares, np.float32(self.network.shape.width))
         root = self.op("Sqrt", self.op("Add", mean, np.float32(self.network.epsilon)))
         return self.op("Div", values, root)
@@ -152,12 +148,10 @@ class _Graph:
     def softmax(self, head: SoftmaxHead, stream: str) -> str:
         """Padding needs no mask, as no head attends to it."""
         scores = self.op("Mul", self.scores(stream, head.query, head.key), head.scale)
-        if head.turning is not None:
-            places = self.op(
-                "Cast", self.op("Range", np.int64(0), self.length, np.int64(1)), to=_FLOAT
-            )
-            back = self.op("Sub", self.op("Unsqueeze", places, _axis(1)), places)
-            heights = self.scores(stream, *(row[None] for row in head.turning))
+        if head.rotating is not None:
+            places = self.op("Cast", self.op("Range", 0, self.length, 1), to=_FLOAT)
+            back = self.op("Sub", self.op("Unsqueeze", places, [1]), places)
+            heights = self.scores(stream, *(row[None] for row in head.rotating))
             angles = self.op("Mul", back, np.float32(head.frequency))
             scores = self.op("Add", scores, self.op("Mul", heights, self.op("Sin", angles)))
         return self.product(self.op("Softmax", scores), self.linear(stream, head.value))
@@ -166,29 +160,26 @@ class _Graph:
         if isinstance(heads, SoftmaxHead):
             return self.softmax(heads, stream)
         values = self.op("Cast", self.linear(stream, heads.value[: heads.averaged]), to=_DOUBLE)
-        sums = self.op("CumSum", self.op("Mul", values, self.real), np.int64(1))
+        sums = self.op("CumSum", self.op("Mul", values, self.real), 1)
         means = self.op("Div", sums, self.counts)
         parts = [self.op("Cast", means, to=_FLOAT)]
         for lookback in heads.lookbacks:
-            places = self.op("Range", np.int64(0), self.length, np.int64(1))
-            back = self.op("Max", self.op("Sub", places, np.int64(lookback.distance)), np.int64(0))
-            parts.append(
-                self.op("Gather", self.linear(stream, heads.value[lookback.channels]), back, axis=1)
-            )
+            places = self.op("Range", 0, self.length, 1)
+            back = self.op("Max", self.op("Sub", places, lookback.distance), 0)
+            copied = self.linear(stream, heads.value[lookback.channels])
+            parts.append(self.op("Gather", copied, back, axis=1))
         parts += map(self.share, heads.periodics)
         return self.op("Concat", *parts, axis=2)
 
     def share(self, periodic: PeriodicWeights) -> str:
-        others = self.op("Sub", self.counts, np.float64(1))
+        others = self.op("Sub", self.counts, 1.0)
         angle = self.op(
             "Add",
-            self.op("Mul", others, np.float64(periodic.frequency)),
-            np.float64(periodic.phase),
+            self.op("Mul", others, periodic.frequency),
+            periodic.phase,
         )
-        score = self.op("Mul", self.op("Sin", angle), np.float64(periodic.height))
-        weight = self.op(
-            "Exp", self.op("Min", self.op("Max", score, np.float64(-200)), np.float64(200))
-        )
+        score = self.op("Mul", self.op("Sin", angle), periodic.height)
+        weight = self.op("Exp", self.op("Min", self.op("Max", score, -200.0), 200.0))
         first = self.op("Mul", weight, periodic.at_bos[:, 0].astype(np.float64))
         rest = self.op("Mul", others, periodic.elsewhere[:, 0].astype(np.float64))
         mixed = self.op("Div", self.op("Add", first, rest), self.op("Add", weight, others))

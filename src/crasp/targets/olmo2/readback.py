@@ -35,7 +35,7 @@ from crasp.circuit.signals import (
 from crasp.targets.interface import Mismatch
 from crasp.targets.olmo2.bidirectional import GAIN
 from crasp.targets.olmo2.heads import PeriodicWeights
-from crasp.targets.olmo2.layout import ATTENTION_SCALE, QUIET_SCALE, ROOT_EPSILON
+from crasp.targets.olmo2.layout import ATTENTION_SCALE, IDENTITY_NORM, QUIET_SCALE, ROOT_EPSILON
 from crasp.targets.olmo2.runtime import Olmo2Runtime
 from crasp.targets.olmo2.weights import Layer
 
@@ -72,9 +72,8 @@ class Readback:
         rows, columns = matrix.nonzero()
         terms: list[list[tuple[int, int]]] = [[] for _ in matrix]
         weights = (matrix[rows, columns].astype(float) / scale).tolist()
-        for row, signal, weight in zip(
-            rows.tolist(), self._held[columns].tolist(), weights, strict=True
-        ):
+        signals = self._held[columns].tolist()
+        for row, signal, weight in zip(rows.tolist(), signals, weights, strict=True):
             terms[row].append((signal, weight))
         return [tuple(sorted(row)) for row in terms]
 
@@ -91,7 +90,7 @@ class Readback:
         self.require(rows[reaches].tolist() == sorted(due), part)
         if not reaches.any():
             return {}
-        weight, scale = QUIET_SCALE, ROOT_EPSILON / QUIET_SCALE
+        weight, scale = QUIET_SCALE, IDENTITY_NORM
         squares = (weights[~reaches] ** 2).sum() / len(norm)
         if divisor is None:
             self.require(squares == 0, part)
@@ -117,13 +116,12 @@ class Readback:
             sums = found.setdefault(dimension, {})
             sums[neurons[row]] = sums.get(neurons[row], 0) + weight
         part = f"layer {number}'s MLP"
-        self.require((layer.mlp_norm[dimensions] == ROOT_EPSILON / QUIET_SCALE).all(), part)
+        self.require((layer.mlp_norm[dimensions] == IDENTITY_NORM).all(), part)
         for dimension, sums in found.items():
             expected: dict[Neuron, float] = {}
-            if dimension in due and isinstance(
-                gate := self.signals[due[dimension]].source, NeuronSum
-            ):
-                expected = {neuron: float(np.float32(weight)) for neuron, weight in gate.neurons}
+            source = self.signals[due[dimension]].source if dimension in due else None
+            if isinstance(source, NeuronSum):
+                expected = {neuron: float(np.float32(weight)) for neuron, weight in source.neurons}
             if (old := int(self._held[dimension])) >= 0:
                 expected[Neuron(UNIT, single(old))], self._held[dimension] = -1, -1
             self.require(sums == expected, due.get(dimension, part))
@@ -171,9 +169,9 @@ class Readback:
         size, part = len(layer.query), f"layer {number}'s head"
         gain = layer.query_norm[0] * QUIET_SCALE / ROOT_EPSILON / size**0.5
         self.require(gain >= GAIN and (layer.query_norm == layer.query_norm[0]).all(), part)
-        self.require((layer.key_norm == ROOT_EPSILON / QUIET_SCALE).all(), part)
+        self.require((layer.key_norm == IDENTITY_NORM).all(), part)
         queries, keys = (self.forms(rows, QUIET_SCALE) for rows in (layer.query, layer.key))
-        height, turned = queries.pop(size // 2), keys.pop(0)
+        height, rotary_key = queries.pop(size // 2), keys.pop(0)
         pairs = zip(queries[1:], keys[: size // 2 - 1] + keys[size // 2 :], strict=True)
         scores = tuple(pair for pair in pairs if any(pair))
         for dimension, read in zip(due, reads, strict=True):
@@ -183,8 +181,10 @@ class Readback:
             )
             self.require(found == read, due[dimension])
             slope = -dict(height).get(ONE, 0) * gain * self.network.frequencies[0]
-            turns = (len(height), turned) == ((1, single(BOS)) if read.head.slope else (0, ()))
-            self.require(turns and math.isclose(slope, read.head.slope, rel_tol=1e-6), part)
+            rotates = (len(height), rotary_key) == (
+                (1, single(BOS)) if read.head.slope else (0, ())
+            )
+            self.require(rotates and math.isclose(slope, read.head.slope, rel_tol=1e-6), part)
 
 
 def _is_periodic(periodic: PeriodicWeights, head: Source) -> bool:

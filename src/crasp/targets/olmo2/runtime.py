@@ -33,9 +33,8 @@ class Projection:
     def __init__(self, projection: Matrix, norm: Matrix, epsilon: float) -> None:
         used = projection.any(axis=1)
         self.rows = np.flatnonzero(used & (norm != 0))
-        self.projection = projection[
-            np.concatenate([self.rows, np.flatnonzero(used & (norm == 0))])
-        ]
+        idle = np.flatnonzero(used & (norm == 0))
+        self.projection = projection[np.concatenate([self.rows, idle])]
         self.norm = norm[self.rows, None]
         self.width, self.epsilon = len(norm), epsilon
 
@@ -120,10 +119,8 @@ class Chunk:
         score = periodic.height * np.sin(periodic.frequency * others + periodic.phase)
         weight = np.exp(np.clip(score, -200, 200))
         total = weight + others
-        mixed: Matrix = (
-            periodic.at_bos * (weight / total) + periodic.elsewhere * (others / total)
-        ).astype(np.float32)
-        return mixed
+        mixed = periodic.at_bos * (weight / total) + periodic.elsewhere * (others / total)
+        return np.asarray(mixed, np.float32)
 
 
 class Olmo2Runtime(Runtime, Generic[H]):

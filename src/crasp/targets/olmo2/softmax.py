@@ -8,15 +8,15 @@ from crasp.base.arrays import Matrix
 from crasp.base.errors import ModelError
 from crasp.targets.olmo2.weights import Layer, Weights
 
-STILL = 1e-30  # the frequency of a rotary pair that does not turn
+STILL = 1e-30  # the frequency of a rotary pair that does not rotate
 
 
 class SoftmaxHead:
     """The norms are folded into `query` and `key`, as ε absorbs their inputs. That is exact, but
     folding in the `scale` would not be.
 
-    Only the first rotary pair turns. It scores query·key·sin(frequency·distance), from the two rows
-    of `turning`.
+    Only the first rotary pair rotates. It scores query·key·sin(frequency·distance), from the two rows
+    of `rotating`.
     """
 
     def __init__(self, layer: Layer, network: Weights) -> None:
@@ -27,10 +27,10 @@ class SoftmaxHead:
         self.scale = np.float32(size**-0.5)
         self.frequency, *others = network.frequencies
         loud = max(abs(layer.query).max(), abs(layer.key).max()) > 2.0**-8
-        turns = query[0].any() or key[size // 2].any() or max(others) > 2 * STILL
-        if network.shape.heads != 1 or loud or turns:
+        rotates = query[0].any() or key[size // 2].any() or max(others) > 2 * STILL
+        if network.shape.heads != 1 or loud or rotates:
             raise ModelError("the model's attention is not of the kind that crasp compiles")
-        self.turning = (-query[size // 2] * self.scale, key[0]) if key[0].any() else None
+        self.rotating = (-query[size // 2] * self.scale, key[0]) if key[0].any() else None
         static = query.any(axis=1) & key.any(axis=1)
         self.query, self.key = query[static], key[static]
         used = layer.value.any(axis=1)
@@ -39,8 +39,8 @@ class SoftmaxHead:
     def attend(self, stream: Matrix) -> Matrix:
         # The scores have the shape (queries, keys).
         scores: Matrix = (self.query @ stream * self.scale).T @ (self.key @ stream)
-        if self.turning is not None:
-            query, key = (row @ stream for row in self.turning)
+        if self.rotating is not None:
+            query, key = (row @ stream for row in self.rotating)
             keys = np.flatnonzero(key)
             back = np.arange(len(query))[:, None] - keys
             scores[:, keys] += query[:, None] * key[keys] * np.sin(self.frequency * back)

@@ -1,4 +1,4 @@
-"""Checking a C-RASP circuit's gates on chosen inputs, which no short word may lead to.
+"""Checking a C-RASP circuit's logic gates on chosen inputs, which no short word may lead to.
 
 A long conjunction is rarely true on a word. Here its literals are simply made to hold, and then to
 fail one at a time. A margin is tried just below, at and above its threshold.
@@ -31,13 +31,13 @@ class _Neurons:
     """A gate as a function of its `inputs`. A copy of a signal counts as the original."""
 
     def __init__(self, logic: Logic, index: int) -> None:
-        gate, originals = logic.builder.signals[index].source, logic.builder.originals
-        assert isinstance(gate, NeuronSum)
+        source, originals = logic.builder.signals[index].source, logic.builder.originals
+        assert isinstance(source, NeuronSum)
 
         def split(form: LinearForm) -> tuple[list[int], list[int]]:
             return [originals.get(signal, signal) for signal, _ in form], [k for _, k in form]
 
-        self._neurons = [(split(n.gate), split(n.up), weight) for n, weight in gate.neurons]
+        self._neurons = [(split(n.gate), split(n.up), weight) for n, weight in source.neurons]
         self.inputs = {x for gate, up, _ in self._neurons for x in (*gate[0], *up[0])}
 
     def __call__(self, values: Mapping[int, float]) -> float:

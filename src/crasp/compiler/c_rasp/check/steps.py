@@ -60,10 +60,8 @@ class CraspCheck:
                 self._require(found == self.expected[index], self.machine.origins[index])
         self._check_compared_counts()
         for signal, literal in self.logic.margins.items():
-            if (
-                signal in self.signals
-                and (value := self._form(self.logic.against(literal))) is not None
-            ):
+            value = self._form(self.logic.against(literal)) if signal in self.signals else None
+            if value is not None:
                 self._require(_near(self.values[signal], np.maximum(2 * value - 1, 0)), signal)
         for boolean, form in self.logic.forms.items():
             found, stored = self._boolean(boolean), self._form(form)
@@ -119,10 +117,8 @@ class CraspCheck:
             holds = self._mask(mask)
             for literal in literals:
                 if literal not in self._literals:
-                    value = self._form(self.logic.atoms[literal >> 1].form)
-                    self._literals[literal] = (
-                        None if value is None else (value > 0.5) != literal % 2
-                    )
+                    value, negated = self._form(self.logic.atoms[literal >> 1].form), literal % 2
+                    self._literals[literal] = None if value is None else (value > 0.5) != negated
                 if (truth := self._literals[literal]) is None:
                     return None
                 holds = holds & truth

@@ -1,7 +1,7 @@
 """Running one step of a circuit on operands that are chosen freely, not reached through a word.
 
 An operand is a linear form of signals. To give it a chosen value, one of those signals is set to
-whatever that takes. The step's own gates are then worked out, and any other signal keeps the value
+whatever that takes. The step's own neurons are then worked out, and any other signal keeps the value
 that it had at some position of a real word.
 """
 
@@ -49,9 +49,8 @@ class Samples:
                 total = self.signal(terms[0][0]) * np.float32(terms[0][1])
             else:
                 rows = np.array([self.signal(signal) for signal, _ in terms], np.float32)
-                total = np.array([k for _, k in terms], np.float32) @ rows.reshape(
-                    len(terms), len(self)
-                )
+                weights = np.array([k for _, k in terms], np.float32)
+                total = weights @ rows.reshape(len(terms), len(self))
             self._sums[terms] = total
         return total + np.float32(constant) if constant else total
 
@@ -72,15 +71,15 @@ class Samples:
             elif missing := signal.inputs - self.known.keys():
                 stack += missing
             else:
-                self.known[top] = self._gate(signal.source)
+                self.known[top] = self._neuron_sum(signal.source)
         return self.known[index]
 
     def _given(self, index: int) -> Matrix | None:
         return None
 
-    def _gate(self, gate: NeuronSum) -> Matrix:
+    def _neuron_sum(self, source: NeuronSum) -> Matrix:
         total = np.zeros(len(self), np.float32)
-        for neuron, weight in gate.neurons:
+        for neuron, weight in source.neurons:
             active = np.maximum(self.form(neuron.gate), 0)
             if neuron.up == UNIT:
                 total += active * np.float32(weight)
@@ -132,7 +131,7 @@ def roots_of(value: Compiled | OptionalRatio) -> tuple[Int, ...]:
 
 
 class ChosenSamples(Samples):
-    """Some positions of real words, at which the gates in `made_of` are worked out afresh."""
+    """Some positions of real words, at which the MLP signals in `made_of` are worked out afresh."""
 
     def __init__(self, words: Samples, positions: Integers, made_of: Collection[int]) -> None:
         super().__init__(words.builder, words.codes[positions], {})

@@ -27,10 +27,9 @@ def check_table(table: TableLookup, words: Samples, generator: np.random.Generat
         for samples in domain.samples(domain.size, generator) if square.is_folded else ():
             places, fits = _places(samples, table.roots)
             row, column = (samples.form(root.form) for root in square.roots)
+            _, in_square = _places(samples, square.roots)
             entry = np.ravel_multi_index(places, table.entries.shape)
-            found = (row * square.roots[1].size + column == entry) & _places(samples, square.roots)[
-                1
-            ]
+            found = (row * square.roots[1].size + column == entry) & in_square
             right.append(found[fits].all())
         right.append(_has_entries(table, square, words, generator))
     if not all(right):
@@ -42,12 +41,12 @@ def _has_entries(
     table: TableLookup, square: Square, words: Samples, generator: np.random.Generator
 ) -> bool:
     """A neuron's gate reads the row and its other input the column, so they can be paired."""
-    gate = words.builder.signals[table.result.form[0][0]].source
-    assert isinstance(gate, NeuronSum)
+    source = words.builder.signals[table.result.form[0][0]].source
+    assert isinstance(source, NeuronSum)
     domains = (Domain(words, [root], square.made_of) for root in square.roots)
     (rows,), (columns,) = (x.samples(x.size, generator, x.size) for x in domains)
     found = np.zeros((len(rows), len(columns)), np.float32)
-    for neuron, weight in gate.neurons:
+    for neuron, weight in source.neurons:
         active = (switch := rows.form(neuron.gate)) > 0
         found[active] += np.outer(switch[active] * weight, columns.form(neuron.up))
     (row,), in_rows = _places(rows, square.roots[:1])
