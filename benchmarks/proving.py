@@ -14,6 +14,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from spacer_alone import spacer_alone
 from timing import CRASP, best, row, shown, table
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
@@ -40,10 +41,10 @@ def known():
         with tempfile.TemporaryDirectory() as folder:
             whole, status = command(function, sides, folder)
         assert status == (name in REFUTED)
-        slow, alone = best(lambda f=function, s=sides: f(*s, engine="spacer"), 1)
-        baseline = [shown(slow), f"{slow / seconds:,.1f}×"]
-        if alone.status == "unknown":
-            baseline = ["unknown at 10 s", ""]
+        baseline = ["unknown at 10 s", ""]
+        if alone := spacer_alone(verdict.claim):
+            assert alone[1] == verdict.status
+            baseline = [shown(alone[0]), f"{alone[0] / seconds:,.2f}×"]
         row(name, verdict.status, verdict.engine, shown(seconds), shown(whole), *baseline)
 
 

@@ -15,6 +15,7 @@ from crasp.base.errors import (
     WordError,
 )
 from crasp.loading import load, load_any
+from crasp.program import Program, parse
 from crasp.program.builder import Builder
 from crasp.program.expressions import (
     Expression,
@@ -28,7 +29,6 @@ from crasp.program.expressions import (
     where,
 )
 from crasp.program.interface import BaseProgram, Runnable
-from crasp.program.program import Program, parse
 from crasp.program.stream import Stream
 from crasp.program.trace import Trace
 

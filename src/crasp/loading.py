@@ -14,10 +14,11 @@ from crasp.base.files import PathLike, open_text, path_text
 from crasp.base.text import closest, shortened, visible
 from crasp.language.parser import MAX_SOURCE
 from crasp.models.folder import METADATA, SOURCE, STEPS, is_model_folder
-from crasp.program.interface import Runnable, refuse_rasp_options
-from crasp.program.program import Program, parse
+from crasp.program import Program, parse
+from crasp.program.interface import BaseProgram, refuse_rasp_options
 
 if TYPE_CHECKING:
+    from crasp.models.base import BaseModel
     from crasp.rasp import Definitions
 
 
@@ -46,7 +47,9 @@ def load(name: PathLike) -> Program:
     return parse(text, label)
 
 
-def load_any(source: PathLike, name: str | None = None, *, weights: bool = True) -> Runnable:
+def load_any(
+    source: PathLike, name: str | None = None, *, weights: bool = True
+) -> BaseProgram | BaseModel:
     """What the commands take as PROGRAM: a program in either language, or a compiled model.
 
     `name` chooses among a RASP file's sequences. Without `weights`, a folder gives its program.

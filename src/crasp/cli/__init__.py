@@ -6,6 +6,7 @@ It may use those names, and helpers for text and files. This module starts it an
 from __future__ import annotations
 
 import errno
+import gc
 import io
 import os
 import signal
@@ -26,6 +27,7 @@ def main() -> None:
         sys.stdin.reconfigure(encoding="utf-8")
     # Leaving by an exception lets a half-done save undo itself.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    gc.freeze()  # Collections, the one at exit too, need not go through what was imported.
     sys.exit(_status())
 
 

@@ -28,20 +28,19 @@ from crasp.cli.group import (
     split_option,
     utf8,
 )
-from crasp.display.facts import aligned, describe, model_size
+from crasp.display.facts import aligned, describe, format_locations, model_size
 from crasp.display.page.seal import save_page
-from crasp.display.tables import format_locations
 from crasp.models.folder import check_destination
 from crasp.program.interface import MAX_LENGTH
 
 NATURAL = click.IntRange(min=0)
 
 
-def _model(subject: Any) -> crasp.BaseModel | None:
+def _model(subject: crasp.BaseProgram | crasp.BaseModel) -> crasp.BaseModel | None:
     """The model itself, or that of a program that can be compiled with no further options."""
-    if isinstance(subject, crasp.BaseProgram):
-        return None if subject.needs_bounds else crasp.compile(subject)
-    return cast("crasp.BaseModel", subject)
+    if not isinstance(subject, crasp.BaseProgram):
+        return subject
+    return None if subject.needs_bounds else crasp.compile(cast("crasp.Program", subject))
 
 
 @app.command()
@@ -127,25 +126,21 @@ def trace(
 def compile(
     source: str,
     output: str,
+    name: str | None,
     force: bool,
     onnx: bool,
-    keep: bool,
-    no_check: bool,
-    alphabet: str | None,
-    max_length: int | None,
-    name: str | None,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Write a Hugging Face checkpoint that computes the program.
 
     A RASP program needs --alphabet and --max-length.
     """
-    program = cast("crasp.BaseProgram", crasp.load_any(source, name, weights=False))
-    symbols = None if alphabet is None else split_alphabet(alphabet, spaces=True)
+    program: Any = crasp.load_any(source, name, weights=False)
+    if options["alphabet"] is not None:
+        options["alphabet"] = split_alphabet(options["alphabet"], spaces=True)
     check_destination(output, force)
-    model = crasp.compile(
-        program, alphabet=symbols, max_length=max_length, keep=keep, check=not no_check
-    )
+    model = crasp.compile(program, check=not options.pop("no_check"), **options)
     model.save(output, onnx=onnx, force=force)
     facts = model.network_facts()
     if as_json:
@@ -172,7 +167,7 @@ def info(source: str, dimensions: bool, name: str | None, split: bool, as_json: 
     For a RASP program, give its layers and heads, and say whether it is causal.
     """
     subject = crasp.load_any(source, name)
-    subject.line_format(split)
+    subject.line_format(split)  # This refuses an option that does not apply.
     facts = subject.facts()
     try:
         if model := _model(subject):
@@ -226,7 +221,7 @@ def explore(
 
     The page needs no server and no network. With no WORD, some are chosen.
     """
-    subject, text = cast("Any", crasp.load_any(source, name)), None
+    subject, text = crasp.load_any(source, name), None
     if os.path.isfile(source):
         with open_text(source) as stream:
             text = stream.read()

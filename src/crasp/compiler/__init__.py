@@ -14,8 +14,8 @@ from crasp.base.errors import CompileError, ModelError
 from crasp.compiler.interface import Translation
 from crasp.models.base import BaseModel
 from crasp.models.model import Model
+from crasp.program import Program
 from crasp.program.interface import BaseProgram
-from crasp.program.program import Program
 from crasp.targets import TARGETS
 from crasp.targets.interface import Mismatch
 
@@ -28,25 +28,11 @@ _FRONT_ENDS = {"C-RASP": "crasp.compiler.c_rasp", "RASP": "crasp.compiler.rasp"}
 
 
 @overload
-def compile(program: Program, *, keep: bool = False, check: bool = True) -> Model: ...
+def compile(program: Program, *, keep: bool = ..., check: bool = ...) -> Model: ...
 @overload
 def compile(
-    program: SOp,
-    *,
-    alphabet: Iterable[Any],
-    max_length: int,
-    keep: bool = False,
-    check: bool = True,
+    program: SOp, *, alphabet: Iterable[Any], max_length: int, keep: bool = ..., check: bool = ...
 ) -> RaspModel: ...
-@overload
-def compile(
-    program: BaseProgram,
-    *,
-    alphabet: Any = None,
-    max_length: Any = None,
-    keep: bool = False,
-    check: bool = True,
-) -> BaseModel: ...
 
 
 def compile(

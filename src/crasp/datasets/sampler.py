@@ -14,7 +14,7 @@ from crasp.base.arrays import Integers
 from crasp.base.errors import CraspError, GenerationError, natural
 from crasp.base.text import counted, shortened
 from crasp.datasets.paths import PathCounts
-from crasp.program.program import Program
+from crasp.program import Program
 from crasp.states.claims import Claim
 from crasp.states.product import Product
 

@@ -59,9 +59,11 @@ class _Explorer:
         self.traces: list[BaseTrace[Any]] = list(map(self.view.tracer.trace, self.words))
         self.model: BaseModel | None = None
         try:
-            if isinstance(subject, BaseProgram):
-                subject = compile(subject, keep=True, **self.view.bounds(self.words))
-            self.model, self.note = subject, models.summary(subject)
+            if isinstance(subject, BaseModel):
+                self.model = subject
+            else:
+                self.model = compile(self.view.tracer, keep=True, **self.view.bounds(self.words))
+            self.note = models.summary(self.model)
         except CompileError as error:
             self.note = f"There is no model: {error}"
 

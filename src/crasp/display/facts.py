@@ -1,4 +1,4 @@
-"""The facts of a program and its model, as `crasp info` and `crasp compile` print them."""
+"""The facts of a program and its model, as the commands print them."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from crasp.base.alphabet import quote
-from crasp.base.text import counted, shortened, visible
+from crasp.base.text import counted, padded, shortened, visible, width
 from crasp.network.limits import SETTINGS, extent
+from crasp.program.trace import BaseTrace
 
 Facts = Mapping[str, Any]
 
@@ -50,5 +51,11 @@ def describe(kind: str, facts: Facts, dimensions: bool) -> str:
 
 
 def aligned(rows: list[tuple[str, str]]) -> str:
-    margin = max(len(label) for label, _ in rows)
-    return "\n".join(f"{label:{margin}}  {value}" for label, value in rows)
+    margin = max(width(label) for label, _ in rows)
+    return "\n".join(f"{padded(label, margin)}  {value}" for label, value in rows)
+
+
+def format_locations(trace: BaseTrace[Any]) -> str:
+    """Where each row of a model's trace came from."""
+    places = {name: slot.place for name, slot in trace.locations.items()}
+    return aligned([(visible(name), places.get(name, "worked out")) for name in trace])

@@ -34,17 +34,6 @@ def format_trace(trace: BaseTrace[Any], style: str, columns: int | None = None) 
     )
 
 
-def format_locations(trace: BaseTrace[Any]) -> str:
-    """Where each row of a model's trace came from."""
-    lines = []
-    margin = max(width(visible(name)) for name in trace)
-    for name in trace:
-        slot = trace.locations.get(name)
-        place = slot.place if slot else "worked out"
-        lines.append(padded(visible(name), margin) + _GAP + place)
-    return "\n".join(lines)
-
-
 def format_grid(
     corner: str,
     heads: Sequence[str],

@@ -9,7 +9,7 @@ from itertools import groupby
 from crasp.base.alphabet import describe_stand_ins, quote
 from crasp.base.text import counted, shortened, visible
 from crasp.display.tables import format_trace
-from crasp.program.program import Program
+from crasp.program import Program
 from crasp.prove.verdict import Verdict
 
 _CLAIMS = {

@@ -8,9 +8,9 @@ from numbers import Integral
 from crasp.base.alphabet_text import symbols_of
 from crasp.base.errors import ProgramError
 from crasp.base.text import shortened
+from crasp.program import Program
 from crasp.program.builder import Builder
 from crasp.program.expressions import Expression, count, symbol
-from crasp.program.program import Program
 
 MAX_BLOCKS = 20_000
 

@@ -80,9 +80,8 @@ def save_model(model: BaseModel, folder: PathLike, onnx: bool, force: bool) -> N
             raise OSError(str(error)) from None
         shutil.copymode(staged / CONFIG, staged / WEIGHTS)  # safetensors ignores the umask
         sums = {file.name: checksum(file) for file in sorted(staged.iterdir())}
-        _write_json(
-            staged / METADATA, {**metadata, FIELD: {**sums, METADATA: of_document(metadata)}}
-        )
+        sums[METADATA] = of_document(metadata)
+        _write_json(staged / METADATA, {**metadata, FIELD: sums})
 
 
 def _write_json(path: Path, document: object) -> None:
@@ -108,12 +107,9 @@ def load_model(folder: PathLike) -> Model | RaspModel:
             )
         kind = RaspModel if "rasp" in metadata else Model
         vocabulary = kind.restore_vocabulary(metadata)
-        lengths = ExactLengths(
-            **{
-                setting: typed(length, int | None if setting == "bfloat16" else int)
-                for setting, length in metadata["exact_lengths"].items()
-            }
-        )
+        lengths = ExactLengths(**metadata["exact_lengths"])
+        for setting, length in metadata["exact_lengths"].items():
+            typed(length, int | None if setting == "bfloat16" else int)
         slots = tuple(
             Slot(
                 typed(slot["name"], str),

@@ -19,7 +19,7 @@ from crasp.models.folder import SOURCE, typed
 from crasp.network.limits import ROUNDABLE
 from crasp.network.runtime import Recording, Runtime
 from crasp.network.vocabulary import Vocabulary
-from crasp.program.program import Program, reparse
+from crasp.program import Program, reparse
 from crasp.program.recognizer import Recognizer
 from crasp.program.trace import Trace
 

@@ -1,4 +1,215 @@
-"""C-RASP programs as Python objects, and the interfaces that all programs and models share.
+"""C-RASP's `Program` with its builder, streams and traces, and the interfaces of all programs.
 
 It may use `machine` and the packages below that.
 """
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Self
+
+from crasp.base.alphabet import Alphabet, Word
+from crasp.base.errors import ProgramError, UnknownName
+from crasp.language.listing import Listing
+from crasp.language.names import plain_name
+from crasp.language.nodes import count_depth
+from crasp.language.parser import parse_listing
+from crasp.language.printer import format_listing
+from crasp.machine.interpreter import Interpreter
+from crasp.machine.loop import Loop
+from crasp.machine.lowering import lower
+from crasp.machine.operations import Given, Machine
+from crasp.program.interface import BaseProgram
+from crasp.program.recognizer import Recognizer
+from crasp.program.trace import Trace
+
+if TYPE_CHECKING:
+    from crasp.base.arrays import Array, Flags
+
+
+def parse(text: str, filename: str = "<string>") -> Program:
+    """Read and check a program. `filename` appears in error messages."""
+    if not isinstance(text, str):
+        raise ProgramError(
+            f"parse takes a program's text, not {type(text).__name__}; crasp.load reads a file"
+        )
+    return Program(parse_listing(text, str(filename)))
+
+
+@lru_cache(maxsize=16)
+def reparse(text: str) -> Program:
+    """A program from the text saved in a pickle or a model.
+
+    A worker that is sent the same program with every task parses and compiles it once.
+    """
+    return Program(parse_listing(text, "the saved program", limited=False))
+
+
+class Program(Recognizer, BaseProgram):
+    """A checked C-RASP program. Get one from `parse`, `load` or a `Builder`.
+
+    Two programs are equal when their canonical forms are, comments aside.
+    """
+
+    needs_bounds = False
+
+    def __init__(self, listing: Listing) -> None:
+        self.listing, self.output = listing, listing.output
+        self.encoding = Alphabet(listing.symbols, declared=listing.declared is not None)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the definitions, in order."""
+        return tuple(self.listing.types)
+
+    @cached_property
+    def depth(self) -> int:
+        """The deepest nesting of `#`."""
+        return count_depth(self.listing.definitions)
+
+    @property
+    def description(self) -> str:
+        """The program's opening comment line."""
+        comments = (*self.listing.header, *self.listing.definitions[0].above)
+        return next(filter(None, comments), "").lstrip("/").strip()
+
+    @cached_property
+    def machine(self) -> Machine:
+        return lower(self.listing, self.encoding)
+
+    @cached_property
+    def source(self) -> str:
+        return format_listing(self.listing)
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "alphabet": list(self.alphabet),
+            "alphabet_declared": self.encoding.declared,
+            "generator": self.is_generator,
+            "definitions": len(self.names),
+            "depth": self.depth,
+        }
+
+    def defined(self, name: object) -> str:
+        """A definition's name as the program spells it."""
+        if (plain := plain_name(str(name))) not in self.listing.types:
+            raise UnknownName("the program has no definition", name, self.names)
+        return plain
+
+    def accepts(self, word: Word) -> bool:
+        """The verdict on a word."""
+        return self._verdict.outputs(word)[0] == 1
+
+    def accepts_all(self, words: Iterable[Word]) -> Flags:
+        """The verdict on each word."""
+        import numpy as np
+
+        return np.frombuffer(self._verdict.outputs_of_all(words), dtype=bool)
+
+    def run(self, word: Word) -> Flags:
+        """The verdict on each non-empty prefix."""
+        return self._prefixes.record(word)[0]
+
+    def trace(self, word: Word) -> Trace:
+        """The value of every symbol test and definition at every position."""
+        return self.trace_from(word, {})
+
+    def trace_from(self, word: Word, known: Mapping[str, Array]) -> Trace:
+        """The trace that follows from taking some of its rows as known."""
+        word = word if isinstance(word, str) else self.encoding.split(word)
+        given = {self.machine.rows[name]: row.tolist() for name, row in known.items()}
+        if given:
+            operations = list(self.machine.operations)
+            for row, index in enumerate(given):
+                operations[index] = Given(row)
+            interpreter = self._recorder(replace(self.machine, operations=tuple(operations)))
+        else:
+            interpreter = self._all_rows
+        *values, verdicts = interpreter.record(word, list(given.values()))
+        rows = {
+            name: row.astype(bool, copy=False) if self.listing.types.get(name, True) else row
+            for name, row in zip(self.machine.rows, values, strict=True)
+        }
+        accepted = bool(verdicts[-1]) if len(verdicts) else self.accepts("")
+        return Trace(word, self.encoding, rows, accepted)
+
+    def to_latex(self) -> str:
+        """The program as an `align*` environment, for a paper."""
+        from crasp.display.latex import format_program
+
+        return format_program(self.listing)
+
+    def _at_empty_word(self) -> _Cursor:
+        cursor = _Cursor(self, self._outputs.loop.start[:], bytearray(), bytearray())
+        cursor.advance("")
+        return cursor
+
+    def _interpreter(self, *roots: int, every_position: bool = False) -> Interpreter:
+        return Interpreter(Loop(self.machine, roots, every_position), self.encoding)
+
+    def _recorder(self, machine: Machine) -> Interpreter:
+        return Interpreter(
+            Loop(machine, [*machine.rows.values(), machine.verdict], True), self.encoding
+        )
+
+    @cached_property
+    def _verdict(self) -> Interpreter:
+        return self._interpreter(self.machine.verdict)
+
+    @cached_property
+    def _outputs(self) -> Interpreter:
+        outputs = self.machine.outputs
+        return self._interpreter(*outputs) if outputs[1:] else self._verdict
+
+    @cached_property
+    def _prefixes(self) -> Interpreter:
+        return self._interpreter(self.machine.verdict, every_position=True)
+
+    @cached_property
+    def _all_rows(self) -> Interpreter:
+        return self._recorder(self.machine)
+
+    @cached_property
+    def _code(self) -> str:
+        return format_listing(self.listing, comments=False)
+
+    def __str__(self) -> str:
+        return self.source
+
+    def __repr__(self) -> str:
+        kind = "generator" if self.is_generator else self.names[-1]
+        return f"<crasp.Program {kind}: {len(self.names)} definitions, depth {self.depth}>"
+
+    def _repr_html_(self) -> str:
+        from crasp.display import notebook
+
+        return notebook.source(self.source, self.language)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Program) and self._code == other._code
+
+    def __hash__(self) -> int:
+        return hash(self._code)
+
+    def __reduce__(self) -> tuple[Callable[[str], Program], tuple[str]]:
+        return reparse, (str(self),)
+
+
+@dataclass
+class _Cursor:
+    program: Program
+    state: list[int]
+    ring: bytearray
+    outputs: bytearray
+
+    @property
+    def length(self) -> int:
+        return self.state[0]
+
+    def advance(self, word: Word) -> None:
+        self.outputs = self.program._outputs.advance(word, self.state, self.ring)
+
+    def copy(self) -> Self:
+        return type(self)(self.program, self.state[:], self.ring[:], self.outputs)

@@ -15,8 +15,8 @@ from crasp.language import nodes as n
 from crasp.language.listing import BadOutput, Listing
 from crasp.language.names import NEXT_EOS, next_name, plain_name
 from crasp.language.statements import is_name
+from crasp.program import Program
 from crasp.program.expressions import Expression, Operand, as_expression
-from crasp.program.program import Program
 
 # A Python object used twice is written out twice, unless it has more nodes than this. Then it
 # gets a name, so that the program's text stays about as long as the code that built it.

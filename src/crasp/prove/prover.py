@@ -13,7 +13,7 @@ from crasp.automata.sources import Regular
 from crasp.automata.syntaxes import check_agreement
 from crasp.base.errors import CraspError
 from crasp.base.text import shortened
-from crasp.program.program import Program
+from crasp.program import Program
 from crasp.prove.finding import Engine, Finding
 from crasp.prove.race import race
 from crasp.prove.verdict import Verdict

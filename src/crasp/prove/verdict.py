@@ -9,7 +9,7 @@ from typing import Any, Literal
 from crasp.automata.syntaxes import describe
 from crasp.base.alphabet import Alphabet
 from crasp.base.errors import WordError
-from crasp.program.program import Program
+from crasp.program import Program
 from crasp.program.trace import Trace
 from crasp.states.claims import Claim
 

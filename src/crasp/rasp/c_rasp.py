@@ -9,7 +9,7 @@ from functools import reduce
 
 from crasp.base.errors import RaspError
 from crasp.machine import operations as m
-from crasp.program.program import Program
+from crasp.program import Program
 from crasp.rasp.expressions import SOp, indices, key, query, sequence, tokens, where
 from crasp.rasp.library import before, so_far
 

@@ -19,7 +19,7 @@ from crasp.base.errors import CraspError, WordError
 from crasp.base.text import shortened
 from crasp.machine.interpreter import Interpreter
 from crasp.machine.loop import Loop
-from crasp.program.program import Program
+from crasp.program import Program
 
 Kind = Literal["equivalent", "included", "empty", "universal", "always"]
 Side = Program | Automaton

@@ -12,7 +12,7 @@ from crasp.language.names import fresh, symbol_test
 from crasp.language.printer import Notation, format_expression
 from crasp.machine import operations as m
 from crasp.machine.lowering import Lowering
-from crasp.program.program import Program
+from crasp.program import Program
 from crasp.states.claims import REFUTING, Claim
 from crasp.states.legend import Legend
 from crasp.states.system import System

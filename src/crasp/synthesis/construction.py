@@ -19,7 +19,7 @@ from crasp.base.arrays import Flags, mask_of
 from crasp.base.errors import RegexError
 from crasp.base.graphs import reachable
 from crasp.language.names import NEXT_EOS, next_name
-from crasp.program.program import Program
+from crasp.program import Program
 from crasp.synthesis.cover import separates
 from crasp.synthesis.draft import Draft
 from crasp.synthesis.features import Feature, Formula

@@ -19,7 +19,7 @@ from crasp.base.alphabet_text import read_alphabet
 from crasp.base.errors import CraspError, RegexError, natural
 from crasp.base.files import PathLike, path_text
 from crasp.base.text import counted, shortened
-from crasp.program.program import Program
+from crasp.program import Program
 from crasp.synthesis.refinement import confused
 from crasp.synthesis.tracker import Tracker
 

@@ -21,9 +21,9 @@ from crasp.automata.paths import least_sums
 from crasp.base.alphabet import quote
 from crasp.base.arrays import Reals
 from crasp.base.text import shortened
+from crasp.program import Program
 from crasp.program.builder import Builder
 from crasp.program.expressions import Expression, any_of, as_expression, count, periodic
-from crasp.program.program import Program
 from crasp.synthesis.cover import cover
 from crasp.synthesis.features import Feature, Formula, union
 from crasp.synthesis.tracker import Tracker

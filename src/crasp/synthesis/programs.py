@@ -7,7 +7,7 @@ from itertools import islice
 
 from crasp.automata.automaton import Automaton
 from crasp.base.errors import RegexError
-from crasp.program.program import Program
+from crasp.program import Program
 from crasp.prove import prover
 from crasp.states.claims import Claim
 from crasp.synthesis.construction import synthesize

@@ -8,7 +8,7 @@ from crasp.compiler.interface import Translation
 from crasp.models.model import Model
 from crasp.network.limits import MAX_PARAMETERS
 from crasp.network.vocabulary import Vocabulary
-from crasp.program.program import Program
+from crasp.program import Program
 
 
 def translate(program: Program, alphabet: object, max_length: object, keep: bool) -> Translation:

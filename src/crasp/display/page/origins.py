@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from crasp.base.text import shortened
 from crasp.language import nodes as n
 from crasp.language.names import symbol_test
-from crasp.program.program import Program
+from crasp.program import Program
 from crasp.rasp import forms as f
 from crasp.rasp.plan import Plan
 from crasp.rasp.results import Sel

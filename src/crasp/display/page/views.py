@@ -14,8 +14,8 @@ from crasp.datasets.sampler import Record, sample
 from crasp.display.page.origins import Origin, plan_origins, program_origins, selections
 from crasp.models.model import Model
 from crasp.models.rasp_model import RaspModel
+from crasp.program import Program
 from crasp.program.interface import Language
-from crasp.program.program import Program
 from crasp.rasp.expressions import EXAMPLE, Input, SOp, as_tokens
 
 _EXAMPLES = (EXAMPLE, "31415", "683+345", "0110")

@@ -9,7 +9,7 @@ from crasp.base.outputs import Value
 from crasp.language.listing import Listing
 from crasp.language.parser import parse_listing
 from crasp.language.printer import format_listing
-from crasp.program.program import Program
+from crasp.program import Program
 from crasp.rasp.c_rasp import definitions_of
 from crasp.rasp.expressions import SOp
 from crasp.rasp.source.loading import new_session

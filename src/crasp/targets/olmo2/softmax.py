@@ -15,8 +15,8 @@ class SoftmaxHead:
     """The norms are folded into `query` and `key`, as ε absorbs their inputs. That is exact, but
     folding in the `scale` would not be.
 
-    Only the first rotary pair rotates. It scores query·key·sin(frequency·distance), from the two rows
-    of `rotating`.
+    Only the first rotary pair rotates. It scores query·key·sin(frequency·distance), from the two
+    rows of `rotating`.
     """
 
     def __init__(self, layer: Layer, network: Weights) -> None:

@@ -1,8 +1,8 @@
 """Running one step of a circuit on operands that are chosen freely, not reached through a word.
 
 An operand is a linear form of signals. To give it a chosen value, one of those signals is set to
-whatever that takes. The step's own neurons are then worked out, and any other signal keeps the value
-that it had at some position of a real word.
+whatever that takes. The step's own neurons are then worked out, and any other signal keeps the
+value that it had at some position of a real word.
 """
 
 from __future__ import annotations
