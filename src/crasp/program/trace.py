@@ -96,7 +96,8 @@ class Trace(BaseTrace["Array"]):
         return "accept" if self.accepted else "reject"
 
     def __getitem__(self, name: str) -> Array:
-        return super().__getitem__(name if name in self.rows else plain_name(str(name)))
+        name = str(name)
+        return super().__getitem__(name if name in self.rows else plain_name(name))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trace) and self.to_dict() == other.to_dict()
