@@ -5,10 +5,12 @@ from __future__ import annotations
 import codecs
 import io
 import os
+import shutil
 import stat
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 from crasp.base.alphabet import COMMENT
@@ -81,11 +83,12 @@ def _progress(stream: io.TextIOWrapper, lines: int) -> AbstractContextManager[ob
     from tqdm import tqdm
 
     status, text = os.fstat(stream.fileno()), f"{lines:,} lines"
+    # Left to itself, tqdm draws nothing on a terminal that reports no size.
+    bar = partial(tqdm, leave=False, ascii="-#", ncols=shutil.get_terminal_size().columns, nrows=24)
     if not stat.S_ISREG(status.st_mode):
-        return tqdm(bar_format=text, leave=False)
-    read = os.lseek(stream.fileno(), 0, os.SEEK_CUR)
-    bar = "{percentage:3.0f}%|{bar:30}| " + text
-    return tqdm(total=max(status.st_size, read), initial=read, bar_format=bar, leave=False)
+        return bar(bar_format=text)
+    read, text = os.lseek(stream.fileno(), 0, os.SEEK_CUR), "[{bar:30}] {percentage:3.0f}%  " + text
+    return bar(bar_format=text, total=max(status.st_size, read), initial=read)
 
 
 def _whole_lines(stream: io.TextIOWrapper, label: str) -> Iterator[str]:

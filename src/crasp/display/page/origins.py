@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
+from crasp.base.graphs import breadth_first
 from crasp.base.text import shortened
 from crasp.language import nodes as n
 from crasp.language.names import symbol_test
@@ -13,6 +16,9 @@ from crasp.program import Program
 from crasp.rasp import forms as f
 from crasp.rasp.plan import Plan
 from crasp.rasp.results import Sel
+
+_MAX_ROUTES = 10_000
+_Route = tuple[int, tuple[int, ...], int]  # a step, the selectors on the way to it, and the latest
 
 
 class Origin(NamedTuple):
@@ -51,28 +57,26 @@ def program_origins(program: Program) -> dict[str, list[Origin]]:
 def plan_origins(plan: Plan) -> dict[str, list[Origin]]:
     """An unnamed step is looked through. A selector's keys count where it selects them."""
     named = {index: name for name, index in plan.rows.items()}
+
+    def read(route: _Route, start: int) -> list[_Route]:
+        index, through, selector = route
+        node, operands = plan.steps[index]
+        if index in named and index != start:
+            return []
+        if isinstance(node, f.Attend | f.Width):
+            selector = operands[0]
+        moved = {f.Attend: 1, f.Select: 0}.get(type(node))  # the operand that is read at the keys
+        return [(x, through + (selector,) * (k == moved), selector) for k, x in enumerate(operands)]
+
     origins = {}
     for name, start in plan.rows.items():
-        found: dict[Origin, None] = {}
-        seen = {(start, tuple[int, ...](), start)}
-        stack = list(seen)
-        while stack and len(seen) < 10_000:
-            index, through, selector = stack.pop()
-            node, operands = plan.steps[index]
-            sides = [(operand, through, selector) for operand in operands]
-            if (index in named and index != start) or isinstance(node, f.Tokens):
-                row = named.get(index) if index != start else None
-                found[Origin(row, selectors=through)] = None
-                continue
-            if isinstance(node, f.Attend | f.Width):
-                sides = [
-                    (x, (*through, operands[0])[: len(through) + k], operands[0])
-                    for k, x in enumerate(operands)
-                ]
-            elif isinstance(node, f.Select):
-                sides[0] = operands[0], (*through, selector), selector
-            stack += set(sides) - seen
-            seen |= set(sides)
+        first: _Route = start, (), start
+        routes = islice(breadth_first([first], partial(read, start=start)), _MAX_ROUTES)
+        found = {
+            Origin(named.get(index) if index != start else None, selectors=through)
+            for index, through, _ in [first, *(route for route, _, _ in routes)]
+            if (index in named and index != start) or isinstance(plan.steps[index].node, f.Tokens)
+        }
         origins[name] = sorted(found, key=str)
     return origins
 

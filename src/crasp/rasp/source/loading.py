@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from crasp.base.errors import ProgramError, RaspError, UnknownName
 from crasp.base.files import PathLike, open_text, path_text
@@ -12,9 +11,7 @@ from crasp.base.outputs import Value
 from crasp.base.text import composed, shortened, visible
 from crasp.language.parser import MAX_SOURCE, check_size
 from crasp.rasp.expressions import SOp
-
-if TYPE_CHECKING:
-    from crasp.rasp.source.reader import Reader, Session
+from crasp.rasp.source.reader import Reader, Session
 
 
 class Definitions(Mapping[str, Value]):
@@ -62,8 +59,6 @@ def parse(text: str, filename: str = "<string>") -> Definitions:
 
 
 def new_session() -> Session:
-    from crasp.rasp.source.reader import Session
-
     return Session(_loaded)
 
 
@@ -88,8 +83,6 @@ def _read(path: str, session: Session) -> dict[str, Value]:
 
 
 def _run(text: str, label: str, session: Session) -> dict[str, Value]:
-    from crasp.rasp.source.reader import Reader
-
     check_size(text, label)
     variables: dict[str, Value] = {}
     for _ in Reader(text, label, session).run(variables):
