@@ -18,8 +18,8 @@ from spacer_alone import spacer_alone
 from timing import CRASP, best, row, shown, table
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from claims import PROVED, REFUTED
-from pairs import judged
+from support.claims import PROVED, REFUTED
+from support.pairs import judged
 
 FLAGS = {"equivalent": [], "included": ["--subset"], "empty": ["--empty"]}
 

@@ -22,8 +22,8 @@ import crasp
 from crasp.rasp import SOp, indices, length, library
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from planted import KINDS, trial
-from rasp_models import generated, mismatch
+from support.planted import KINDS, trial
+from support.rasp_models import generated, mismatch
 
 BANDS = [8, 64, 512, 2048]
 

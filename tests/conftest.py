@@ -4,8 +4,11 @@ import subprocess
 import sys
 
 import pytest
-from effort import EXAMPLES
 from hypothesis import HealthCheck, settings
+
+from support.effort import EXAMPLES
+
+pytest.register_assert_rewrite("support.command", "support.pairs", "support.stock")
 
 # CRASP_EXAMPLES=2000 searches longer, from fresh seeds.
 settings.register_profile(

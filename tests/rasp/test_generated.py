@@ -1,0 +1,75 @@
+"""Both RASP evaluators against the plain one, and translated C-RASP against its source."""
+
+from random import Random
+
+import pytest
+
+import crasp
+from crasp.rasp import cases, evaluation, from_crasp
+from crasp.rasp.evaluation import slices
+
+from support.effort import EXAMPLES
+from support.generated import random_definitions, written
+from support.rasp_reference import built, evaluate, random_program
+from support.reference import all_words
+
+
+@pytest.mark.parametrize("mode", ["lists", "slices", "chunks"])
+def test_generated_programs(mode, monkeypatch):
+    if mode != "lists":
+        monkeypatch.setattr(evaluation, "SHORT", 0)
+    if mode == "chunks":
+        monkeypatch.setattr(cases, "MAX_WORK", 0)
+        monkeypatch.setattr(slices, "CHUNK", 64)
+    errors = 0
+    for seed in range(12 * EXAMPLES):
+        random = Random(seed)
+        program = random_program(random, random.randint(1, 5))
+        sequence = built(program)
+        for length in (1, random.randint(2, 8), random.randint(9, 24)):
+            word = "".join(random.choices("abc", k=length))
+            try:
+                expected = evaluate(program, word)
+            except (TypeError, ArithmeticError):
+                errors += 1
+                with pytest.raises(crasp.RaspError, match="has no value at index"):
+                    sequence(word)
+            else:
+                assert sequence(word) == expected, (seed, word)
+    assert EXAMPLES / 2 < errors < 12 * EXAMPLES
+
+
+def test_a_causal_program_ignores_what_follows():
+    causal = 0
+    for seed in range(30 * EXAMPLES):
+        random = Random(seed)
+        sequence = built(random_program(random, 2, wild=False))
+        if sequence.is_causal and sequence.num_layers:
+            causal += 1
+            word = "".join(random.choices("abc", k=12))
+            assert all(sequence(word[:k]) == sequence(word)[:k] for k in range(12)), seed
+    assert causal > EXAMPLES / 10
+
+
+def test_translated_programs_agree_with_their_source():
+    for seed in range(EXAMPLES):
+        random = Random(seed)
+        definitions = random_definitions(
+            random, random.randint(0, 4), scale=random.choice([1, 10**18])
+        )
+        program = crasp.parse(written(definitions, False, random).text)
+        assert from_crasp(program).is_causal
+        for length in (5, 60):
+            word = "".join(random.choices("abcx", k=length))
+            assert from_crasp(program)(word) == program.run(word).tolist(), seed
+            name = random.choice(program.names)
+            assert from_crasp(program, name)(word) == program.trace(word)[name].tolist(), seed
+
+
+@pytest.mark.parametrize("name", crasp.library.names())
+def test_translated_bundled_programs(name):
+    program = crasp.load(name)
+    sequence = from_crasp(program)
+    for word in all_words(program.alphabet, 4):
+        assert sequence(word) == program.run(word).tolist()
+        assert sequence(word + "?" + word)[len(word) :] == [False] * (len(word) + 1)
