@@ -1,21 +1,15 @@
 """The command, run as a user runs it."""
 
-import contextlib
 import json
 import os
 import re
-import select
-import signal
 import subprocess
-import sys
-import time
 
-import psutil
 import pytest
 
 import crasp
 
-COMMAND = [sys.executable, "-m", "crasp"]
+from support.command import COMMAND
 
 
 def test_run(cli):
@@ -47,14 +41,6 @@ def test_compile_then_use_the_folder(cli):
     assert cli("run", "m", stdin=b"()\n)\n") == "accept\t()\nreject\t)\n"
     for command in (["trace", "()"], ["info"], ["show"]):
         assert cli(command[0], "m", *command[1:]) == cli(command[0], "dyck1", *command[1:])
-
-
-def test_compiling_twice_gives_the_same_bytes(cli, tmp_path):
-    (tmp_path / "p").write_text("Y := max(#Q_x, #[j < i] Q_y) > 2 or Q_z and #(#Q_x = 1) != 3")
-    for seed in "12":
-        cli("compile", "p", "-o", seed, PYTHONHASHSEED=seed)
-    for file in (tmp_path / "1").iterdir():
-        assert file.read_bytes() == (tmp_path / "2" / file.name).read_bytes()
 
 
 def test_trace(cli):
@@ -122,57 +108,6 @@ def test_bad_input(cli, tmp_path, arguments, words):
     assert sorted(os.listdir(tmp_path)) == ["bad", "binary"]
 
 
-def test_a_closed_pipe_ends_quietly(tmp_path):
-    (tmp_path / "words").write_text("()\n" * 300_000)
-    arguments = [*COMMAND, "run", "dyck1", "--words", tmp_path / "words"]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        assert process.stdout.readline() == b"accept\t()\n"
-        process.stdout.close()
-        assert process.stderr.read() == b""
-
-
-def test_a_pipe_is_answered_line_by_line():
-    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
-    with subprocess.Popen([*COMMAND, "run", "dyck1"], bufsize=0, **pipes) as process:
-        for sent, answer in [(b"()\n(\xc2", b"accept\t()\n"), (b"\xa0(\r\n", b"reject\t( (\n")]:
-            process.stdin.write(sent)
-            assert select.select([process.stdout], [], [], 60)[0]
-            assert process.stdout.readline() == answer
-        assert process.communicate(b"\r")[0] == b"accept\t\n"
-
-
-def test_ctrl_c_ends_quietly():
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen(
-        [*COMMAND, "generate", "dyck1_generator", "-n", "99999999"], **pipes
-    ) as process:
-        process.stdout.readline()
-        process.send_signal(signal.SIGINT)
-        _, errors = process.communicate()
-    assert (process.returncode, errors.strip()) == (130, b"")
-
-
-def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(tmp_path):
-    (tmp_path / "words").write_text("(())\n" * 500_000)
-    arguments = [*COMMAND, "run", "dyck1", "--words", tmp_path / "words"]
-    screen, terminal = pytest.importorskip("pty").openpty()
-    shown = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=terminal, check=True)
-    assert re.search(rb"\[#+-+\] +\d+%  [\d,]+ lines", os.read(screen, 4096))
-    os.close(screen)
-    os.close(terminal)
-    piped = subprocess.run(arguments, capture_output=True, check=True)
-    assert shown.stdout == piped.stdout == b"accept\t(())\n" * 500_000
-    assert piped.stderr == b""
-
-
-def test_compiling_and_running_need_no_torch(tmp_path):
-    script = (
-        "import sys, crasp; crasp.compile(crasp.load('dyck1')).save('m');"
-        "print(crasp.load_model('m').accepts('()'), {'torch', 'transformers'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path) == b"True set()\n"
-
-
 def test_prove_has_a_status_for_each_answer(tmp_path):
     def prove(*arguments):
         done = subprocess.run([*COMMAND, "prove", *arguments], capture_output=True, cwd=tmp_path)
@@ -208,24 +143,6 @@ def test_prove_refuses(cli, arguments, message):
     assert message in cli("prove", *arguments.split(), status=2)
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_a_stopped_proof_takes_its_solver_with_it(tmp_path, number, status):
-    (tmp_path / "far.crasp").write_text(f"Y := #(#Q_a > #Q_b) > {10**30}")
-    command = [*COMMAND, "prove", tmp_path / "far.crasp", "--empty", "--timeout", "600"]
-    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        while not (children := process.children()) or children[0].num_threads() < 2:
-            assert process.poll() is None
-        process.send_signal(number)
-        output, errors = process.communicate(timeout=30)
-    assert (process.returncode, output, errors.strip()) == (status, b"", b"")
-    with contextlib.suppress(psutil.NoSuchProcess):
-        for _ in range(3000):
-            if children[0].status() == psutil.STATUS_ZOMBIE:
-                return
-            time.sleep(0.01)
-        pytest.fail("the solver is still running")
-
-
 def test_regex_prints_a_program_that_runs(cli, tmp_path):
     (tmp_path / "p.crasp").write_text(cli("regex", "(ab|ba)*"))
     assert cli("run", "p.crasp", "abba", "aabb") == "accept\tabba\nreject\taabb\n"
@@ -249,19 +166,3 @@ def test_regex_decides_a_file(cli, tmp_path):
     assert "input:3: character 1" in cli("regex", "--patterns", "-", stdin=b"a\n\n(\n", status=2)
     assert "limit" in cli("regex", "--patterns", "-", stdin=b"a " * 200_000, status=2)
     assert "either a PATTERN" in cli("regex", status=2)
-
-
-def test_a_pipe_that_windows_closes_ends_quietly():
-    script = """
-import errno, io, os, stat, sys
-from crasp.cli import main
-class Closed(io.FileIO):
-    def write(self, data):
-        if stat.S_ISFIFO(os.fstat(1).st_mode):
-            raise OSError(errno.EINVAL, "Invalid argument")
-        return len(data)
-sys.stdout = io.TextIOWrapper(io.BufferedWriter(Closed(1, "w", closefd=False)))
-main()
-"""
-    done = subprocess.run([sys.executable, "-c", script, "run", "dyck1", "()"], capture_output=True)
-    assert (done.returncode, done.stderr) == (1, b"")

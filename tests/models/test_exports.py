@@ -1,43 +1,23 @@
-"""Exports to transformers, TransformerLens and ONNX, and reading the model."""
+"""Exports to transformers and TransformerLens, and reading the model."""
 
 import pickle
 import re
 import sys
 
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import crasp
 
-from support.generated import programs, words
-from support.stock import DTYPES, Stock, prefix_verdicts
-
-BOTH = "Y := #(i % 3 = 1 and #[j = i - 2] Q_a = 1) > #[i - 4 <= j <= i] Q_b"
-
-
-def compiled(text, **options):
-    return crasp.compile(crasp.parse(text) if ":=" in text else crasp.load(text), **options)
-
-
-def accepted(logits, model):
-    return (logits.argmax(-1) == model.vocabulary.ids["<accept>"]).tolist()
-
-
-def session(model, folder):
-    model.save(folder, onnx=True)
-    onnx.checker.check_model(folder / "model.onnx", full_check=True)
-    return onnxruntime.InferenceSession(folder / "model.onnx")
+from support.models import POSITIONAL, compiled
+from support.stock import DTYPES, accepted, prefix_verdicts
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
 def test_to_transformers(dtype, attention):
-    model = compiled(BOTH)
+    model = compiled(POSITIONAL)
     network, tokenizer = model.to_transformers(getattr(torch, dtype), attention)
     assert network.dtype == getattr(torch, dtype)
     word = "aabaaabbbbbaaaa"
@@ -71,7 +51,9 @@ def test_our_loaders_refuse_a_type_that_is_not_exact():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize(("text", "word"), [("dyck1", "(()))(()"), (BOTH, "aabaaabbbbbaaaa" * 4)])
+@pytest.mark.parametrize(
+    ("text", "word"), [("dyck1", "(()))(()"), (POSITIONAL, "aabaaabbbbbaaaa" * 4)]
+)
 def test_to_transformer_lens(text, word, dtype):
     model = compiled(text)
     bridge = model.to_transformer_lens(dtype)
@@ -121,61 +103,6 @@ def test_a_trace_is_exact_where_counts_are_only_rounded_in_the_stream():
     trace = model.trace(word)
     assert trace == model.program.trace(word)
     assert list(trace.locations) == ["Q_a", "Q_b", "Y"]
-
-
-@settings(max_examples=40)
-@given(generated=programs(), data=st.data())
-def test_onnx_agrees_on_generated_programs(tmp_path_factory, generated, data):
-    model = crasp.compile(crasp.parse(generated.text))
-    runner, sample = (
-        session(model, tmp_path_factory.mktemp("m")),
-        ["", *data.draw(words(generated))],
-    )
-    tokenizer = Stock(model).tokenizer
-    for side in ("left", "right"):
-        batch = tokenizer(sample, return_tensors="np", padding=True, padding_side=side)
-        (logits,) = runner.run(None, dict(batch))
-        for word, row, mask in zip(sample, logits, batch["attention_mask"], strict=True):
-            assert accepted(row[mask == 1], model) == prefix_verdicts(model.program, word)
-
-
-def test_onnx_is_linear_and_needs_no_mask(tmp_path):
-    model, word = compiled(BOTH), "aaab" * 2 + "aabbbbbb" * 3 + "bab" * 100_000
-    ids = [model.vocabulary.bos, *model.encoding.encode(word)]
-    (logits,) = session(model, tmp_path).run(["logits"], {"input_ids": np.array([ids])})
-    assert accepted(logits[0], model) == prefix_verdicts(model.program, word)
-
-
-def test_onnx_gives_a_generators_logits_and_follows_the_mask(tmp_path):
-    model = compiled("dyck1_generator")
-    network, tokenizer = model.to_transformers()
-    ids = tokenizer("(())", return_tensors="pt")["input_ids"]
-    feed = {
-        "input_ids": np.pad(ids, [(0, 0), (2, 0)]),
-        "attention_mask": np.array([[0, 0, 1, 1, 1, 1, 1]]),
-    }
-    (logits,) = session(model, tmp_path).run(None, feed)
-    np.testing.assert_array_equal(logits[:, 2:], network(ids).logits.detach())
-
-
-def test_onnx_with_counts_computed_as_numbers(tmp_path):
-    total = " + ".join(f"(#Q_a > {k} ? #(#1 > {k}) : 0)" for k in range(12))
-    model, word = compiled(f"Y := {total} = 12 * #1 - 66"), "ab" * 100_000
-    assert model.exact_lengths.bfloat16 is None
-    ids = np.array([[model.vocabulary.bos, *model.encoding.encode(word)]])
-    (logits,) = session(model, tmp_path).run(None, {"input_ids": ids})
-    assert accepted(logits[0], model) == prefix_verdicts(model.program, word)
-
-
-def test_onnx_refuses_input_past_the_bound(tmp_path):
-    model = compiled("Y := 60000 * #Q_a > #Q_b")
-    runner, limit = session(model, tmp_path), model.exact_lengths.runtime
-    ids = np.array([[model.vocabulary.bos] + [0] * (limit + 1)])
-    assert accepted(runner.run(None, {"input_ids": ids[:, :-1]})[0][0, -1], model)
-    with pytest.raises(
-        onnxruntime.capi.onnxruntime_pybind11_state.InvalidArgument, match="exact to"
-    ):
-        runner.run(None, {"input_ids": ids})
 
 
 def test_saving_again_removes_files_of_the_earlier_model(tmp_path):

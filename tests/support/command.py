@@ -8,6 +8,8 @@ from unittest.mock import patch
 
 from crasp.cli import _status
 
+COMMAND = [sys.executable, "-m", "crasp"]
+
 
 def outputs(*arguments, stdin=""):
     """The exit status, standard output and standard error."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
-from support.reference import RELATIONS
+from support.reference import RELATIONS, evaluate
 
 SYMBOLS = "abc"
 SPELLINGS = {
@@ -165,3 +165,7 @@ def render(expression, random, needed=0, mark="(i)"):
 def words(program):
     symbols = SYMBOLS if program.declared else SYMBOLS + "x"
     return st.lists(st.text(symbols, min_size=3, max_size=30), min_size=4, max_size=6)
+
+
+def expected_verdicts(generated, word):
+    return list(evaluate(generated.definitions, word).values())[-1]

@@ -99,3 +99,7 @@ def assert_exact(text, words, dtypes=DTYPES):
         else:
             assert {token for row in stock.tokens(words) for token in row} == {"<error>"}
     return model
+
+
+def accepted(logits, model):
+    return (logits.argmax(-1) == model.vocabulary.ids["<accept>"]).tolist()
