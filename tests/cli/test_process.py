@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -53,19 +54,6 @@ def test_ctrl_c_ends_quietly():
     assert (process.returncode, errors.strip()) == (130, b"")
 
 
-def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(tmp_path):
-    (tmp_path / "words").write_text("(())\n" * 500_000)
-    arguments = [*COMMAND, "run", "dyck1", "--words", tmp_path / "words"]
-    screen, terminal = pytest.importorskip("pty").openpty()
-    shown = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=terminal, check=True)
-    assert re.search(rb"\[#+-+\] +\d+%  [\d,]+ lines", os.read(screen, 4096))
-    os.close(screen)
-    os.close(terminal)
-    piped = subprocess.run(arguments, capture_output=True, check=True)
-    assert shown.stdout == piped.stdout == b"accept\t(())\n" * 500_000
-    assert piped.stderr == b""
-
-
 def test_compiling_and_running_need_no_torch(tmp_path):
     script = (
         "import sys, crasp; crasp.compile(crasp.load('dyck1')).save('m');"
@@ -106,3 +94,60 @@ main()
 """
     done = subprocess.run([sys.executable, "-c", script, "run", "dyck1", "()"], capture_output=True)
     assert (done.returncode, done.stderr) == (1, b"")
+
+
+@pytest.fixture
+def many_words(tmp_path):
+    (tmp_path / "words").write_text("(())\n" * 500_000)
+    return tmp_path / "words"
+
+
+def on_a_terminal(*arguments, stdin=b""):
+    """Standard output, and all that standard error wrote to a terminal."""
+    screen, terminal = pytest.importorskip("pty").openpty()
+    pytest.importorskip("termios").tcsetwinsize(terminal, (24, 80))
+
+    def watch():
+        shown = b""
+        with contextlib.suppress(OSError):  # Linux ends a closed terminal with an error.
+            while piece := os.read(screen, 4096):
+                shown += piece
+        os.close(screen)
+        return shown.decode()
+
+    with ThreadPoolExecutor(1) as pool, open(terminal, "wb") as errors:
+        shown = pool.submit(watch)
+        done = subprocess.run(
+            [*COMMAND, *arguments], input=stdin, stdout=subprocess.PIPE, stderr=errors, check=True
+        )
+    return done.stdout, shown.result()
+
+
+def assert_cleared(shown):
+    line = ""
+    for piece in shown.split("\r"):
+        line = piece + line[len(piece) :]
+    assert not line.strip(" ")
+    assert shown.endswith("\r")
+
+
+def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(many_words):
+    output, shown = on_a_terminal("run", "dyck1", "--words", many_words)
+    assert re.search(r"\r +\d\d%\|\S+ +\| [\d,]+ lines", shown)
+    assert_cleared(shown)
+    arguments = [*COMMAND, "run", "dyck1", "--words", many_words]
+    piped = subprocess.run(arguments, capture_output=True, check=True)
+    assert output == piped.stdout == b"accept\t(())\n" * 500_000
+    assert piped.stderr == b""
+
+
+def test_words_from_a_pipe_are_counted_on_a_terminal(many_words):
+    output, shown = on_a_terminal("run", "dyck1", stdin=many_words.read_bytes())
+    assert output == b"accept\t(())\n" * 500_000
+    assert re.search(r"\r[\d,]+ lines", shown)
+    assert "%" not in shown
+    assert_cleared(shown)
+
+
+def test_a_few_words_get_no_progress_bar():
+    assert on_a_terminal("run", "dyck1", stdin=b"()\n") == (b"accept\t()\n", "")
