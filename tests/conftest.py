@@ -1,14 +1,13 @@
 import gc
 import os
-import subprocess
-import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.command import command
 from support.effort import EXAMPLES
 
-pytest.register_assert_rewrite("support.command", "support.pairs", "support.stock")
+pytest.register_assert_rewrite("support.pairs", "support.stock")
 
 # CRASP_EXAMPLES=2000 searches longer, from fresh seeds.
 settings.register_profile(
@@ -27,20 +26,10 @@ def pytest_collection_finish():
 
 
 @pytest.fixture
-def cli(tmp_path):
-    def cli(*arguments, stdin=b"", status=0, **environment):
-        done = subprocess.run(
-            [sys.executable, "-m", "crasp", *arguments],
-            input=stdin,
-            capture_output=True,
-            cwd=tmp_path,
-            env=os.environ | environment,
-        )
-        assert done.returncode == status, done.stderr
-        assert b"Traceback" not in done.stderr
-        return (done.stderr if status else done.stdout).decode()
-
-    return cli
+def cli(tmp_path, monkeypatch):
+    """The command, run in this process and in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return command
 
 
 @pytest.fixture(scope="session")

@@ -2,13 +2,13 @@
 
 import re
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import crasp
+
+from support.command import screen
 
 ROOT = Path(__file__).parent.parent
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -30,10 +30,11 @@ def test_examples(name, tmp_path, monkeypatch):
             exec(code, namespace)
         else:
             for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE):
-                arguments = [sys.executable, "-m", *shlex.split(command)]
-                done = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-                assert done.stdout.decode() == shown
-                assert done.returncode == shown.startswith(("refuted", "not definable"))
+                program, *arguments = shlex.split(command)
+                assert program == "crasp"
+                status, printed = screen(*arguments)
+                assert printed == shown
+                assert status == shown.startswith(("refuted", "not definable"))
 
 
 def test_links_lead_somewhere():

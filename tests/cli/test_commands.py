@@ -1,15 +1,14 @@
-"""The command, run as a user runs it."""
+"""What each command prints, and what it refuses."""
 
 import json
 import os
 import re
-import subprocess
 
 import pytest
 
 import crasp
 
-from support.command import COMMAND
+from support.command import outputs
 
 
 def test_run(cli):
@@ -79,7 +78,7 @@ def test_info(cli, tmp_path):
 def test_list_and_show(cli):
     assert [line.split()[0] for line in cli("list").splitlines()] == crasp.library.names()
     assert [entry["name"] for entry in json.loads(cli("list", "--json"))] == crasp.library.names()
-    assert cli("show", "hello", PYTHONIOENCODING="ascii") == str(crasp.load("hello"))
+    assert cli("show", "hello") == str(crasp.load("hello"))
     assert cli("show", "hello", "--format", "latex").startswith(r"\begin{align*}")
 
 
@@ -108,11 +107,11 @@ def test_bad_input(cli, tmp_path, arguments, words):
     assert sorted(os.listdir(tmp_path)) == ["bad", "binary"]
 
 
-def test_prove_has_a_status_for_each_answer(tmp_path):
+def test_prove_has_a_status_for_each_answer(tmp_path, monkeypatch):
     def prove(*arguments):
-        done = subprocess.run([*COMMAND, "prove", *arguments], capture_output=True, cwd=tmp_path)
-        return done.returncode, done.stdout.decode()
+        return outputs("prove", *arguments)[:2]
 
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "far.crasp").write_text(f"Y := #(#Q_a > #Q_b) > {10**30}")
     status, output = prove("anbn", "--regex", "a*b*", "--subset", "--invariant")
     assert (status, output.split()[0]) == (0, "proved")
@@ -149,9 +148,8 @@ def test_regex_prints_a_program_that_runs(cli, tmp_path):
     assert cli("prove", "p.crasp", "--regex", "(ab|ba)*").startswith("proved")
     (tmp_path / "g.crasp").write_text(cli("regex", "ab{2}", "--generator"))
     assert cli("generate", "g.crasp", "-n", "1") == "abb\n"
-    done = subprocess.run([*COMMAND, "regex", "(aa)*", "--json"], capture_output=True)
-    answer = json.loads(done.stdout)
-    assert (done.returncode, answer["suffix"], answer["with_extensions"]["period"]) == (1, ["a"], 2)
+    answer = json.loads(cli("regex", "(aa)*", "--json", status=1))
+    assert (answer["suffix"], answer["with_extensions"]["period"]) == (["a"], 2)
 
 
 def test_regex_decides_a_file(cli, tmp_path):

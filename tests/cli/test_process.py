@@ -13,13 +13,66 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+import crasp
+from crasp.cli import app
+
 from support.command import COMMAND
 
+STARTS = {
+    "compile": ("dyck1 -o m --json", '"num_layers": 4'),
+    "explore": ("dyck1 -o page.html", "Wrote page.html"),
+    "generate": ("anbncn_generator --prefix ab -n 1", "abc\n"),
+    "info": ("reverse", "RASP program"),
+    "list": ("--rasp", "The tokens backwards."),
+    "prove": ("anbn --regex a*b* --subset", "proved\n"),
+    "regex": ("(ab)*", "Y(i)"),
+    "repl": ("", "x = 3\n"),
+    "run": ("sort cab", "a b c\tcab\n"),
+    "sample": ("hello -n 1 --positive 1 --length 5", '"word": "hello"'),
+    "show": ("majority --format latex", r"\begin{align*}"),
+    "trace": ("dyck1 ()", "\naccept\n"),
+}
 
-def test_compiling_twice_gives_the_same_bytes(cli, tmp_path):
+
+@pytest.fixture
+def started(tmp_path):
+    def started(*arguments, stdin=b"", **environment):
+        command, environment = [*COMMAND, *arguments], os.environ | environment
+        return subprocess.run(
+            command, input=stdin, capture_output=True, cwd=tmp_path, env=environment
+        )
+
+    return started
+
+
+@pytest.mark.parametrize("name", app.commands)
+def test_each_command_works_with_nothing_imported_beforehand(started, name):
+    arguments, expected = STARTS[name]
+    done = started(name, *arguments.split(), stdin=b"x = 1 + 2\n")
+    assert done.returncode == 0, done.stderr
+    assert expected in (done.stdout + done.stderr).decode()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [("regex (aa)*", 1), ("run dyck ()", 2), ("prove dyck1 dyck1_generator --timeout 1e-9", 3)],
+)
+def test_the_status_reaches_the_shell(started, arguments, status):
+    done = started(*arguments.split())
+    assert done.returncode == status
+    assert b"Traceback" not in done.stderr
+
+
+def test_output_is_utf8_whatever_the_environment_says(started):
+    done = started("show", "hello", PYTHONIOENCODING="ascii")
+    assert not done.stdout.isascii()
+    assert (done.returncode, done.stdout.decode()) == (0, str(crasp.load("hello")))
+
+
+def test_compiling_twice_gives_the_same_bytes(started, tmp_path):
     (tmp_path / "p").write_text("Y := max(#Q_x, #[j < i] Q_y) > 2 or Q_z and #(#Q_x = 1) != 3")
     for seed in "12":
-        cli("compile", "p", "-o", seed, PYTHONHASHSEED=seed)
+        started("compile", "p", "-o", seed, PYTHONHASHSEED=seed).check_returncode()
     for file in (tmp_path / "1").iterdir():
         assert file.read_bytes() == (tmp_path / "2" / file.name).read_bytes()
 
