@@ -1,0 +1,178 @@
+"""Every option of every command has its effect."""
+
+import re
+import shlex
+from collections.abc import Callable
+from contextlib import chdir, nullcontext
+from typing import NamedTuple
+from unittest import mock
+
+import click
+import pytest
+
+import crasp
+from crasp.cli import app
+from crasp.targets.olmo2.layout import Layout
+
+from support.command import screen
+
+FILES = {
+    "p.rasp": "first = indices + 10;\nsecond = indices + 20;\n",
+    "words.txt": "(())\n",
+    "spaced.txt": "ab \n",
+    "patterns.txt": "(aa)*\n",
+    "mine/notes.txt": "mine",
+    "mine.html": "<p>mine</p>",
+}
+
+
+class Case(NamedTuple):
+    """`effect` is a regex that is found in what happens with `option`, and not without it.
+
+    What happens is the exit status, what is printed, what the command `then` prints, the names of
+    the files, and the text of the pages.
+    """
+
+    line: str
+    option: str
+    effect: str
+    then: str = ""
+    setting: Callable = nullcontext
+
+
+def a_faulty_compiler():
+    write = Layout.write
+
+    def damaged(layout, network):
+        write(layout, network)
+        network.layers[2].value[1:].fill(0)
+
+    return mock.patch.object(Layout, "write", damaged)
+
+
+def each(spellings, line, value, *expected):
+    return [Case(line, f"{spelling} {value}", *expected) for spelling in spellings.split()]
+
+
+def json_lines(words):
+    return "".join(rf'\{{"word": "{re.escape(word)}".*\n' for word in words)
+
+
+SEEDED_WORDS = "\n".join(crasp.load("dyck1_generator").generate(20, seed=3, max_length=40))
+SEEDED_RECORDS = [record["word"] for record in crasp.sample(crasp.load("majority"), 4, 9, seed=3)]
+SAMPLE = "sample majority -n 4 --length 9"
+BOUNDS = "--alphabet ab --max-length 3"
+CASES = [
+    Case("", "--version", rf"^status 0\ncrasp {re.escape(crasp.__version__)}\n"),
+    *each("-h --help", "", "", r"^status 0\nUsage: crasp \[OPTIONS\] COMMAND"),
+    *(
+        case
+        for name in app.commands
+        for case in each("-h --help", name, "", rf"^status 0\nUsage: crasp {name} ")
+    ),
+    Case("run dyck1", "--words words.txt", r"accept\t\(\(\)\)\n"),
+    *each("--name --output", "run p.rasp ab", "first", r"10 11\tab\n"),
+    Case("run reverse 'the cat'", "--split", r"\ncat the\tthe cat\n"),
+    Case("run reverse --words spaced.txt", "--spaces strip", r"\nb a\tab\n"),
+    Case("run reverse --words spaced.txt", "--spaces keep", r'\n" " b a\tab \n'),
+    Case("run dyck1 ()", "--json", r'\[\n\{"word": "\(\)", "accepted": true\}\n\]'),
+    Case("trace dyck1 ()", "--format markdown", r"\| C_l \| 1 \| 1 \|"),
+    Case("trace dyck1 ()", "--format latex", r"\$C_\{l\}\$ & \$1\$ & \$1\$"),
+    Case("trace dyck1 ()", "--format json", r'"C_l": \[1, 1\]'),
+    Case("trace dyck1 ()", "--where", r"C_V +dimension \d+, from layer 2 attention"),
+    *each("--name --output", "trace p.rasp ab", "first", r"first +10 +11\nfiles"),
+    Case("trace reverse 'the cat'", "--split", r"reverse +cat +the\n"),
+    Case("trace dyck1 ()", "--json", r'"C_l": \[1, 1\]'),
+    *each("-o --output", "compile dyck1", "m", r"accept\t\(\)", "run m ()"),
+    Case("compile dyck1 -o mine", "--force", r"(?s)accept\t.*mine/notes\.txt", "run mine ()"),
+    Case("compile dyck1 -o m", "--onnx", r"m/model\.onnx"),
+    Case("compile dyck1 -o m", "--keep", r"\nM +dimension", "trace m () --where"),
+    Case("compile dyck1 -o m", "--no-check", r"m/model\.safetensors", setting=a_faulty_compiler),
+    Case("compile reverse -o m --max-length 3", "--alphabet xy", r"y x\txy", "run m xy"),
+    Case("compile reverse -o m --alphabet ab", "--max-length 3", "at most 3", "run m abab"),
+    Case(f"compile p.rasp -o m {BOUNDS}", "--name first", r"10 11\tab\n", "run m ab"),
+    Case("compile dyck1 -o m", "--json", r'\{"folder": "m", "num_layers": 4,'),
+    Case("info dyck1", "--dimensions", r"dimension \d+ +C_l - C_r\n"),
+    *each("--name --output", "info p.rasp", "first", r"output +first\n"),
+    Case("info dyck1", "--split", r"^status 2\n.*--split are for RASP programs"),
+    Case("info dyck1", "--json", r'"definitions": 7, "depth": 2'),
+    *each("-n --count", "generate anbncn_generator --prefix ab", "3", r"0\n(abc\n){3}files"),
+    Case("generate dyck1_generator -n 20 --max-length 40", "--seed 3", re.escape(SEEDED_WORDS)),
+    Case("generate dyck1_generator --seed 0", "--max-length 2", r"0\n((\(\))?\n){10}files"),
+    Case("generate anbncn_generator --seed 0", "--prefix aab", r"0\n(aabbcc\n){10}files"),
+    Case("generate anbncn_generator --prefix ab -n 2", "--json", r'\["abc", "abc"\]'),
+    *each("-o --output", "explore dyck1 ()", "page.html", r"(?s)page\.html.*<title>dyck1"),
+    Case("explore p.rasp ab -o page.html", "--name first", r"(?s)^(?!.*\b21\b)status 0.*first"),
+    Case("explore reverse 'the cat' -o page.html", "--split", "<td>cat</td><td>the</td>"),
+    Case("explore dyck1 () -o mine.html", "--force", "<title>dyck1"),
+    Case("list", "--rasp", r"\nreverse +The tokens backwards\.\n"),
+    Case("list", "--json", r'\{"name": "majority", "description": "More a than b\."'),
+    Case("show majority", "--format latex", r"^status 0\n\\begin\{align\*\}"),
+    Case("show majority", "--json", r'\{"source": "// More a than b\.\\n.*"depth": 1\}'),
+    Case("prove astar_bstar", "--regex a*b*", r"^status 0\nproved"),
+    Case("prove astar_bstar --superset --regex b+a", "--syntax textbook", r"^status 0\nproved"),
+    Case("prove astar_bstar --superset --regex b+a", "--syntax python", r"^status 1\nrefuted"),
+    Case("prove astar_bstar astar_bstar_astar", "--subset", r"^status 0\nproved"),
+    Case("prove astar_bstar_astar astar_bstar", "--superset", r"^status 0\nproved"),
+    Case("prove hello", "--empty", r"(?s)^status 1\nrefuted.*word +hello\n"),
+    Case("prove dyck1", "--universal", r"(?s)^status 1\nrefuted.*word +\(\n"),
+    Case("prove dyck1", "--always M", r"(?s)^status 1\nrefuted.*word +\)\n"),
+    Case("prove majority --empty", "--alphabet b", r'(?s)^status 0\nproved.*over +"b"\n'),
+    Case("prove hello --empty", "--timeout 1e-9", r"(?s)^status 3\nunknown.*the time ran out"),
+    Case("prove hello --empty", "--memory 199", "the memory cap must be at least 200 MB, not 199"),
+    Case("prove majority --empty", "--engine arithmetic", r"engine +arithmetic"),
+    Case("prove majority --empty", "--engine spacer", r"engine +spacer"),
+    Case("prove astar_bstar --regex a*b*", "--invariant", r"After every word:\n.*C_[bV]\(i\)"),
+    Case("prove majority --empty", "--json", r'"status": "refuted".*"counterexample": \["a"\]'),
+    Case("regex", "--patterns patterns.txt", r"^status 0\nnot definable\t\(aa\)\*\n"),
+    Case("regex (ab+ba)*", "--syntax textbook", r"(?s)^status 0\n.*Y\(i\)"),
+    Case("regex (ab+ba)*", "--syntax python", r"^status 1\nnot definable"),
+    Case("regex a*", "--alphabet ab", 'alphabet "a" "b"\n'),
+    Case("regex (a|b)*b", "--end-marker", r"(?s)^status 1\nnot definable.*at the end marker"),
+    Case("regex (aa)*", "--extensions", r"Y\(i\) := i % 2 = 0"),
+    Case("regex (a{13})*b* --extensions", "--max-period 13", "i % 13 = 0"),
+    Case("regex (ab|bba)* --extensions", "--max-window 1", "bounds: period 12 and window 1"),
+    Case("regex ab", "--generator", r"Next_EOS\(i\) := "),
+    Case("regex (aa)*", "--json", r'\{"pattern": "\(aa\)\*", "definable": false'),
+    *each("-n --count", "sample majority --length 9", "3", r"0\n(\{.*\n){3}files"),
+    Case("sample majority -n 4", "--length 77", r'(.*"length": 77,.*\n){4}'),
+    Case(SAMPLE, "--seed 3", json_lines(SEEDED_RECORDS)),
+    Case(SAMPLE, "--positive 1", r'(.*"label": true.*\n){4}'),
+    Case(f"{SAMPLE} --positive 0", "--near-miss 1", r'(.*"near_miss"\}\n){4}'),
+    Case(SAMPLE, "--prefixes", r'(.*"prefix_labels": \[(\w+, ){8}\w+\]\}\n){4}'),
+    Case(f"{SAMPLE} --positive 1", "--alphabet a", json_lines(["a" * 9] * 4)),
+    Case(SAMPLE, "--json", r"0\n\[\n(\{.*\},\n){3}\{.*\}\n\]\n"),
+]
+
+
+def what_happens(line, then, folder):
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    with chdir(folder):
+        status, printed = screen(*shlex.split(line))
+        printed += screen(*shlex.split(then))[1] if then else ""
+    names = " ".join(path.relative_to(folder).as_posix() for path in sorted(folder.rglob("*")))
+    pages = "".join(page.read_text(encoding="utf-8") for page in folder.glob("*.html"))
+    return f"status {status}\n{printed}files {names}\n{pages}"
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.line} {case.option}".strip())
+def test_an_option_has_its_effect(case, tmp_path):
+    with case.setting():
+        given = what_happens(f"{case.line} {case.option}", case.then, tmp_path / "given")
+        omitted = what_happens(case.line, case.then, tmp_path / "omitted")
+    assert re.search(case.effect, given), given[:2000]
+    assert not re.search(case.effect, omitted), omitted[:2000]
+
+
+def test_every_option_has_a_case():
+    root = click.Context(app, **app.context_settings)
+    known = {
+        (name, spelling)
+        for name, command in {"": app, **app.commands}.items()
+        for option in command.get_params(click.Context(command, root))
+        if isinstance(option, click.Option)
+        for spelling in option.opts + option.secondary_opts
+    }
+    assert {(case.line.partition(" ")[0], case.option.split()[0]) for case in CASES} == known
