@@ -119,3 +119,24 @@ def test_the_command(cli):
     )
     assert "no word is accepted at length 7" in cli("sample", "dyck1", "--length", "7", status=2)
     assert "a range such as" in cli("sample", "dyck1", "--length", "long", status=2)
+
+
+def test_a_sampler_yields_the_records_of_sample():
+    arguments = crasp.load("dyck1"), 20, [(3, 6), 40]
+    sampler, records = crasp.Sampler(*arguments, seed=5), crasp.sample(*arguments, seed=5)
+    assert list(sampler) == records
+    assert tuple(sampler.notes) == records.notes
+    assert "no word is accepted at 2 lengths" in sampler.notes[0]
+
+
+def test_a_sampler_yields_more_words_than_could_be_held():
+    program = crasp.load("majority")
+    first = next(iter(crasp.Sampler(program, 10**12, 300, near_miss=0)))
+    assert (first["length"], first["label"]) == (300, program.accepts(first["word"]))
+
+
+def test_a_sampler_refuses_before_its_first_record():
+    with pytest.raises(crasp.GenerationError, match="no word is accepted at length 7"):
+        crasp.Sampler(crasp.load("dyck1"), 5, [4, 7])
+    with pytest.raises(crasp.CraspError, match="takes a C-RASP Program, not str"):
+        crasp.Sampler("dyck1")

@@ -166,6 +166,27 @@ def test_an_invariant_is_written_in_the_programs_names_and_is_true():
         assert parse(f"{source}I(i) := {line}").accepts_all(all_words("()", 8)).all()
 
 
+@pytest.mark.parametrize(
+    ("claim", "rest"),
+    [(equivalent, ["a*b*"]), (included, ["a*b*"]), (always, ["P"]), (universal, []), (empty, [])],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_an_invariant_is_found_on_request(claim, rest):
+    last = {universal: "Z := P", empty: "Z := not P"}.get(claim, "Z := Y")
+    program = parse(f"{load('astar_bstar')}P := C_V = 0 or C_b > 0\n{last}")
+    plain, asked = claim(program, *rest), claim(program, *rest, invariant=True)
+    assert (plain.status, plain.engine, plain.invariant) == ("proved", "search", None)
+    assert (asked.status, asked.engine) == ("proved", "spacer")
+    assert "C_b(i)" in " ".join(asked.invariant)
+
+
+def test_asking_for_an_invariant_changes_no_refutation_and_no_choice_of_engine():
+    program = load("astar_bstar")
+    assert equivalent(program, "a*", invariant=True) == equivalent(program, "a*")
+    verdict = equivalent(program, "a*b*", invariant=True, engine="search")
+    assert (verdict.status, verdict.engine, verdict.invariant) == ("proved", "search", None)
+
+
 def test_a_name_with_two_meanings_is_primed():
     verdict = call(*PROVED["aⁿbⁿ ⊆ Dyck-1"])
     assert {"C_V(i)", "C_V'(i)"} <= set(re.findall(r"\S+", " ".join(verdict.invariant)))

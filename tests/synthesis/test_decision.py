@@ -251,3 +251,34 @@ def test_the_limit_on_steps_names_the_loop(monkeypatch):
     assert crasp.definable("(a{200}b{200})*")
     with pytest.raises(crasp.CraspError, match=r"400 states of a loop .* 20,000 steps"):
         from_regex("(a{200}b{200})*")
+
+
+@pytest.mark.parametrize("generator", [False, True])
+@pytest.mark.parametrize("pattern", ["(ab|ba)*", "(aa)*b"])
+def test_an_answer_gives_its_program(pattern, generator):
+    program, words = definable(pattern, extensions=True).program(generator), [*all_words("ab", 7)]
+    assert program.is_generator == generator
+    assert pattern in program.description
+    assert program.answers(words) == [bool(re.fullmatch(pattern, word)) for word in words]
+
+
+def test_an_answer_of_no_has_no_program():
+    answer = definable("(aa)*")
+    with pytest.raises(crasp.NotDefinable) as caught:
+        answer.program()
+    assert caught.value.answer is answer
+
+
+def test_a_file_of_patterns(tmp_path):
+    file = tmp_path / "patterns"
+    file.write_text("(ab)*\n// even\n(aa)*\n")
+    assert [(place, text, bool(answer)) for place, text, answer in crasp.definable_all(file)] == [
+        (f"{file}:1", "(ab)*", True),
+        (f"{file}:3", "(aa)*", False),
+    ]
+    assert [answer.period for *_, answer in crasp.definable_all(file, extensions=True)] == [1, 2]
+    file.write_text("(ab+ba)*\n{a,b}*\n")
+    assert [answer.syntax for *_, answer in crasp.definable_all(file)] == ["textbook"] * 2
+    file.write_text("a\n(\n")
+    with pytest.raises(crasp.RegexError, match="patterns:2: character 1"):
+        crasp.definable_all(file)
