@@ -23,6 +23,17 @@ settings.load_profile("crasp")
 
 def pytest_collection_finish():
     gc.freeze()  # Otherwise each full collection goes through all of torch and transformers.
+    gc.set_threshold(100_000)  # Searches and parsers make millions of tuples, and few cycles.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cached_bytecode(tmp_path_factory):
+    """Where Python may not write bytecode, each solver and command would compile all it imports."""
+    with pytest.MonkeyPatch.context() as patch:
+        if os.environ.get("PYTHONDONTWRITEBYTECODE"):
+            patch.delenv("PYTHONDONTWRITEBYTECODE")
+            patch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.mktemp("bytecode")))
+        yield
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The explorer and the notebook drawings, in headless Chromium."""
 
+import itertools
 import shutil
 
 import numpy as np
@@ -29,21 +30,28 @@ def browser(missing):
 
 @pytest.fixture
 def visit(browser, tmp_path):
-    """Opens HTML from a file. The page must make no request and raise no error."""
-    problems = []
+    """Opens HTML from a file, in place of the last. It must make no request and raise no error."""
+    problems, pages, numbers = [], [], itertools.count()
 
-    def visit(html, **options):
-        file = tmp_path / "page.html"
-        file.write_text(html, encoding="utf-8")
+    def new_page(**options):
         page = browser.new_page(**options)
         page.on("pageerror", problems.append)
         page.on("dialog", problems.append)
         page.on("console", lambda message: problems.append(message.text))
         page.on("request", lambda x: x.url.startswith(("file:", "data:")) or problems.append(x.url))
-        page.goto(file.as_uri())
         return page
 
+    def visit(html, **options):
+        file = tmp_path / f"page-{next(numbers)}.html"
+        file.write_text(html, encoding="utf-8")
+        if options or not pages:
+            pages.append(new_page(**options))
+        pages[-1].goto(file.as_uri())
+        return pages[-1]
+
     yield visit
+    for page in pages:
+        page.close()
     assert not problems
 
 

@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice, product
 from random import Random
 from unittest import mock
@@ -60,7 +61,9 @@ def subject(language, random):
     return sequence, options, lambda model: _rasp_errs(sequence, model)
 
 
-def _errs(program, model):
+@lru_cache(64)
+def _examples(program):
+    """Words with their verdicts, and long ones with those of each prefix. Programs recur."""
     random, symbols = Random(1), [*program.alphabet, *"x" * (not program.encoding.declared)]
     short = (word for n in range(12) for word in product(symbols, repeat=n))
     words = list(islice(short, 1500))
@@ -68,10 +71,15 @@ def _errs(program, model):
         runs = [random.choice([1, 1, 2, 3, 10, 40, 100, 300]) for _ in range(random.randint(2, 12))]
         words.append([x for run in runs for x in [random.choice(symbols)] * run])
     text = [x for word in words[-150:] for x in word]
+    return words, program.accepts_all(words), [(x, program.run(x)) for x in [*words[-150:], text]]
+
+
+def _errs(program, model):
+    words, verdicts, runs = _examples(program)
     try:
-        if (model.accepts_all(words) != program.accepts_all(words)).any():
+        if (model.accepts_all(words) != verdicts).any():
             return True
-        return any((model.run(x) != program.run(x)).any() for x in [*words[-150:], text])
+        return any((model.run(word) != expected).any() for word, expected in runs)
     except crasp.ModelError:
         return True
 

@@ -1,5 +1,6 @@
 """Running a saved folder in unmodified transformers."""
 
+import os
 import tempfile
 from unittest import mock
 
@@ -48,14 +49,29 @@ def inexact_norms(direction):
     return mock.patch.object(torch, "rsqrt", lambda x: rsqrt(x).nextafter(x * direction * 2**40))
 
 
+def _network(folder, dtype, **options):
+    # For tensors this small, starting the loader's threads takes longer than the reading.
+    with mock.patch.dict(os.environ, HF_DEACTIVATE_ASYNC_LOAD="1"):
+        return AutoModelForCausalLM.from_pretrained(folder, dtype=getattr(torch, dtype), **options)
+
+
 class Stock:
     def __init__(self, model, dtype="float32", **options):
         with tempfile.TemporaryDirectory() as folder:
             model.save(folder)
             self.tokenizer = AutoTokenizer.from_pretrained(folder)
-            self.network = AutoModelForCausalLM.from_pretrained(
-                folder, dtype=getattr(torch, dtype), **options
-            )
+            self.network = _network(folder, dtype, **options)
+
+    @classmethod
+    def in_each_dtype(cls, model):
+        """By the type's name. The model is saved once, and they share a tokenizer."""
+        stocks = {dtype: cls.__new__(cls) for dtype in DTYPES}
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(folder)
+            tokenizer = AutoTokenizer.from_pretrained(folder)
+            for dtype, stock in stocks.items():
+                stock.tokenizer, stock.network = tokenizer, _network(folder, dtype)
+        return stocks
 
     @torch.no_grad()
     def tokens(self, words, side="right"):
@@ -91,8 +107,7 @@ def assert_exact(text, words, dtypes=DTYPES):
     expected = [prefix_verdicts(program, word) for word in words]
     assert {verdict for row in expected for verdict in row} == {False, True}
     assert [prefix_verdicts(model, word) for word in words] == expected
-    for dtype in DTYPES:
-        stock = Stock(model, dtype)
+    for dtype, stock in Stock.in_each_dtype(model).items():
         assert (getattr(model.exact_lengths, dtype) is not None) == (dtype in dtypes)
         if dtype in dtypes:
             assert [stock.verdicts([word])[0] for word in words] == expected

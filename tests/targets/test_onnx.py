@@ -6,12 +6,13 @@ import onnxruntime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from transformers import AutoTokenizer
 
 import crasp
 
 from support.generated import programs, words
 from support.models import POSITIONAL, compiled
-from support.stock import Stock, accepted, prefix_verdicts
+from support.stock import accepted, prefix_verdicts
 
 
 def session(model, folder):
@@ -24,11 +25,8 @@ def session(model, folder):
 @given(generated=programs(), data=st.data())
 def test_onnx_agrees_on_generated_programs(tmp_path_factory, generated, data):
     model = crasp.compile(crasp.parse(generated.text))
-    runner, sample = (
-        session(model, tmp_path_factory.mktemp("m")),
-        ["", *data.draw(words(generated))],
-    )
-    tokenizer = Stock(model).tokenizer
+    folder, sample = tmp_path_factory.mktemp("m"), ["", *data.draw(words(generated))]
+    runner, tokenizer = session(model, folder), AutoTokenizer.from_pretrained(folder)
     for side in ("left", "right"):
         batch = tokenizer(sample, return_tensors="np", padding=True, padding_side=side)
         (logits,) = runner.run(None, dict(batch))

@@ -10,7 +10,7 @@ import crasp
 from crasp.compiler.c_rasp import translation
 
 from support.generated import expected_verdicts, programs, words
-from support.stock import DTYPES, Stock, math_attention, prefix_verdicts
+from support.stock import Stock, math_attention, prefix_verdicts
 
 
 @pytest.mark.parametrize("depths", [(0, 3), (4, 5)])
@@ -59,8 +59,7 @@ def assert_the_model_agrees(generated, data):
 
     assert [prefix_verdicts(model, word) for word in sample] == expected
     assert model.accepts_all(sample).tolist() == [row[-1] for row in expected]
-    for dtype in DTYPES:
-        stock = Stock(model, dtype)
+    for dtype, stock in Stock.in_each_dtype(model).items():
         if getattr(model.exact_lengths, dtype) is None:
             assert {token for row in stock.tokens(sample) for token in row} == {"<error>"}
             continue

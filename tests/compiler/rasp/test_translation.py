@@ -45,8 +45,8 @@ COUNTER = itertools.count()
 
 
 @torch.no_grad()
-def through_transformers(model, words, side="right", **options):
-    stock = Stock(model, **options)
+def through_transformers(model, words, side="right", stock=None, **options):
+    stock = stock or Stock(model, **options)
     texts = [" ".join(map(str, word)) for word in words]
     batch = stock.tokenizer(texts, return_tensors="pt", padding=True, padding_side=side)
     return [outcome(model.decode, logits) for logits in stock.network(**batch).logits]
@@ -116,11 +116,12 @@ def test_the_library(name):
         "dyck2": ["([" * 17 + "])" * 17],
     }.get(name, [])
     expected = [sequence(word) for word in words]
-    assert through_transformers(model, words) == expected
+    stock = Stock(model)
+    assert through_transformers(model, words, stock=stock) == expected
     assert through_transformers(model, words, "left", attn_implementation="eager") == expected
     for kernel in (math_attention, prescaled_queries):
         with kernel():
-            assert through_transformers(model, words) == expected
+            assert through_transformers(model, words, stock=stock) == expected
     assert all(model.trace(word) == sequence.trace(word) for word in words)
 
 
