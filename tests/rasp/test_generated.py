@@ -14,23 +14,35 @@ from support.rasp_reference import built, evaluate, random_program
 from support.reference import all_words
 
 
+@pytest.fixture(scope="module")
+def evaluated():
+    """Programs, each with words and their values by the plain evaluator, or None for no value."""
+    found = []
+    for seed in range(12 * EXAMPLES):
+        random = Random(seed)
+        program, results = random_program(random, random.randint(1, 5)), []
+        for length in (1, random.randint(2, 8), random.randint(9, 24)):
+            word = "".join(random.choices("abc", k=length))
+            try:
+                results.append((word, evaluate(program, word)))
+            except (TypeError, ArithmeticError):
+                results.append((word, None))
+        found.append((program, results))
+    return found
+
+
 @pytest.mark.parametrize("mode", ["lists", "slices", "chunks"])
-def test_generated_programs(mode, monkeypatch):
+def test_generated_programs(mode, evaluated, monkeypatch):
     if mode != "lists":
         monkeypatch.setattr(evaluation, "SHORT", 0)
     if mode == "chunks":
         monkeypatch.setattr(cases, "MAX_WORK", 0)
         monkeypatch.setattr(slices, "CHUNK", 64)
     errors = 0
-    for seed in range(12 * EXAMPLES):
-        random = Random(seed)
-        program = random_program(random, random.randint(1, 5))
+    for seed, (program, results) in enumerate(evaluated):
         sequence = built(program)
-        for length in (1, random.randint(2, 8), random.randint(9, 24)):
-            word = "".join(random.choices("abc", k=length))
-            try:
-                expected = evaluate(program, word)
-            except (TypeError, ArithmeticError):
+        for word, expected in results:
+            if expected is None:
                 errors += 1
                 with pytest.raises(crasp.RaspError, match="has no value at index"):
                     sequence(word)
