@@ -11,7 +11,7 @@ import click
 import pytest
 
 import crasp
-from crasp.cli import app
+from crasp.cli.group import app
 from crasp.targets.olmo2.layout import Layout
 
 from support.command import screen

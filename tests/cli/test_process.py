@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import crasp
-from crasp.cli import app
+from crasp.cli.group import app
 
 from support.command import COMMAND
 
@@ -155,10 +155,10 @@ def many_words(tmp_path):
     return tmp_path / "words"
 
 
-def on_a_terminal(*arguments, stdin=b""):
+def on_a_terminal(*arguments, stdin=b"", size=(24, 80)):
     """Standard output, and all that standard error wrote to a terminal."""
     screen, terminal = pytest.importorskip("pty").openpty()
-    pytest.importorskip("termios").tcsetwinsize(terminal, (24, 80))
+    pytest.importorskip("termios").tcsetwinsize(terminal, size)
 
     def watch():
         shown = b""
@@ -184,9 +184,10 @@ def assert_cleared(shown):
     assert shown.endswith("\r")
 
 
-def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(many_words):
-    output, shown = on_a_terminal("run", "dyck1", "--words", many_words)
-    assert re.search(r"\r +\d\d%\|\S+ +\| [\d,]+ lines", shown)
+@pytest.mark.parametrize("size", [(24, 80), (0, 0)])
+def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(many_words, size):
+    output, shown = on_a_terminal("run", "dyck1", "--words", many_words, size=size)
+    assert re.search(r"\r\[#+-+\] +\d+%  [\d,]+ lines", shown)
     assert_cleared(shown)
     arguments = [*COMMAND, "run", "dyck1", "--words", many_words]
     piped = subprocess.run(arguments, capture_output=True, check=True)

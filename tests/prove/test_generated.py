@@ -149,7 +149,9 @@ def test_intervals_prove_nothing_false():
             ([pattern, program], accepted < matches[pattern]),
         ):
             try:
-                intervals.prove(Product(Claim.of("included", sides)).system, math.inf)
+                intervals.prove(
+                    Product(Claim.readings("included", sides, syntax="python")[0]).system, math.inf
+                )
             except Undecided:
                 refused += 1
             else:

@@ -199,7 +199,7 @@ def test_a_wrong_invariant_fails_its_check():
     from crasp.states.claims import Claim
     from crasp.states.product import Product
 
-    encoding = Encoding(Product(Claim.of("empty", [parse("Y := #Q_a < 0")])).system)
+    encoding = Encoding(Product(Claim.readings("empty", [parse("Y := #Q_a < 0")])[0]).system)
     (count,) = encoding.state
     invariants.check(encoding, [count >= 0])
     for not_at_the_start_or_not_kept_or_not_enough in (count >= 1, count == 0, count >= -5):

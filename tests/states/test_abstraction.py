@@ -18,7 +18,7 @@ def test_states_with_one_key_have_one_future():
         random = Random(seed)
         definitions = random_definitions(random, random.randint(1, 4), seed % 2)
         program = crasp.parse(written(definitions, True, random).text)
-        system = Product(Claim.of("empty", [program])).system
+        system = Product(Claim.readings("empty", [program])[0]).system
         futures, seen = StateAbstraction(system), {}
         suffixes = [s * 12 + t * 12 for s in SYMBOLS for t in SYMBOLS]
         suffixes += ["".join(random.choices(SYMBOLS, k=20)) for _ in range(4)]

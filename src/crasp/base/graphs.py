@@ -36,8 +36,14 @@ def breadth_first(
 
 def reachable(roots: Iterable[T], successors: Callable[[T], Iterable[T]]) -> list[T]:
     """The roots and all that they lead to, nearest first."""
-    distinct = list(dict.fromkeys(roots))
-    return distinct + [node for node, _, _ in breadth_first(distinct, successors)]
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for node in found:
+        for successor in successors(node):
+            if successor not in seen:
+                seen.add(successor)
+                found.append(successor)
+    return found
 
 
 def branches_to(node: T, tree: Mapping[T, tuple[T, int]]) -> list[int]:

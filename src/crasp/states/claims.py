@@ -49,24 +49,13 @@ class Claim:
     source: Pattern | DFA | None = field(default=None, compare=False)
 
     @classmethod
-    def of(
+    def readings(
         cls,
         kind: Kind,
         given: Sequence[Program | Regular],
         alphabet: Iterable[str] | None = None,
         name: str | None = None,
-    ) -> Claim:
-        """The claim with its pattern, if it has one, in Python's syntax."""
-        return cls.readings(kind, given, alphabet, name, "python")[0]
-
-    @classmethod
-    def readings(
-        cls,
-        kind: Kind,
-        given: Sequence[Program | Regular],
-        alphabet: Iterable[str] | None,
-        name: str | None,
-        syntax: Syntax | None,
+        syntax: Syntax | None = None,
     ) -> list[Claim]:
         """The claim for each way in which its pattern can be read."""
         programs = [side for side in given if isinstance(side, Program)]

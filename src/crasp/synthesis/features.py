@@ -169,4 +169,4 @@ def known_true(cube: Iterable[Bound]) -> int:
 
 
 def known_false(cube: Iterable[Bound]) -> int:
-    return union(bound.false for bound in cube)
+    return union([bound.false for bound in cube])

@@ -33,13 +33,14 @@ def evaluated_steps(plan: Plan, tokens: Sequence[Value]) -> tuple[list[Any], boo
 
 
 def _fill(values: list[Any], plan: Plan, tokens: Sequence[Value], kept: Collection[int]) -> None:
-    compute, last_uses = short.compute, {}
-    if len(tokens) > SHORT:
-        from crasp.rasp.evaluation import long
+    if len(tokens) <= SHORT:
+        for node, operands in plan.steps:
+            values.append(short.STEPS[type(node)](node, [values[x] for x in operands], tokens))
+        return
+    from crasp.rasp.evaluation import long
 
-        compute, last_uses = long.compute, plan.last_uses
     for node, operands in plan.steps:
-        values.append(compute(node, [values[operand] for operand in operands], tokens))
-        for operand in operands if last_uses else ():  # A long column is freed after its last use.
-            if last_uses[operand] == len(values) - 1 and operand not in kept:
+        values.append(long.compute(node, [values[x] for x in operands], tokens))
+        for operand in operands:  # A column is freed after its last use.
+            if plan.last_uses[operand] == len(values) - 1 and operand not in kept:
                 values[operand] = None

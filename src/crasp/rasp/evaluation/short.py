@@ -14,10 +14,6 @@ from crasp.rasp.scalars import OPERATORS, RELATIONS, reduced, settled
 ValueList = list[Value]
 
 
-def compute(node: f.Node, operands: list[Any], tokens: Sequence[Value]) -> Any:
-    return _STEPS[type(node)](node, operands, tokens)
-
-
 def mapped(function: Callable[..., Value], columns: Sequence[Iterable[Value]]) -> ValueList:
     results: ValueList = []
     try:
@@ -80,7 +76,7 @@ def _apply(node: f.Apply | f.Call, operands: list[ValueList], tokens: Sequence[V
 
 
 _BITS = [1 << k for k in range(64)]
-_STEPS: dict[type, Callable[[Any, list[Any], Sequence[Value]], Any]] = {
+STEPS: dict[type, Callable[[Any, list[Any], Sequence[Value]], Any]] = {
     f.Tokens: lambda _, __, tokens: list(tokens) if type(tokens) is str else settled(list(tokens)),
     f.Indices: lambda _, __, tokens: list(range(len(tokens))),
     f.Length: lambda _, __, tokens: [len(tokens)] * len(tokens),
