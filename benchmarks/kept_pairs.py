@@ -21,7 +21,7 @@ from crasp.prove.finding import Undecided
 from crasp.rasp import evaluation, from_crasp, library
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from pairs import judged
+from support.pairs import judged
 
 
 def compilers():

@@ -4,6 +4,8 @@ import multiprocessing
 import time
 from contextlib import suppress
 
+import z3
+
 from crasp.prove import spacer
 from crasp.prove.encoding import Encoding
 from crasp.prove.finding import Undecided
@@ -11,6 +13,7 @@ from crasp.states.product import Product
 
 
 def _solve(system, options, seconds):
+    z3.Solver().check()  # Z3 sets itself up on first use.
     start = time.perf_counter()
     with suppress(Undecided):
         proved = spacer.solve(Encoding(system), [], options, seconds) is not None
