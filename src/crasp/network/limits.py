@@ -21,6 +21,7 @@ class ExactLengths:
     float32: int
     bfloat16: int | None
     float32_eager: int
+    float16: int | None = None  # with either kind of attention
 
     @property
     def bfloat16_eager(self) -> int | None:
@@ -44,6 +45,7 @@ SETTINGS = {
     "runtime": "crasp's runtime and ONNX",
     "float32": "transformers, float32",
     "bfloat16": "transformers, bfloat16",
+    "float16": "transformers, float16",
     "float32_eager": "transformers, float32 with eager attention",
     "bfloat16_eager": "transformers, bfloat16 with eager attention",
 }
