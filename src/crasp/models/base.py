@@ -13,11 +13,13 @@ import numpy as np
 
 from crasp.base.arrays import Array, Matrix
 from crasp.base.files import PathLike
+from crasp.network.graph import CircuitGraph
 from crasp.network.limits import TOO_LONG, ExactLengths
 from crasp.network.runtime import Observer, Runtime
 from crasp.network.slots import Slot, dimension_names
 from crasp.network.vocabulary import Vocabulary
 from crasp.program.interface import BaseProgram, Runnable
+from crasp.targets import TARGETS
 from crasp.targets.interface import Network
 
 
@@ -34,10 +36,11 @@ class BaseModel(Runnable):
         slots: tuple[Slot, ...],
         exact_lengths: ExactLengths,
         source: str,
+        circuit: CircuitGraph | None = None,
     ) -> None:
         self.network, self.vocabulary, self._slots = network, vocabulary, slots
         self.encoding, self.output = vocabulary.alphabet, vocabulary.output
-        self.exact_lengths, self.source = exact_lengths, source
+        self.exact_lengths, self.source, self._circuit = exact_lengths, source, circuit
 
     @abstractmethod
     def token_ids(self, word: Any) -> Array:
@@ -56,9 +59,25 @@ class BaseModel(Runnable):
     def runtime(self) -> Runtime:
         return self.network.runtime(self.vocabulary)
 
+    @property
+    def target(self) -> str:
+        """Its architecture, by the name that `compile` takes."""
+        return next(name for name, kind in TARGETS.items() if isinstance(self.network, kind))
+
+    @property
+    def axes(self) -> Matrix | None:
+        """Of a dense model, the direction of each of the program's dimensions, as columns."""
+        return getattr(self.network, "axes", None)
+
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
         """Every value that the residual stream holds, and whether the logits depend on it."""
+        axes = self.network.shape.width if self.axes is None else self.axes
+        slots = self._slots if self._circuit else self._followed_back()
+        return tuple(replace(slot, axes=axes) for slot in slots)
+
+    def _followed_back(self) -> tuple[Slot, ...]:
+        """The slots, each marked by whether nonzero weights lead from it to the logits."""
         written, erased = defaultdict(list), defaultdict(set)
         for slot in self._slots:
             written[slot.written].append(slot.dimension)
@@ -129,9 +148,11 @@ class BaseModel(Runnable):
         }
 
     def to_onnx(self) -> bytes:
-        """The graph has a length limit of its own, which is longer than that of transformers."""
-        too_long = (slot for slot in self._slots if slot.guard and slot.name == TOO_LONG)
-        return self.network.without(too_long).to_onnx(self.vocabulary, self.exact_lengths.runtime)
+        """The graph has a length limit of its own, which may be longer than transformers' is."""
+        network, lengths = self.network, self.exact_lengths
+        if lengths.runtime > lengths.float32:
+            network = network.without(x for x in self._slots if x.guard and x.name == TOO_LONG)
+        return network.to_onnx(self.vocabulary, lengths.runtime)
 
     def save(self, folder: PathLike, *, onnx: bool = False, force: bool = False) -> None:
         """Write a Hugging Face checkpoint.
@@ -161,7 +182,7 @@ class BaseModel(Runnable):
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         parts = self.network, self.vocabulary, self._slots, self.exact_lengths, self.source
-        return type(self), parts
+        return type(self), (*parts, self._circuit)
 
     def __repr__(self) -> str:
         size = f"{self.num_layers} layers, {self.num_parameters:,} parameters"

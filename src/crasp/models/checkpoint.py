@@ -63,7 +63,7 @@ def save_model(model: BaseModel, folder: PathLike, onnx: bool, force: bool) -> N
         "generator": generates,
         "exact_lengths": asdict(model.exact_lengths),
         "dimensions": model.dimensions,
-        "slots": [vars(slot) for slot in model.slots],
+        "slots": [{k: v for k, v in vars(x).items() if k != "axes"} for x in model.slots],
         **model.metadata(),
     }
     graph = model.to_onnx() if onnx else None
@@ -109,7 +109,7 @@ def load_model(folder: PathLike) -> Model | RaspModel:
         vocabulary = kind.restore_vocabulary(metadata)
         lengths = ExactLengths(**metadata["exact_lengths"])
         for setting, length in metadata["exact_lengths"].items():
-            typed(length, int | None if setting == "bfloat16" else int)
+            typed(length, int | None if setting.endswith("float16") else int)
         slots = tuple(
             Slot(
                 typed(slot["name"], str),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,16 @@ from crasp.network.runtime import Memory, Observer, Runtime
 from crasp.network.vocabulary import Vocabulary
 
 
+class Spread(NamedTuple):
+    """How likely a generator's tokens may be, each as a share of the likeliest one's chance."""
+
+    allowed: float  # at least
+    banned: float  # at most
+
+
+EXACT, MODERATE = Spread(1, 0), Spread(0.5, 1e-5)
+
+
 @dataclass
 class ModelCursor:
     """A model's state after some tokens. `outputs` are those of the last position."""
@@ -23,6 +33,7 @@ class ModelCursor:
     runtime: Runtime
     unembedding: Matrix  # from `output_rows`
     max_length: int
+    spread: Spread
     memory: Memory = field(default_factory=Memory)
     outputs: list[bool] = field(default_factory=list)
     strayed: bool = False  # whether the word has a symbol that its generator did not allow
@@ -56,9 +67,10 @@ class ModelCursor:
         """A generator accepts where it may end, if it allowed each symbol so far."""
         symbols, places = self.vocabulary.unknown, np.arange(len(ids))
         weights = np.exp(logits - logits.max(axis=0))
-        if not ((weights == 0) | (weights == 1)).all() or weights[symbols + 2 :].any():
+        likely, banned = weights >= self.spread.allowed, weights <= self.spread.banned
+        if not (likely | banned).all() or likely[symbols + 2 :].any():
             raise ModelError("the weights do not give a uniform distribution over symbols")
-        allowed = weights[: symbols + 1] == 1
+        allowed = likely[: symbols + 1]
         before = np.column_stack([self.outputs[1:] or allowed[:, 0], allowed[:, :-1]])
         strays = ~before[np.minimum(ids, symbols), places] | (ids >= symbols)
         # The latest BOS or stray symbol decides. With neither, the earlier tokens do.

@@ -14,7 +14,7 @@ from crasp.base.arrays import Array, Flags, Matrix
 from crasp.base.errors import ModelError
 from crasp.base.outputs import NextTokenOutput, VerdictOutput
 from crasp.models.base import BaseModel
-from crasp.models.cursor import ModelCursor, check_length, output_rows
+from crasp.models.cursor import EXACT, MODERATE, ModelCursor, check_length, output_rows
 from crasp.models.folder import SOURCE, typed
 from crasp.network.limits import ROUNDABLE
 from crasp.network.runtime import Recording, Runtime
@@ -74,9 +74,13 @@ class Model(BaseModel, Recognizer):
         locations = self.locations
         if not locations.keys() <= self.program.machine.rows.keys():
             raise ModelError("the model's dimensions are not those of its program")
-        recording = Recording({row: (x.written, x.dimension) for row, x in locations.items()})
+        places = {row: (x.written, x.dimension) for row, x in locations.items()}
+        recording = Recording(places, self.axes)
         verdicts = self.cursor().read(self.token_ids(word), recording)
-        rounded = {row: np.rint(values[1:]) for row, values in recording.values().items()}
+        rounded = {
+            row: np.rint(locations[row].totals(values)[1:])
+            for row, values in recording.values().items()
+        }
         # A larger count is in the stream only to rounding.
         known = {
             row: x.astype(np.int64) for row, x in rounded.items() if (abs(x) <= ROUNDABLE).all()
@@ -88,7 +92,8 @@ class Model(BaseModel, Recognizer):
     def cursor(self, guarded: bool = False) -> ModelCursor:
         """The state before BOS. crasp checks its own input, and so can leave out the guard."""
         runtime = self.runtime if guarded else self._unguarded
-        return ModelCursor(self.vocabulary, runtime, self._output_rows, self.exact_lengths.runtime)
+        limit, spread = self.exact_lengths.runtime, MODERATE if self._circuit else EXACT
+        return ModelCursor(self.vocabulary, runtime, self._output_rows, limit, spread)
 
     def _at_empty_word(self) -> ModelCursor:
         cursor = self.cursor()
@@ -101,6 +106,8 @@ class Model(BaseModel, Recognizer):
 
     @cached_property
     def _unguarded(self) -> Runtime:
+        if self._circuit:  # Its guard is exact for as long as its program is.
+            return self.runtime
         return self.network.without(x for x in self._slots if x.guard).runtime(self.vocabulary)
 
     @cached_property

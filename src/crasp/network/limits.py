@@ -29,12 +29,16 @@ class ExactLengths:
 
     def __and__(self, other: ExactLengths) -> ExactLengths:
         """The lengths that both guarantee."""
-        ours, theirs = self.bfloat16, other.bfloat16
+
+        def both(ours: int | None, theirs: int | None) -> int | None:
+            return None if ours is None or theirs is None else min(ours, theirs)
+
         return ExactLengths(
             min(self.runtime, other.runtime),
             min(self.float32, other.float32),
-            None if ours is None or theirs is None else min(ours, theirs),
+            both(self.bfloat16, other.bfloat16),
             min(self.float32_eager, other.float32_eager),
+            both(self.float16, other.float16),
         )
 
     def to_dict(self) -> dict[str, int | None]:

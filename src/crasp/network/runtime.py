@@ -41,9 +41,13 @@ class Runtime(ABC):
 
 
 class Recording(Generic[K]):
-    """An observer that keeps the values at some places, each a step and a dimension."""
+    """An observer that keeps the values at some places, each a step and a dimension.
 
-    def __init__(self, places: Mapping[K, tuple[int, int]]) -> None:
+    With a dense model's `axes`, the dimensions are the program's, and not the stream's.
+    """
+
+    def __init__(self, places: Mapping[K, tuple[int, int]], axes: Matrix | None = None) -> None:
+        self._axes = axes
         self._due: dict[int, dict[K, int]] = defaultdict(dict)
         self._pieces: dict[int, list[Matrix]] = defaultdict(list)
         for key, (step, dimension) in places.items():
@@ -51,7 +55,8 @@ class Recording(Generic[K]):
 
     def __call__(self, step: int, stream: Matrix) -> None:
         if step in self._due:
-            self._pieces[step].append(stream[list(self._due[step].values())])
+            due, axes = list(self._due[step].values()), self._axes
+            self._pieces[step].append(stream[due] if axes is None else axes[:, due].T @ stream)
 
     def values(self) -> dict[K, Matrix]:
         return {

@@ -58,6 +58,13 @@ class Slot:
             return "the embedding"
         return f"layer {(self.written - 1) // 2} {'attention' if self.written % 2 else 'MLP'}"
 
+    def totals(self, activations: Matrix) -> Matrix:
+        """The values that its activations stand for, from BOS on: of a mean, the count."""
+        import numpy as np
+
+        tokens = np.arange(1, len(activations) + 1, dtype=np.float32)
+        return activations * tokens if self.mean else activations
+
     def holds_after(self, step: int) -> bool:
         return self.written <= step and (self.erased is None or step < self.erased)
 
