@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 from math import gcd
 from typing import assert_never
 
 from crasp.base.alphabet import Alphabet
+from crasp.base.errors import CraspError
 from crasp.base.graphs import postorder
 from crasp.base.linear import primitive, weighted
 from crasp.language import nodes as n
@@ -22,17 +23,21 @@ _INLINE_WIDTH = 64
 
 
 def lower(listing: Listing, alphabet: Alphabet) -> m.Machine:
-    lowering = Lowering(alphabet)
-    origins: list[str] = []
-    for definition in listing.definitions:
-        lowering.define(definition)
-        origins += [definition.name] * (len(lowering.operations) - len(origins))
-    tests = {op.code: index for op, index in lowering.indices.items() if isinstance(op, m.Test)}
-    rows = {symbol_test(alphabet.symbols[c], lowering.names): tests[c] for c in sorted(tests)}
-    outputs = lowering.outputs(listing)
-    origins += [listing.definitions[-1].name] * (len(lowering.operations) - len(origins))
-    operations, names = tuple(lowering.operations), lowering.names
-    return m.Machine(operations, outputs, names, tuple(origins), rows | names)
+    return Lowering(alphabet).machine(listing)
+
+
+def lower_apart(
+    listing: Listing, alphabet: Alphabet, names: Sequence[str]
+) -> tuple[m.Machine, dict[str, int]]:
+    """A machine in which these rows are opaque, and the operation that would compute each.
+
+    Every mention of `names[k]`, a definition or a symbol test, reads `Given(k)`, and nothing else
+    does. That operation is the row's value, and comes after the one that would compute it.
+
+    The machine cannot multiply two rows, so a named constant that multiplies a count is refused.
+    """
+    lowering = _Apart(listing, alphabet, names)
+    return lowering.machine(listing), lowering.bodies
 
 
 def _spread(root: n.Node) -> list[tuple[n.Node, int]]:
@@ -62,6 +67,19 @@ class Lowering:
         self.sources: dict[int, n.Node] = {}  # the first expression that gave each operation
         self.true = self.add(m.All(()))
         self.false = self.add(m.Negation(self.true))
+
+    def machine(self, listing: Listing) -> m.Machine:
+        origins: list[str] = []
+        for definition in listing.definitions:
+            self.define(definition)
+            origins += [definition.name] * (len(self.operations) - len(origins))
+        codes = sorted(op.code for op in self.operations if isinstance(op, m.Test))
+        tested = (self.alphabet.symbols[code] for code in codes)
+        rows = {symbol_test(symbol, self.names): self.test(symbol) for symbol in tested}
+        outputs = self.outputs(listing)
+        origins += [listing.definitions[-1].name] * (len(self.operations) - len(origins))
+        operations = tuple(self.operations)
+        return m.Machine(operations, outputs, self.names, tuple(origins), rows | self.names)
 
     def add(self, operation: m.Operation) -> int:
         index = self.indices.setdefault(operation, len(self.operations))
@@ -105,8 +123,7 @@ class Lowering:
             case n.Negate():
                 return self.linear([(operands[0], -1)])
             case n.Multiply():
-                factor, other = sorted(operands, key=lambda index: bool(self.view(index).terms))
-                return self.linear([(other, self.view(factor).constant)])
+                return self.product(*operands)
             case n.Minimum() | n.Maximum():
                 beats: n.Relation = "<" if isinstance(node, n.Minimum) else ">"
                 return reduce(lambda a, b: self.choice(self.compare(a, beats, b), a, b), operands)
@@ -171,12 +188,16 @@ class Lowering:
         *following, may_end = (self.names[name] for name in listing.next_names)
         first = self.compare(self.count(self.true), "=", self.linear([], 1))
         permitted = []
-        at_start = initial_values(m.Machine(tuple(self.operations)), following)
+        at_start = self.initial(following)
         for symbol, allowed, starts in zip(listing.symbols, following, at_start, strict=True):
             permission = self.any([self.delay(allowed, 1), first if starts else self.false])
             permitted.append(self.all([self.test(symbol), permission]))
         verdict = self.all([may_end, self.never(self.negation(self.any(permitted)))])
         return verdict, *following, may_end
+
+    def initial(self, roots: Sequence[int]) -> list[int]:
+        """The values on the empty word."""
+        return initial_values(m.Machine(tuple(self.operations)), roots)
 
     def view(self, index: int) -> m.Linear:
         """Any count as a linear form."""
@@ -195,6 +216,12 @@ class Lowering:
         if len(form.terms) == 1 and form.terms[0][1] == 1 and form.constant == 0:
             return form.terms[0][0]
         return self.add(form)
+
+    def product(self, left: int, right: int) -> int:
+        factor, other = (right, left) if self.view(left).terms else (left, right)
+        if self.view(factor).terms:
+            raise CraspError("a constant that multiplies a count cannot be kept as a variable")
+        return self.linear([(other, self.view(factor).constant)])
 
     def compare(self, left: int, relation: n.Relation, right: int) -> int:
         difference = self.collect([(left, 1), (right, -1)])
@@ -240,3 +267,33 @@ class Lowering:
         if condition == self.false:
             return otherwise
         return self.add(m.Choice(condition, then, otherwise))
+
+
+class _Apart(Lowering):
+    """A lowering that cannot see through some of the rows."""
+
+    def __init__(self, listing: Listing, alphabet: Alphabet, names: Sequence[str]) -> None:
+        super().__init__(alphabet)
+        self.defined = listing.types
+        self.given = {name: m.Given(row) for row, name in enumerate(names)}
+        self.bodies: dict[str, int] = {}
+
+    def define(self, definition: n.Definition) -> None:
+        super().define(definition)
+        self.names[definition.name] = self.row(definition.name, self.names[definition.name])
+
+    def test(self, symbol: str) -> int:
+        return self.row(symbol_test(symbol, self.defined), super().test(symbol))
+
+    def row(self, name: str, body: int) -> int:
+        if name not in self.given:
+            return body
+        self.bodies[name] = body
+        return self.add(self.given[name])
+
+    def initial(self, roots: Sequence[int]) -> list[int]:
+        """The empty word has no given values, so there each row has its own."""
+        operations = self.operations[:]
+        for name, body in self.bodies.items():
+            operations[self.indices[self.given[name]]] = m.Linear(((body, 1),), 0)
+        return initial_values(m.Machine(tuple(operations)), roots)

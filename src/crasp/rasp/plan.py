@@ -35,6 +35,24 @@ class Fault(Exception):
         self.position, self.cause, self.arguments = position, cause, tuple(arguments)
 
 
+class _Sharing:
+    """Steps as they are added, and the index of each node's. Equal nodes share one."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.indices: dict[f.Node, int] = {}
+        self._known: dict[tuple[object, ...], int] = {}
+
+    def add(self, node: f.Node) -> int:
+        operands = tuple(map(self.indices.__getitem__, node.operands))
+        details = (_identity(v) for k, v in vars(node).items() if k != "operands")
+        index = self._known.setdefault((type(node), operands, *details), len(self.steps))
+        if index == len(self.steps):
+            self.steps.append(Step(node, operands))
+        self.indices[node] = index
+        return index
+
+
 @dataclass(frozen=True)
 class Plan:
     """Equal subexpressions share a step, and the last step is the output."""
@@ -43,25 +61,48 @@ class Plan:
     names: dict[str, int]
 
     @staticmethod
-    def of(root: f.Node) -> Plan:
-        steps: list[Step] = []
-        indices: dict[f.Node, int] = {}
-        known: dict[tuple[object, ...], int] = {}
+    def of(root: f.Node, apart: bool = False) -> Plan:
+        """With `apart`, each named sequence is a `Named` step, which only that name's users read.
+
+        The names and the rows are the same either way.
+        """
+        shared = _Sharing()
         names: dict[str, int] = {}
+        keys: dict[f.Node, str] = {}
         for node in postorder(root, lambda node: node.operands):
-            operands = tuple(indices[operand] for operand in node.operands)
-            if isinstance(node, f.Named):
-                (indices[node],) = operands
-                name = node.name
-                if names.get(name, operands[0]) != operands[0]:
-                    name = fresh(f"{name} ({len(names) + 1})", names)
-                names[name] = operands[0]
+            if not isinstance(node, f.Named):
+                shared.add(node)
                 continue
-            details = (_identity(v) for k, v in vars(node).items() if k != "operands")
-            indices[node] = known.setdefault((type(node), operands, *details), len(steps))
-            if indices[node] == len(steps):
-                steps.append(Step(node, operands))
-        return Plan(tuple(steps), names)
+            index = shared.indices[node] = shared.indices[node.operands[0]]
+            name = node.name
+            if names.get(name, index) != index:
+                name = fresh(f"{name} ({len(names) + 1})", names)
+            names[name], keys[node] = index, name
+        plan = Plan(tuple(shared.steps), names)
+        return plan._apart(root, keys) if apart else plan
+
+    def _apart(self, root: f.Node, keys: dict[f.Node, str]) -> Plan:
+        """Equal sequences of one name are one row, which the first of them defines, or the root."""
+        defining: dict[str, f.Node] = {}
+        for node, name in keys.items():
+            if name not in defining or node is root:
+                defining[name] = node
+        rows = {node: name for node, name in keys.items() if not self.is_selector(self.names[name])}
+
+        def read(node: f.Node) -> tuple[f.Node, ...]:
+            first = defining[rows[node]] if node in rows else node
+            return node.operands if first is node or first is root else (first,)
+
+        shared = _Sharing()
+        *nodes, _ = postorder(f.Named((*defining.values(), root), ""), read)
+        for node in nodes:
+            if not isinstance(node, f.Named):
+                shared.add(node)
+            elif node in rows and defining[rows[node]] is node:
+                shared.indices[node] = shared.add(replace(node, name=rows[node]))
+            else:
+                shared.indices[node] = shared.indices[read(node)[0]]
+        return Plan(tuple(shared.steps), {name: shared.indices[x] for name, x in defining.items()})
 
     def flattened(self) -> list[tuple[f.Node, tuple[int, ...], list[str]]]:
         """For pickling, which would otherwise recurse."""
@@ -98,7 +139,7 @@ class Plan:
         """The first name that each step goes into."""
         owners = {len(self.steps) - 1: "output"}
         for index in reversed(range(len(self.steps))):
-            owners[index] = self.labels.get(index, owners[index])
+            owners[index] = self.labels.get(index) or owners[index]
             owners |= dict.fromkeys(self.steps[index].operands, owners[index])
         return owners
 
@@ -118,6 +159,8 @@ class Plan:
     def describe(self, index: int, levels: int = _DESCRIBED) -> str:
         """A step in Python's notation, down to named parts."""
         node, operands = self.steps[index]
+        if isinstance(node, f.Named):
+            return self._part(operands[0], levels)
         parts = [self._part(operand, levels - 1) for operand in operands]
         listed = ", ".join(parts)
         first, *others = [

@@ -62,6 +62,8 @@ def _line(node: f.Node, operands: list[_Line | None]) -> _Line | None:
     match node, operands:
         case f.Indices(), _:
             return _Line(1, 0)
+        case f.Named(), [line]:
+            return line
         case f.Constant(value=int(value)), _:
             return _Line(0, value)
         case f.Apply(operator="neg"), [_Line(a, b)]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
@@ -41,4 +41,7 @@ def compute(node: f.Node, operands: list[Any], tokens: Sequence[Value]) -> Any:
             return attend(node, operands[0], operands[1], size)
         case f.Width():
             return Numbers(width(operands[0], size))
-    raise AssertionError("a plan has no names among its steps")
+        case f.Named():
+            return operands[0]
+        case _:
+            assert_never(node)

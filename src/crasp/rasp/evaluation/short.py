@@ -88,4 +88,5 @@ STEPS: dict[type, Callable[[Any, list[Any], Sequence[Value]], Any]] = {
     f.Combine: _combine,
     f.Attend: _attend,
     f.Width: lambda _, operands, __: list(map(int.bit_count, operands[0])),
+    f.Named: lambda _, operands, __: operands[0],
 }
