@@ -5,6 +5,8 @@ only through `TARGETS`.
 """
 
 from crasp.targets.interface import Network
+from crasp.targets.llama import Llama
 from crasp.targets.olmo2 import Olmo2
 
-TARGETS: dict[str, type[Network]] = {"olmo2": Olmo2}  # by their model_type in transformers
+# By their model_type in transformers
+TARGETS: dict[str, type[Network]] = {"olmo2": Olmo2, "llama": Llama}

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 from crasp.base.arrays import Flags, Matrix, Reals
-from crasp.circuit.builder import Circuit
-from crasp.circuit.placement import Placement
 from crasp.network.runtime import Runtime
 from crasp.network.slots import Slot
 from crasp.network.vocabulary import Vocabulary
@@ -39,19 +37,11 @@ class Network(ABC):
     shape: Shape
     causal: bool
     unembedding: Matrix
+    axes: Matrix | None  # if the program is hidden: a column for each of its dimensions
 
     @property
     @abstractmethod
     def parameters(self) -> int: ...
-
-    @classmethod
-    @abstractmethod
-    def build(cls, circuit: Circuit) -> tuple[Self, Placement]:
-        """Weights that compute the circuit, and where each signal is in them."""
-
-    @abstractmethod
-    def read_back(self, placement: Placement, runtime: Runtime) -> None:
-        """Raise `Mismatch` unless the weights hold this circuit and nothing else."""
 
     @classmethod
     @abstractmethod
@@ -75,12 +65,16 @@ class Network(ABC):
         """The forward pass as an ONNX file, which refuses a longer word."""
 
     @abstractmethod
+    def to_gguf(self, vocabulary: Vocabulary, max_tokens: int) -> bytes:
+        """The file that llama.cpp loads. Raises ModelError if it would not be right there."""
+
+    @abstractmethod
     def attention_patterns(self, layer: int, stream: Matrix) -> Iterator[tuple[int, Reals]]:
         """Each head that carries a value, with its weights as (queries, keys)."""
 
     @abstractmethod
     def sources(self, step: int, dimensions: list[int]) -> Flags:
-        """Which dimensions a step reads in order to write these."""
+        """Which of the program's dimensions a step reads in order to write these."""
 
     @abstractmethod
     def without(self, slots: Iterable[Slot]) -> Self:

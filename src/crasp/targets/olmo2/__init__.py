@@ -6,20 +6,17 @@ ways (`bidirectional.py`). `layout.py` has what they share, and `readback.py` ch
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 
 from crasp.base.arrays import Flags, Matrix, Reals
-from crasp.base.errors import CompileError
+from crasp.base.errors import CompileError, ModelError
 from crasp.circuit.builder import Circuit
 from crasp.circuit.placement import Placement
 from crasp.network.limits import MAX_PARAMETERS
 from crasp.network.runtime import Runtime
-from crasp.network.slots import Slot
 from crasp.network.vocabulary import Vocabulary
 from crasp.targets.interface import Network
 from crasp.targets.olmo2.bidirectional import BidirectionalLayout
@@ -38,12 +35,9 @@ class Olmo2(Weights, Network):
         "loaders that assume OLMo 2's usual SiLU, such as llama.cpp, vLLM and MLX."
     )
 
-    @property
-    def parameters(self) -> int:
-        return parameters(self.shape)
-
     @classmethod
     def build(cls, circuit: Circuit) -> tuple[Self, Placement]:
+        """Weights that compute the circuit, and where each signal is in them."""
         causal = circuit.vocabulary.output.causal
         layout = (CausalLayout if causal else BidirectionalLayout).best(circuit)
         if (size := parameters(shape := layout.shape)) > MAX_PARAMETERS:
@@ -56,6 +50,7 @@ class Olmo2(Weights, Network):
         return network, layout
 
     def read_back(self, placement: Placement, runtime: Runtime) -> None:
+        """Raise `Mismatch` unless the weights hold this circuit and nothing else."""
         assert isinstance(runtime, Olmo2Runtime)
         Readback(runtime, placement).check()
 
@@ -64,6 +59,12 @@ class Olmo2(Weights, Network):
 
     def to_onnx(self, vocabulary: Vocabulary, max_length: int) -> bytes:
         return to_onnx(self.runtime(vocabulary), max_length)
+
+    def to_gguf(self, vocabulary: Vocabulary, max_tokens: int) -> bytes:
+        raise ModelError(
+            "llama.cpp runs OLMo 2 with SiLU, and this model needs ReLU, so it has no GGUF file; "
+            "compile the program for the llama target"
+        )
 
     def attention_patterns(self, layer: int, stream: Matrix) -> Iterator[tuple[int, Reals]]:
         size, positions = self.shape.head, np.arange(stream.shape[1])
@@ -96,17 +97,3 @@ class Olmo2(Weights, Network):
             neurons = layer.down[dimensions].any(axis=0)
             rows = [layer.gate[neurons], layer.up[neurons]]
         return np.asarray(np.vstack(rows).any(axis=0))
-
-    def without(self, slots: Iterable[Slot]) -> Self:
-        silenced = defaultdict(list)
-        for slot in slots:
-            silenced[slot.written].append(slot.dimension)
-            silenced[slot.erased or slot.written].append(slot.dimension)
-        embedding, layers = self.embedding.copy(), list(self.layers)
-        embedding[:, silenced.pop(0, [])] = 0
-        for step, dimensions in silenced.items():
-            layer = layers[(step - 1) // 2]
-            matrix = (layer.output if step % 2 else layer.down).copy()
-            matrix[dimensions] = 0
-            layers[(step - 1) // 2] = replace(layer, **{"output" if step % 2 else "down": matrix})
-        return replace(self, embedding=embedding, layers=tuple(layers))

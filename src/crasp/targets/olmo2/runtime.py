@@ -11,9 +11,10 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from crasp.base.arrays import Array, Matrix, Reals
+from crasp.base.arrays import Array, Matrix
 from crasp.network.runtime import Memory, Observer, Runtime
 from crasp.network.vocabulary import Vocabulary
+from crasp.targets.activations import Piece, inverse_rms
 from crasp.targets.olmo2.heads import CausalHeads, HeadReader, LookbackWeights, PeriodicWeights
 from crasp.targets.olmo2.softmax import SoftmaxHead
 from crasp.targets.olmo2.weights import Layer, Weights
@@ -41,18 +42,9 @@ class Projection:
     def add(self, stream: Matrix, inner: Matrix) -> None:
         output = self.projection @ inner
         written = output[: len(self.rows)]
-        written *= _inverse_rms(output, self.width, self.epsilon)
+        written *= inverse_rms(output, self.width, self.epsilon)
         written *= self.norm
         stream[self.rows] += written
-
-
-def _inverse_rms(values: Matrix, width: int, epsilon: float) -> Matrix:
-    squares: Matrix = np.einsum("dn,dn->n", values, values)
-    squares /= width
-    squares += epsilon
-    np.sqrt(squares, out=squares)
-    np.reciprocal(squares, out=squares)
-    return squares
 
 
 class Block(Generic[H]):
@@ -66,33 +58,13 @@ class Block(Generic[H]):
         self.mlp = Projection(layer.down[:, neurons], layer.mlp_norm, epsilon)
 
 
-class Chunk:
-    """Consecutive tokens, in which each BOS starts a new word."""
-
-    def __init__(self, tokens: Array, bos: int, memory: Memory) -> None:
-        self.memory = memory
-        self.starts = np.flatnonzero(tokens == bos)
-        self.counts = np.arange(1.0, len(tokens) + 1)  # tokens of the word so far: i + 1
-        if self.starts.size:
-            self.lengths = np.diff(self.starts, append=len(tokens))
-            self.counts[self.starts[0] :] -= np.repeat(self.starts, self.lengths)
-        self.counts[: self.starts[0] if self.starts.size else None] += memory.continued
-
-    def _running_sums(self, values: Matrix, key: int) -> Reals:
-        """Sums over each word so far. They go on from the last chunk's with the same key."""
-        sums = values.astype(np.float64)
-        sums[:, 0] += self.memory.arrays.get(key, 0)
-        np.cumsum(sums, axis=1, out=sums)
-        if self.starts.size:
-            earlier = sums[:, self.starts] - values[:, self.starts].astype(np.float64)
-            sums[:, self.starts[0] :] -= np.repeat(earlier, self.lengths, axis=1)
-        self.memory.arrays[key] = sums[:, -1].copy()
-        return sums
+class Chunk(Piece):
+    """A piece, with the three kinds of causal head."""
 
     def attend(self, heads: CausalHeads, stream: Matrix, number: int) -> Matrix:
         values = heads.value @ stream
         averaged = values[: heads.averaged]
-        np.divide(self._running_sums(averaged, number), self.counts, out=averaged, casting="unsafe")
+        np.divide(self.running_sums(averaged, number), self.counts, out=averaged, casting="unsafe")
         for index, lookback in enumerate(heads.lookbacks):
             self._copy_back(values[lookback.channels], lookback, (number, index))
         return (
@@ -153,7 +125,7 @@ class Olmo2Runtime(Runtime, Generic[H]):
 
     def logits(self, stream: Matrix, unembedding: Matrix | None = None) -> Matrix:
         network = self.network
-        normed = stream * _inverse_rms(stream, network.shape.width, network.epsilon)
+        normed = stream * inverse_rms(stream, network.shape.width, network.epsilon)
         normed *= network.final_norm[:, None]
         return (network.unembedding if unembedding is None else unembedding) @ normed
 
@@ -169,7 +141,7 @@ class CausalRuntime(Olmo2Runtime[CausalHeads]):
         for start in range(0, len(ids), size):
             chunk = Chunk(ids[start : start + size], self.vocabulary.bos, memory)
             stream = self.forward(ids[start : start + size], chunk.attend, observe)
-            memory.read, memory.continued = memory.read + stream.shape[1], int(chunk.counts[-1])
+            chunk.finish()
             yield stream
 
 

@@ -1,0 +1,166 @@
+"""Llama's attention in NumPy, over many words at once."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from crasp.base.arrays import Array, Flags, Integers, Matrix
+from crasp.network.runtime import Memory
+from crasp.targets.activations import Piece
+from crasp.targets.llama.weights import Layer, Weights
+
+# exp(-CUTOFF) is taken as 0. That is far below float32's precision, and keeps out denormals.
+CUTOFF = np.float32(40)
+_SCORES = 1 << 17  # this many stay in the processor's cache
+_MIN_QUERIES, _MAX_QUERIES = 64, 128  # in a block
+
+
+class Head:
+    """One head with its norm's weight folded in, and without the channels that do nothing.
+
+    Its queries and keys begin with one channel of each pair that turns, and then the other.
+    """
+
+    def __init__(self, network: Weights, layer: Layer, number: int) -> None:
+        size = network.shape.head
+        own, self.number = slice(number * size, (number + 1) * size), number
+        query, key, value = (
+            matrix[own] * layer.attention_norm for matrix in (layer.query, layer.key, layer.value)
+        )
+        carried = value.any(axis=1) & layer.output[:, own].any(axis=0)
+        self.value: Matrix = value[carried]
+        self.output: Matrix = layer.output[:, own][:, carried]
+
+        angles = np.array(network.frequencies)
+        asks, offers = (np.asarray(x.any(axis=1)).reshape(2, -1) for x in (query, key))
+        turning = np.flatnonzero(asks.any(axis=0) & offers.any(axis=0) & (angles != 0))
+        still = np.flatnonzero(asks & offers & (angles == 0))
+        channels = np.concatenate([turning, turning + size // 2, still])
+        self.query: Matrix = query[channels]
+        self.key: Matrix = key[channels]
+        self.scale = np.float32(size**-0.5)
+        self.frequencies: Matrix = 1 / (1 / angles[turning]).astype(np.float32)  # as transformers
+
+    @property
+    def is_uniform(self) -> bool:
+        return not len(self.query)
+
+    def sides(self, normed: Matrix, positions: Array) -> tuple[Matrix, Matrix]:
+        """The queries and the keys, whose products are the scores."""
+        queries, keys = self.query @ normed, self.key @ normed
+        if pairs := len(self.frequencies):
+            angles = np.outer(self.frequencies, positions.astype(np.float32))
+            cos, sin = np.cos(angles), np.sin(angles)
+            for side in (queries, keys):
+                first, second = side[:pairs], side[pairs : 2 * pairs]
+                first[:], second[:] = first * cos - second * sin, second * cos + first * sin
+        queries *= self.scale
+        return queries, keys
+
+
+def working_heads(network: Weights, layer: Layer) -> list[Head]:
+    written = np.asarray(layer.output.any(axis=0)).reshape(network.shape.heads, -1).any(axis=1)
+    heads = (Head(network, layer, number) for number in np.flatnonzero(written).tolist())
+    return [head for head in heads if len(head.value)]
+
+
+class _Batch(NamedTuple):
+    """Words of much the same length, as (words, length). The shorter ones repeat their end."""
+
+    tokens: Integers
+    real: Flags | None  # None if they are all as long
+
+
+class Words(Piece):
+    """A piece whose first word may have begun earlier, and whose last may go on."""
+
+    def __init__(self, tokens: Array, bos: int, memory: Memory, causal: bool) -> None:
+        super().__init__(tokens, bos, memory)
+        self.causal = causal
+        self.firsts = np.union1d([0], self.starts)
+        self.sizes = np.diff(self.firsts, append=len(tokens))
+        self.resumed = int(self.sizes[0]) if self.counts[0] > 1 else 0  # tokens of such a word
+
+    @cached_property
+    def _batches(self) -> list[_Batch]:
+        firsts, sizes = (x[bool(self.resumed) :] for x in (self.firsts, self.sizes))
+        classes, batches = np.ceil(4 * np.log2(sizes)), []
+        for chosen in (classes == x for x in np.unique(classes)):
+            starts, lengths = firsts[chosen, None], sizes[chosen, None]
+            places = np.arange(lengths.max())
+            step = max(_SCORES // (len(places) * min(len(places), _MAX_QUERIES)), 1)
+            for part in slices(len(starts), step):
+                real = places < lengths[part]
+                tokens = starts[part] + np.minimum(places, lengths[part] - 1)
+                batches.append(_Batch(tokens, None if real.all() else real))
+        return batches
+
+    def average(self, values: Matrix, key: Hashable) -> Matrix:
+        """What heads with equal scores give."""
+        if self.causal:
+            return (self.running_sums(values, key) / self.counts).astype(np.float32)
+        means = np.add.reduceat(values, self.firsts, axis=1, dtype=np.float64) / self.sizes
+        return np.repeat(means.astype(np.float32), self.sizes, axis=1)
+
+    def attend(self, head: Head, normed: Matrix, key: Hashable) -> Matrix:
+        queries, keys = head.sides(normed, self.counts - 1)
+        ones = np.ones((1, normed.shape[1]), np.float32)  # whose weighted sum is softmax's divisor
+        offers = np.vstack([keys, head.value @ normed, ones])
+        mixed = np.empty((len(head.value), normed.shape[1]), np.float32)
+        last = offers[:, self.firsts[-1] :]
+        if self.resumed:
+            own = slice(self.resumed)
+            whole = np.hstack([self.memory.arrays[key], offers[:, own]])
+            mixed[:, own] = self._mix(queries[:, None, own], whole[:, None], None)[:, 0]
+            last = last if self.starts.size else whole
+        if self.causal:
+            self.memory.arrays[key] = last
+        for tokens, real in self._batches:
+            found = self._mix(queries.take(tokens, axis=1), offers.take(tokens, axis=1), real)
+            if real is None:
+                mixed[:, tokens] = found
+            else:
+                mixed[:, tokens[real]] = found[:, real]
+        return mixed
+
+    def _mix(self, queries: Matrix, offers: Matrix, real: Flags | None) -> Matrix:
+        """All are (channels, words, positions), and the queries are the last positions'.
+
+        The scores have the keys as their first axis, along which NumPy reduces fastest.
+        """
+        channels, words, length = queries.shape
+        keys, values, total = offers[:channels], offers[channels:], offers.shape[2]
+        sums = np.empty((words, len(values), length), np.float32)
+        for block in slices(length, min(max(_SCORES // total, _MIN_QUERIES), _MAX_QUERIES)):
+            size = block.stop - block.start
+            seen = total - length + block.stop if self.causal else total
+            scores = np.empty((seen, words, size), np.float32)
+            by_word = scores.transpose(1, 0, 2)
+            left, right = keys[:, :, :seen].transpose(1, 2, 0), queries[:, :, block].swapaxes(0, 1)
+            (np.multiply if channels == 1 else np.matmul)(left, right, out=by_word)
+            if self.causal:
+                scores[seen - size :] += _LATER[:size, :, :size]
+            elif real is not None:
+                scores[~real.T] = -np.inf
+            exponentiate(scores)
+            np.matmul(values[:, :, :seen].swapaxes(0, 1), by_word, out=sums[:, :, block])
+        return (sums[:, :-1] / sums[:, -1:]).swapaxes(0, 1)
+
+
+_LATER = np.tril(np.full((_MAX_QUERIES, _MAX_QUERIES), -np.inf, np.float32), -1)[:, None]
+
+
+def exponentiate(scores: Matrix) -> None:
+    """Softmax along the first axis, in place and without the division."""
+    scores -= scores.max(axis=0)
+    np.maximum(scores, -CUTOFF, out=scores)
+    np.exp(scores, out=scores)
+    scores -= np.exp(-CUTOFF)
+
+
+def slices(size: int, step: int) -> Iterator[slice]:
+    return (slice(start, min(start + step, size)) for start in range(0, size, step))
