@@ -80,6 +80,7 @@ CASES = [
     Case("trace dyck1 ()", "--format latex", r"\$C_\{l\}\$ & \$1\$ & \$1\$"),
     Case("trace dyck1 ()", "--format json", r'"C_l": \[1, 1\]'),
     Case("trace dyck1 ()", "--where", r"C_V +dimension \d+, from layer 2 attention"),
+    Case("trace dyck1 ()", "--patch C_l=0,0", r"(?s)C_l +0 +0\n.*\nreject\n"),
     *each("--name --output", "trace p.rasp ab", "first", r"first +10 +11\nfiles"),
     Case("trace reverse 'the cat'", "--split", r"reverse +cat +the\n"),
     Case("trace dyck1 ()", "--json", r'"C_l": \[1, 1\]'),

@@ -41,11 +41,18 @@ def whole(value):
     return int(value) if isinstance(value, Fraction) and value.denominator == 1 else value
 
 
-def evaluate(program, word):
-    """A list, or a list of rows for a selector. Python's own error if there is no value."""
+def evaluate(program, word, patch=None):
+    """A list, or a list of rows for a selector. Python's own error if there is no value.
+
+    `patch` gives other values to the sequences ("name", name, program) that it names.
+    """
     kind, *parts = program
+    if kind == "name":
+        return (
+            list(patch[parts[0]]) if parts[0] in (patch or {}) else evaluate(parts[1], word, patch)
+        )
     positions = range(len(word))
-    rows = [evaluate(part, word) for part in parts if isinstance(part, tuple)]
+    rows = [evaluate(part, word, patch) for part in parts if isinstance(part, tuple)]
     if kind in ("tokens", "indices", "length", "constant"):
         each = {"tokens": word, "indices": positions, "length": [len(word)] * len(word)}
         return list(each.get(kind, parts * len(word)))
@@ -96,6 +103,8 @@ def _built(kind, parts, operands):
     match kind:
         case "tokens" | "indices" | "length":
             return getattr(rasp, kind)
+        case "name":
+            return operands[0].name(parts[0])
         case "constant":
             return rasp.toseq(parts[0])
         case "select" if parts[0] in RELATIONS:

@@ -18,12 +18,20 @@ RELATIONS = {
 }
 
 
-def evaluate(definitions, word):
-    """Each definition's values at positions 0 to len(word)."""
+def evaluate(definitions, word, patch=None):
+    """Each definition's values at positions 0 to len(word).
+
+    `patch` gives names, and tests such as Q_a, other values at positions 1 to len(word).
+    """
+    patch = patch or {}
 
     @cache
     def value(expression, i):
         match expression:
+            case ("symbol", symbol) if i > 0 and f"Q_{symbol}" in patch:
+                return patch[f"Q_{symbol}"][i - 1]
+            case ("name", name) if i > 0 and name in patch:
+                return patch[name][i - 1]
             case ("symbol", symbol):
                 return i > 0 and word[i - 1] == symbol
             case ("constant", constant):

@@ -28,6 +28,7 @@ from crasp.cli.group import (
     split_option,
     utf8,
 )
+from crasp.cli.patches import patched_trace
 from crasp.display.facts import aligned, describe, format_locations, model_size
 from crasp.display.page.seal import save_page
 from crasp.models.folder import check_destination
@@ -88,21 +89,37 @@ def run(
     "--format", "style", type=click.Choice(["table", "markdown", "latex", "json"]), default="table"
 )
 @click.option("--where", is_flag=True, help="Say in which dimension of the model each row lives.")
+@click.option(
+    "--patch",
+    metavar="NAME=VALUES",
+    type=utf8,
+    multiple=True,
+    help="Run with these values in a row, as in C_l=1,1,2 or V=F,T,F. May be repeated.",
+)
 @name_option
 @split_option
 @json_option
 def trace(
-    source: str, word: str, style: str, where: bool, name: str | None, split: bool, as_json: bool
+    source: str,
+    word: str,
+    style: str,
+    where: bool,
+    patch: tuple[str, ...],
+    name: str | None,
+    split: bool,
+    as_json: bool,
 ) -> None:
     """Show every definition's value at every position.
 
     A model's folder is traced from its activations.
     """
+    if patch and where:
+        raise crasp.CraspError("--where shows a model and --patch runs a program; choose one")
     subject, style = crasp.load_any(source, name), "json" if as_json else style
     (tokens,) = subject.line_format(split).words([word])
     if (tracer := _model(subject) if where else subject) is None:
         raise crasp.CraspError("--where needs a RASP program's model; compile it first")
-    result = tracer.trace(tokens)
+    result = patched_trace(tracer, tokens, patch) if patch else tracer.trace(tokens)
     print(result.format(style, columns()))
     if style == "table" and result.verdict:
         print(f"\n{result.verdict}")

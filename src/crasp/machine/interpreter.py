@@ -108,7 +108,9 @@ class Interpreter:
         flags, values = bytearray(booleans * size), [0] * (counts * size)
         values += chain.from_iterable(given)
         self._scan_in_python(words, flags, values)
-        numbers = np.array(values, np.int64 if size <= loop.longest_in_int64 else object)
+        # A given value is bounded as a count at that position would be.
+        largest = max(chain([size], map(abs, chain(*given)))) if given else size
+        numbers = np.array(values, np.int64 if largest <= loop.longest_in_int64 else object)
         numbers = numbers.reshape(counts + len(given), size)
         return np.frombuffer(flags, bool).reshape(booleans, size), numbers
 

@@ -11,6 +11,7 @@ from crasp.base.alphabet import Alphabet
 from crasp.base.errors import CraspError
 from crasp.base.graphs import postorder
 from crasp.base.linear import primitive, weighted
+from crasp.base.text import shortened
 from crasp.language import nodes as n
 from crasp.language.listing import Listing
 from crasp.language.names import symbol_test
@@ -36,8 +37,14 @@ def lower_apart(
 
     The machine cannot multiply two rows, so a named constant that multiplies a count is refused.
     """
-    lowering = _Apart(listing, alphabet, names)
-    return lowering.machine(listing), lowering.bodies
+    lowering = Apart(listing, alphabet, names)
+    machine = lowering.machine(listing)
+    if lowering.products:
+        user = machine.origins[lowering.indices[m.Given(len(names))]]
+        raise CraspError(
+            f"{shortened(user)} multiplies by a named constant, which cannot be kept as a variable"
+        )
+    return machine, lowering.bodies
 
 
 def _spread(root: n.Node) -> list[tuple[n.Node, int]]:
@@ -188,16 +195,16 @@ class Lowering:
         *following, may_end = (self.names[name] for name in listing.next_names)
         first = self.compare(self.count(self.true), "=", self.linear([], 1))
         permitted = []
-        at_start = self.initial(following)
+        at_start = self.allowed_first(following)
         for symbol, allowed, starts in zip(listing.symbols, following, at_start, strict=True):
             permission = self.any([self.delay(allowed, 1), first if starts else self.false])
             permitted.append(self.all([self.test(symbol), permission]))
         verdict = self.all([may_end, self.never(self.negation(self.any(permitted)))])
         return verdict, *following, may_end
 
-    def initial(self, roots: Sequence[int]) -> list[int]:
-        """The values on the empty word."""
-        return initial_values(m.Machine(tuple(self.operations)), roots)
+    def allowed_first(self, following: Sequence[int]) -> list[int]:
+        """Whether a word may start with each symbol, given the operation that allows each."""
+        return initial_values(m.Machine(tuple(self.operations)), following)
 
     def view(self, index: int) -> m.Linear:
         """Any count as a linear form."""
@@ -219,8 +226,6 @@ class Lowering:
 
     def product(self, left: int, right: int) -> int:
         factor, other = (right, left) if self.view(left).terms else (left, right)
-        if self.view(factor).terms:
-            raise CraspError("a constant that multiplies a count cannot be kept as a variable")
         return self.linear([(other, self.view(factor).constant)])
 
     def compare(self, left: int, relation: n.Relation, right: int) -> int:
@@ -269,21 +274,26 @@ class Lowering:
         return self.add(m.Choice(condition, then, otherwise))
 
 
-class _Apart(Lowering):
-    """A lowering that cannot see through some of the rows."""
+class Apart(Lowering):
+    """A lowering in which `names[k]` is `Given(k)`, and cannot be seen through.
+
+    The machine cannot multiply two rows, which a constant that is kept apart may call for. Each
+    pair of operands in `products` then has a further given row, for its product.
+    """
 
     def __init__(self, listing: Listing, alphabet: Alphabet, names: Sequence[str]) -> None:
         super().__init__(alphabet)
-        self.defined = listing.types
+        self.listing = listing
         self.given = {name: m.Given(row) for row, name in enumerate(names)}
         self.bodies: dict[str, int] = {}
+        self.products: list[tuple[int, int]] = []
 
     def define(self, definition: n.Definition) -> None:
         super().define(definition)
         self.names[definition.name] = self.row(definition.name, self.names[definition.name])
 
     def test(self, symbol: str) -> int:
-        return self.row(symbol_test(symbol, self.defined), super().test(symbol))
+        return self.row(symbol_test(symbol, self.listing.types), super().test(symbol))
 
     def row(self, name: str, body: int) -> int:
         if name not in self.given:
@@ -291,9 +301,13 @@ class _Apart(Lowering):
         self.bodies[name] = body
         return self.add(self.given[name])
 
-    def initial(self, roots: Sequence[int]) -> list[int]:
-        """The empty word has no given values, so there each row has its own."""
-        operations = self.operations[:]
-        for name, body in self.bodies.items():
-            operations[self.indices[self.given[name]]] = m.Linear(((body, 1),), 0)
-        return initial_values(m.Machine(tuple(operations)), roots)
+    def product(self, left: int, right: int) -> int:
+        if not (self.view(left).terms and self.view(right).terms):
+            return super().product(left, right)
+        self.products.append((left, right))
+        return self.add(m.Given(len(self.given) + len(self.products) - 1))
+
+    def allowed_first(self, following: Sequence[int]) -> list[int]:
+        """The empty prefix has no given values, so it keeps its own."""
+        machine = lower(self.listing, self.alphabet)
+        return initial_values(machine, machine.outputs[1:-1])

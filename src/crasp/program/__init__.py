@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from operator import mul
 from typing import TYPE_CHECKING, Any, Self
 
 from crasp.base.alphabet import Alphabet, Word
@@ -19,11 +20,12 @@ from crasp.language.parser import parse_listing
 from crasp.language.printer import format_listing
 from crasp.machine.interpreter import Interpreter
 from crasp.machine.loop import Loop
-from crasp.machine.lowering import lower
+from crasp.machine.lowering import Apart, lower
 from crasp.machine.operations import Given, Machine
 from crasp.program.interface import BaseProgram
+from crasp.program.patches import Patch, integers, patched_rows
 from crasp.program.recognizer import Recognizer
-from crasp.program.trace import Trace
+from crasp.program.trace import Trace, row_name
 
 if TYPE_CHECKING:
     from crasp.base.arrays import Array, Flags
@@ -112,9 +114,22 @@ class Program(Recognizer, BaseProgram):
         """The verdict on each non-empty prefix."""
         return self._prefixes.record(word)[0]
 
-    def trace(self, word: Word) -> Trace:
-        """The value of every symbol test and definition at every position."""
-        return self.trace_from(word, {})
+    def trace(self, word: Word, patch: Patch | None = None) -> Trace:
+        """The value of every symbol test and definition at every position.
+
+        `patch` gives some rows other values, which every mention of those names then sees.
+        """
+        if patch is None:
+            return self.trace_from(word, {})
+        word = word if isinstance(word, str) else self.encoding.split(word)
+        size = len(self.encoding.encode(word))
+        rows = patched_rows(patch, lambda name: row_name(name, self.machine.rows), size)
+        given = [integers(x, row, self.listing.types.get(x, True)) for x, row in rows.items()]
+        recorder, products = _with_given_rows(self, tuple(rows))
+        for factors in products:
+            left, right = (row.tolist() for row in factors.record(word, given))
+            given.append(list(map(mul, left, right)))
+        return self._trace(word, recorder, given)
 
     def trace_from(self, word: Word, known: Mapping[str, Array]) -> Trace:
         """The trace that follows from taking some of its rows as known."""
@@ -127,7 +142,10 @@ class Program(Recognizer, BaseProgram):
             interpreter = self._recorder(replace(self.machine, operations=tuple(operations)))
         else:
             interpreter = self._all_rows
-        *values, verdicts = interpreter.record(word, list(given.values()))
+        return self._trace(word, interpreter, list(given.values()))
+
+    def _trace(self, word: Word, recorder: Interpreter, given: list[list[int]]) -> Trace:
+        *values, verdicts = recorder.record(word, given)
         rows = {
             name: row.astype(bool, copy=False) if self.listing.types.get(name, True) else row
             for name, row in zip(self.machine.rows, values, strict=True)
@@ -195,6 +213,17 @@ class Program(Recognizer, BaseProgram):
 
     def __reduce__(self) -> tuple[Callable[[str], Program], tuple[str]]:
         return reparse, (str(self),)
+
+
+@lru_cache(maxsize=32)
+def _with_given_rows(
+    program: Program, names: tuple[str, ...]
+) -> tuple[Interpreter, list[Interpreter]]:
+    """What records a trace when these rows are given, and the factors of each further given row."""
+    lowering = Apart(program.listing, program.encoding, names)
+    machine = lowering.machine(program.listing)
+    loops = (Loop(machine, pair, every_position=True) for pair in lowering.products)
+    return program._recorder(machine), [Interpreter(loop, program.encoding) for loop in loops]
 
 
 @dataclass

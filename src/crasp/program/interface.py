@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from crasp.base.alphabet import Word
 from crasp.base.errors import CraspError, GenerationError
 from crasp.base.outputs import Output
+from crasp.program.patches import Patch
 from crasp.program.trace import BaseTrace
 
 Language = Literal["C-RASP", "RASP"]
@@ -67,6 +68,10 @@ class BaseProgram(Runnable):
     """A program in either language, which `compile` takes."""
 
     needs_bounds: ClassVar[bool]  # whether it is compiled for a given alphabet and maximum length
+
+    @abstractmethod
+    def trace(self, word: Any, /, patch: Patch | None = None) -> BaseTrace[Any]:
+        """Every named value at every position, in the run where `patch`'s rows have its values."""
 
     @property
     @abstractmethod

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -17,6 +17,17 @@ if TYPE_CHECKING:
     from crasp.network.slots import Slot
 
 R = TypeVar("R")
+
+
+def known_row(name: str, rows: Collection[str]) -> str:
+    if name not in rows:
+        raise UnknownName("the trace has no row", name, rows)
+    return name
+
+
+def row_name(name: str, rows: Collection[str]) -> str:
+    """A C-RASP row's name as the trace spells it."""
+    return name if name in rows else known_row(plain_name(name), rows)
 
 
 class BaseTrace(Mapping[str, R]):
@@ -54,9 +65,7 @@ class BaseTrace(Mapping[str, R]):
         return format_trace(self, style, columns)
 
     def __getitem__(self, name: str) -> R:
-        if name not in self.rows:
-            raise UnknownName("the trace has no row", name, self.rows)
-        return self.rows[name]
+        return self.rows[known_row(name, self.rows)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.rows)
@@ -96,8 +105,7 @@ class Trace(BaseTrace["Array"]):
         return "accept" if self.accepted else "reject"
 
     def __getitem__(self, name: str) -> Array:
-        name = str(name)
-        return super().__getitem__(name if name in self.rows else plain_name(name))
+        return self.rows[row_name(str(name), self.rows)]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trace) and self.to_dict() == other.to_dict()

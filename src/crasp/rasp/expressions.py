@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, NoReturn, Self, cast
 
 from crasp.base.alphabet import is_spaced_comment
 from crasp.base.errors import RaspError, natural
+from crasp.base.graphs import postorder
 from crasp.base.outputs import Value, ValueOutput
 from crasp.base.text import composed, shortened
 from crasp.program.interface import BaseProgram, LineFormat
+from crasp.program.patches import Patch, patched_rows
+from crasp.program.trace import known_row
 from crasp.rasp import forms as f
 from crasp.rasp import structure
 from crasp.rasp.evaluation import evaluate
@@ -74,11 +78,17 @@ class _Expression:
             return notebook.source(self.plan.listing(), "RASP")
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        return _rebuilt, (type(self), self.plan.flattened())
+        """As a list of nodes, because pickle would recurse over the tree."""
+        places = {x: k for k, x in enumerate(postorder(self.node, lambda node: node.operands))}
+        nodes = [(replace(x, operands=()), [places[y] for y in x.operands]) for x in places]
+        return _rebuilt, (type(self), nodes)
 
 
-def _rebuilt(kind: type[_Expression], flattened: Any) -> _Expression:
-    return kind(Plan.rebuilt(flattened))
+def _rebuilt(kind: type[_Expression], flattened: list[tuple[f.Node, list[int]]]) -> _Expression:
+    nodes: list[f.Node] = []
+    for node, operands in flattened:
+        nodes.append(replace(node, operands=tuple(nodes[k] for k in operands)))
+    return kind(nodes[-1])
 
 
 def _forward(operator: str) -> Callable[[SOp, Operand], SOp]:
@@ -152,9 +162,26 @@ class SOp(_Expression, BaseProgram):
             raise RaspError(f"expected a collection of values, not {shortened(repr(values))}")
         return applied("in", self, tuple(values))
 
-    def trace(self, tokens: Input) -> RaspTrace:
-        """The values of every named sequence that this one uses."""
-        return RaspTrace.of(self.plan, as_tokens(tokens))
+    def trace(self, tokens: Input, patch: Patch | None = None) -> RaspTrace:
+        """The values of every named sequence that this one uses.
+
+        `patch` gives some rows other values, which every user of those names then sees.
+        """
+        listed = as_tokens(tokens)
+        if patch is None:
+            return RaspTrace.of(self.plan, listed)
+        plan = self._plan_apart.patched(patched_rows(patch, self._row, len(listed)))
+        trace = RaspTrace.of(plan, listed)
+        return RaspTrace(listed, {name: trace[name] for name in self.plan.rows})
+
+    @cached_property
+    def _plan_apart(self) -> Plan:
+        return Plan.of(self.node, apart=True)
+
+    def _row(self, name: str) -> str:
+        if name in self.plan.names and name not in self.plan.rows:
+            raise RaspError(f"{shortened(name)} is a selector, and only a sequence can be patched")
+        return known_row(name, self.plan.rows)
 
     @property
     def heads(self) -> tuple[int, ...]:

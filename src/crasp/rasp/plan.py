@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
 from crasp.base.errors import RaspError
-from crasp.base.graphs import postorder
+from crasp.base.graphs import postorder, reachable
 from crasp.base.outputs import Value
 from crasp.base.text import shortened
 from crasp.language.names import fresh
@@ -94,7 +93,8 @@ class Plan:
             return node.operands if first is node or first is root else (first,)
 
         shared = _Sharing()
-        *nodes, _ = postorder(f.Named((*defining.values(), root), ""), read)
+        everything: f.Node = f.Named((*defining.values(), root), "")
+        *nodes, _ = postorder(everything, read)
         for node in nodes:
             if not isinstance(node, f.Named):
                 shared.add(node)
@@ -104,22 +104,19 @@ class Plan:
                 shared.indices[node] = shared.indices[read(node)[0]]
         return Plan(tuple(shared.steps), {name: shared.indices[x] for name, x in defining.items()})
 
-    def flattened(self) -> list[tuple[f.Node, tuple[int, ...], list[str]]]:
-        """For pickling, which would otherwise recurse."""
-        names = defaultdict(list)
-        for name, index in self.names.items():
-            names[index].append(name)
-        steps = enumerate(self.steps)
-        return [(replace(node, operands=()), operands, names[k]) for k, (node, operands) in steps]
-
-    @staticmethod
-    def rebuilt(flattened: list[tuple[f.Node, tuple[int, ...], list[str]]]) -> f.Node:
-        nodes: list[f.Node] = []
-        for node, operands, names in flattened:
-            nodes.append(replace(node, operands=tuple(nodes[k] for k in operands)))
-            for name in names:
-                nodes[-1] = f.Named((nodes[-1],), name)
-        return nodes[-1]
+    def patched(self, rows: Mapping[str, Iterable[Value]]) -> Plan:
+        """A plan of names kept apart, with these values in place of those rows' definitions."""
+        given = {self.rows[name]: f.Row((), tuple(values)) for name, values in rows.items()}
+        needed = set(
+            reachable(self.rows.values(), lambda k: () if k in given else self.steps[k].operands)
+        )
+        # What only those definitions used is left out, as it might have no value.
+        unused = f.Constant((), 0)
+        steps = (
+            Step(given.get(k, node) if k in needed else unused, operands)
+            for k, (node, operands) in enumerate(self.steps)
+        )
+        return Plan(tuple(steps), self.names)
 
     @cached_property
     def labels(self) -> dict[int, str]:
