@@ -34,13 +34,13 @@ from crasp.program.trace import Trace
 
 __version__ = "0.1.0"
 __all__ = [
-    "BaseModel", "BaseProgram", "Builder", "CompileError", "CraspError", "Dataset", "Definability",
-    "Expression", "GenerationError", "Model", "ModelError", "NotDefinable", "Program",
-    "ProgramError", "RaspError", "RaspModel", "RegexError", "Runnable", "Sampler", "Stream",
-    "Trace", "Verdict", "WordError", "all_of", "always", "any_of", "compile", "count", "definable",
-    "definable_all", "empty", "equivalent", "explore", "from_regex", "included", "library", "load",
-    "load_any", "load_model", "maximum", "minimum", "parse", "periodic", "rasp", "sample", "symbol",
-    "universal", "where",
+    "BaseModel", "BaseProgram", "Builder", "CircuitGraph", "CompileError", "CraspError", "Dataset",
+    "Definability", "Expression", "GenerationError", "Model", "ModelError", "NotDefinable",
+    "Program", "ProgramError", "RaspError", "RaspModel", "RegexError", "Runnable", "Sampler",
+    "Stream", "Trace", "Verdict", "WordError", "all_of", "always", "any_of", "compile", "count",
+    "definable", "definable_all", "empty", "equivalent", "explore", "from_regex", "included",
+    "library", "load", "load_any", "load_model", "maximum", "minimum", "parse", "periodic", "rasp",
+    "sample", "symbol", "universal", "where",
 ]  # fmt: skip
 
 # These take longer to import than a short word takes to run, and so load on first use.
@@ -52,6 +52,7 @@ _LAZY = {
     "models.checkpoint": ["load_model"],
     "models.model": ["Model"],
     "models.rasp_model": ["RaspModel"],
+    "network.graph": ["CircuitGraph"],
     "prove.prover": ["always", "empty", "equivalent", "included", "universal"],
     "prove.verdict": ["Verdict"],
     "synthesis.decision": [
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
     from crasp.models.checkpoint import load_model
     from crasp.models.model import Model
     from crasp.models.rasp_model import RaspModel
+    from crasp.network.graph import CircuitGraph
     from crasp.prove.prover import always, empty, equivalent, included, universal
     from crasp.prove.verdict import Verdict
     from crasp.synthesis.decision import (

@@ -9,11 +9,18 @@ import os
 from typing import TYPE_CHECKING
 
 from crasp import library
-from crasp.base.errors import ProgramError
+from crasp.base.errors import ModelError, ProgramError
 from crasp.base.files import PathLike, open_text, path_text
 from crasp.base.text import closest, shortened, visible
 from crasp.language.parser import MAX_SOURCE
-from crasp.models.folder import METADATA, SOURCE, STEPS, is_model_folder
+from crasp.models.folder import (
+    METADATA,
+    SOURCE,
+    STEPS,
+    config_entry,
+    is_model_folder,
+    may_be_trained,
+)
 from crasp.program import Program, parse
 from crasp.program.interface import BaseProgram, refuse_rasp_options
 
@@ -35,8 +42,14 @@ def load(name: PathLike) -> Program:
         if label in bundled:
             path = str(bundled[label])
         elif is_model_folder(path):
-            if os.path.exists(os.path.join(path, STEPS)):
+            if os.path.exists(os.path.join(path, STEPS)) or "rasp" in (config_entry(path) or ()):
                 raise ProgramError(f"{visible(label)} is a RASP model, and C-RASP is needed here")
+            if may_be_trained(path):  # Opening it says whether it is still the program's model.
+                try:
+                    return parse(_load_model(path).source, label)
+                except ModelError:
+                    if not os.path.exists(os.path.join(path, SOURCE)):
+                        raise
             label = path = os.path.join(path, SOURCE)
         elif os.path.isdir(path):
             raise ProgramError(f"{visible(label)} is a folder, but not a crasp model")
@@ -57,8 +70,12 @@ def load_any(
     if is_rasp(path := path_text(source)):
         return load_rasp(path).output(name)
     refuse_rasp_options(name is not None)
-    if not (weights and os.path.exists(os.path.join(path, METADATA))):
-        return load(path)
+    if weights and (os.path.exists(os.path.join(path, METADATA)) or config_entry(path)):
+        return _load_model(path)
+    return load(path)
+
+
+def _load_model(path: str) -> BaseModel:
     from crasp.models.checkpoint import load_model
 
     return load_model(path)

@@ -239,7 +239,7 @@ def test_a_folder_of_any_version_can_be_saved_again_and_replaced_unless_edited(s
     model.save(tmp_path / "again")
     again, word = crasp.load_model(tmp_path / "again"), list(model.alphabet[:3])
     assert again.trace(word) == model.trace(word)
-    assert again.is_guarded == saved.name.startswith("format-3")
+    assert again.is_guarded == (saved.name >= "format-3")
     assert ("compile the program again" in (tmp_path / "again" / "README.md").read_text()) != (
         again.is_guarded
     )

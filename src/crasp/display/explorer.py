@@ -56,7 +56,7 @@ class _Explorer:
                 "give fewer or shorter words"
             )
         self.lines = self.view.source.splitlines()
-        self.traces: list[BaseTrace[Any]] = list(map(self.view.tracer.trace, self.words))
+        self.traces: list[BaseTrace[Any]] = list(map(self.view.trace, self.words))
         self.model: BaseModel | None = None
         try:
             if isinstance(subject, BaseModel):
@@ -114,6 +114,7 @@ class _Explorer:
             tag("div", id="trace"),
             tag("div", id="selectors"),
         )
+        circuit = models.circuit(self.model) if self.model else Html()
         main = tag(
             "main",
             panel("source", "Source", markup.source(self.lines, self.language)),
@@ -125,6 +126,7 @@ class _Explorer:
                 tag("div", id="activations"),
             ),
             tag("section", id="attention"),
+            *[panel("circuit", "Circuit", circuit)] * bool(circuit),
         )
         header = tag("header", tag("h1", title), tabs, button("theme", "Light or dark"))
         return [header, main, tag("footer", _HELP, id="status", role="status")]
@@ -174,8 +176,9 @@ class _Explorer:
 
         if self.model is not None:
             if self.model.output.causal:  # so a prefix will do
-                room = _MODEL_CELLS // len(self.traces) // len(models.shown_slots(self.model))
-                room = min(max(room // PAGE, 1) * PAGE, self.model.exact_lengths.runtime)
+                room = _MODEL_CELLS // len(self.traces)
+                room //= max(len(models.shown_slots(self.model)), 1)
+                room = min(max(room // PAGE, 1) * PAGE, self.model.limits.runtime)
                 tokens = tokens[:room]
             activity = models.Activity(self.model, tokens, symbols[: len(tokens)])
             yield from pages("activations", symbols[: len(tokens)], activity.lines)

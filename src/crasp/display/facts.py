@@ -12,6 +12,16 @@ from crasp.program.trace import BaseTrace
 
 Facts = Mapping[str, Any]
 
+TARGET_ADVICE = (
+    "olmo2 is exact at great lengths; llama is for probing, patching, training and llama.cpp"
+)
+
+
+def exact_types(lengths: Facts) -> str:
+    """The float types in which a model is right, as a phrase."""
+    *first, last = (x for x in ("float32", "float16", "bfloat16") if lengths[x] is not None)
+    return f"{', '.join(first)} and {last}" if first else f"{last} only"
+
 
 def model_size(facts: Facts) -> str:
     layers = counted(facts["num_layers"], "layer")
@@ -39,8 +49,13 @@ def describe(kind: str, facts: Facts, dimensions: bool) -> str:
                 rows.append(("causal", "yes" if value is None else f"no: {value} may look ahead"))
             case "refused":
                 rows.append(("model", f"none: {value}"))
-            case "exact_lengths":
+            case "target":
                 rows.append(("model", model_size(facts)))
+                rows += [(key, value + ", dense" * facts["dense"]), ("", TARGET_ADVICE)]
+            case "is_compiled" if not value:
+                rows.append(("compiled", "no: it is no longer the compiled one, and may be wrong"))
+            case "exact_lengths" if value:
+                rows.append(("types", exact_types(value)))
                 for k, (setting, length) in enumerate(value.items()):
                     rows.append(
                         ("" if k else "exact to", f"{extent(length)} in {SETTINGS[setting]}")

@@ -71,4 +71,5 @@ def selection(selection: Sel) -> str:
 def model(model: BaseModel) -> str:
     from crasp.display.page import models
 
-    return _framed(models.layout(model), *_more(models.MAX_SLOTS, len(model.slots), "values"))
+    more = _more(models.MAX_SLOTS, len(model.slots), "values")
+    return _framed(models.layout(model), *more, models.circuit(model))

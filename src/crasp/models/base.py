@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from crasp.base.arrays import Array, Matrix
+from crasp.base.errors import ModelError
 from crasp.base.files import PathLike
 from crasp.network.graph import CircuitGraph
 from crasp.network.limits import TOO_LONG, ExactLengths
@@ -22,9 +23,15 @@ from crasp.program.interface import BaseProgram, Runnable
 from crasp.targets import TARGETS
 from crasp.targets.interface import Network
 
+LLAMA = "llama"  # the target whose weights are ordinary, and so can be trained
+
 
 class BaseModel(Runnable):
-    """A compiled program. `source_file` is the file of its folder that holds `source`."""
+    """A compiled program. `source_file` is the file of its folder that holds `source`.
+
+    A fine-tuned copy has `is_compiled` false. It keeps its tokens, its source and the `limits` on
+    its input, and has no exact lengths, no slots and no circuit.
+    """
 
     source_file: ClassVar[str]
     program: BaseProgram | None
@@ -37,10 +44,12 @@ class BaseModel(Runnable):
         exact_lengths: ExactLengths,
         source: str,
         circuit: CircuitGraph | None = None,
+        is_compiled: bool = True,
     ) -> None:
         self.network, self.vocabulary, self._slots = network, vocabulary, slots
         self.encoding, self.output = vocabulary.alphabet, vocabulary.output
-        self.exact_lengths, self.source, self._circuit = exact_lengths, source, circuit
+        self.limits, self.source, self._circuit = exact_lengths, source, circuit
+        self.is_compiled = is_compiled
 
     @abstractmethod
     def token_ids(self, word: Any) -> Array:
@@ -64,16 +73,44 @@ class BaseModel(Runnable):
         """Its architecture, by the name that `compile` takes."""
         return next(name for name, kind in TARGETS.items() if isinstance(self.network, kind))
 
+    def require_compiled(self, what: str) -> None:
+        if not self.is_compiled:
+            raise ModelError(
+                f"this model has no {what}: it is no longer the compiled one, so its weights may "
+                "not compute its program"
+            )
+
+    @property
+    def exact_lengths(self) -> ExactLengths:
+        self.require_compiled("exact lengths")
+        return self.limits
+
+    @property
+    def max_tokens(self) -> int:
+        """The longest input that transformers is told of, with BOS and any EOS."""
+        return self.limits.float32 + 1 + self.vocabulary.closing
+
+    @property
+    def circuit(self) -> CircuitGraph:
+        """The heads, MLPs and edges that the answers depend on, and what each computes."""
+        self.require_compiled("known circuit")
+        if self._circuit is None:
+            raise ModelError(
+                f"a model in {self.network.name} has no circuit to give; compile the program with "
+                f'target="{LLAMA}" (--target {LLAMA})'
+            )
+        return self._circuit
+
     @property
     def axes(self) -> Matrix | None:
         """Of a dense model, the direction of each of the program's dimensions, as columns."""
-        return getattr(self.network, "axes", None)
+        return self.network.axes
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
         """Every value that the residual stream holds, and whether the logits depend on it."""
         axes = self.network.shape.width if self.axes is None else self.axes
-        slots = self._slots if self._circuit else self._followed_back()
+        slots = self._slots if self.target == LLAMA else self._followed_back()
         return tuple(replace(slot, axes=axes) for slot in slots)
 
     def _followed_back(self) -> tuple[Slot, ...]:
@@ -117,12 +154,19 @@ class BaseModel(Runnable):
 
     @property
     def dimensions(self) -> tuple[str, ...]:
-        """The name of each residual dimension. A reused one lists its values, split by " / "."""
-        return dimension_names(self._slots, self.network.shape.width)
+        """The name of each residual dimension. A reused one lists its values, split by " / ".
+
+        In a dense or a fine-tuned model, no dimension is a value of the program.
+        """
+        width = self.network.shape.width
+        if self.is_compiled and self.axes is None:
+            return dimension_names(self._slots, width)
+        return tuple(f"{'mixed' if self.is_compiled else 'unnamed'} {k}" for k in range(width))
 
     @property
     def locations(self) -> dict[str, Slot]:
         """Where each definition and symbol test lives, if it has a dimension of its own."""
+        self.require_compiled("known locations")
         return {row: slot for slot in self.slots for row in slot.rows}
 
     @property
@@ -144,24 +188,33 @@ class BaseModel(Runnable):
             "num_layers": self.num_layers,
             "num_parameters": self.num_parameters,
             "dimensions": list(self.dimensions),
-            "exact_lengths": self.exact_lengths.to_dict(),
+            "target": self.target,
+            "dense": self.axes is not None,
+            "is_compiled": self.is_compiled,
+            "exact_lengths": self.limits.to_dict() if self.is_compiled else None,
         }
 
     def to_onnx(self) -> bytes:
         """The graph has a length limit of its own, which may be longer than transformers' is."""
-        network, lengths = self.network, self.exact_lengths
+        network, lengths = self.network, self.limits
         if lengths.runtime > lengths.float32:
             network = network.without(x for x in self._slots if x.guard and x.name == TOO_LONG)
         return network.to_onnx(self.vocabulary, lengths.runtime)
 
-    def save(self, folder: PathLike, *, onnx: bool = False, force: bool = False) -> None:
-        """Write a Hugging Face checkpoint.
+    def to_gguf(self) -> bytes:
+        """A file for llama.cpp, which runs a causal Llama."""
+        return self.network.to_gguf(self.vocabulary, self.max_tokens)
 
-        Without `force`, the folder must be new, empty or a crasp model that was not edited.
+    def save(
+        self, folder: PathLike, *, onnx: bool = False, gguf: bool = False, force: bool = False
+    ) -> None:
+        """Write a Hugging Face checkpoint, with model.onnx and model.gguf on request.
+
+        Without `force`, the folder must be new, empty or a compiled model that was not edited.
         """
         from crasp.models.checkpoint import save_model
 
-        save_model(self, folder, onnx, force)
+        save_model(self, folder, onnx, gguf, force)
 
     def to_transformers(self, dtype: Any = "float32", attention: str = "sdpa") -> tuple[Any, Any]:
         """The stock model and its tokenizer. The model refuses input past its exact length."""
@@ -181,9 +234,10 @@ class BaseModel(Runnable):
         return notebook.model(self)
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
-        parts = self.network, self.vocabulary, self._slots, self.exact_lengths, self.source
-        return type(self), (*parts, self._circuit)
+        parts = self.network, self.vocabulary, self._slots, self.limits, self.source
+        return type(self), (*parts, self._circuit, self.is_compiled)
 
     def __repr__(self) -> str:
         size = f"{self.num_layers} layers, {self.num_parameters:,} parameters"
-        return f"<crasp.{type(self).__name__}: {size}>"
+        state = "" if self.is_compiled else ", no longer the compiled one"
+        return f"<crasp.{type(self).__name__}: {size}{state}>"

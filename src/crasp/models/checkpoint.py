@@ -3,155 +3,207 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from crasp.base.errors import ModelError
 from crasp.base.files import PathLike, path_text
 from crasp.base.text import shortened, visible
-from crasp.models.base import BaseModel
+from crasp.models.arrays import read_axes, read_trained_weights, weights_checksum, write_weights
+from crasp.models.base import LLAMA, BaseModel
 from crasp.models.card import model_card
 from crasp.models.checksums import FIELD, checksum, of_document
 from crasp.models.folder import (
+    AXES,
     CARD,
+    CIRCUIT,
     CONFIG,
+    ENTRY,
     FILES,
-    FORMAT,
     GENERATION,
+    GGUF,
     METADATA,
     ONNX,
     TOKENIZER,
     TOKENIZER_CONFIG,
     WEIGHTS,
+    config_entry,
     replacing,
     typed,
 )
+from crasp.models.metadata import described, inherited, kind_of, lengths_of, slots_of
 from crasp.models.model import Model
 from crasp.models.rasp_model import RaspModel
+from crasp.network.graph import CircuitGraph
 from crasp.network.limits import ExactLengths
-from crasp.network.slots import Slot
+from crasp.network.vocabulary import Vocabulary
 from crasp.targets import TARGETS
+from crasp.targets.interface import Network
 
-FORMAT_VERSION = 3  # 2 added RASP's models, and 3 the checksums and the guard
+_FUNCTION = "network_checksum"  # in crasp.json
+_RESAVED = (CONFIG, WEIGHTS, TOKENIZER, TOKENIZER_CONFIG, GENERATION)  # by save_pretrained
 _DAMAGE = (
     OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError,
     SafetensorError,
 )  # fmt: skip
 
 
-def save_model(model: BaseModel, folder: PathLike, onnx: bool, force: bool) -> None:
-    vocabulary, generates = model.vocabulary, model.output.generates
-    max_tokens = model.exact_lengths.float32 + 1 + vocabulary.closing
+def save_model(model: BaseModel, folder: PathLike, onnx: bool, gguf: bool, force: bool) -> None:
+    """Only a compiled model gets a crasp.json. Without one, nothing replaces it but by force."""
+    vocabulary, max_tokens = model.vocabulary, model.max_tokens
+    config = {**model.network.config(max_tokens), **vocabulary.token_ids()}
     documents = {
-        CONFIG: {**model.network.config(max_tokens), **vocabulary.token_ids()},
+        CONFIG: config,
         TOKENIZER: vocabulary.tokenizer(),
         TOKENIZER_CONFIG: vocabulary.tokenizer_config(max_tokens),
-        **({GENERATION: vocabulary.generation_config()} if generates else {}),
+        **({GENERATION: vocabulary.generation_config()} if model.output.generates else {}),
     }
-    metadata = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "alphabet": vocabulary.alphabet.symbols,
-        "alphabet_declared": vocabulary.alphabet.declared,
-        "generator": generates,
-        "exact_lengths": asdict(model.exact_lengths),
-        "dimensions": model.dimensions,
-        "slots": [{k: v for k, v in vars(x).items() if k != "axes"} for x in model.slots],
-        **model.metadata(),
+    metadata = described(model) if model.is_compiled else None
+    if model.target == LLAMA:
+        config[ENTRY] = inherited(model)
+        if metadata is not None:
+            documents[CIRCUIT] = model.circuit.to_dict()
+            metadata[_FUNCTION] = _network_checksum(model.network)
+    files = {
+        **({GGUF: model.to_gguf()} if gguf else {}),
+        **({ONNX: model.to_onnx()} if onnx else {}),
+        model.source_file: model.source.encode(),
+        CARD: model_card(model).encode(),
+        **{name: _json(document) for name, document in documents.items()},
     }
-    graph = model.to_onnx() if onnx else None
     with replacing(folder, force) as staged:
-        for name, document in documents.items():
-            _write_json(staged / name, document)
-        (staged / model.source_file).write_bytes(model.source.encode())
-        (staged / CARD).write_bytes(model_card(model).encode())
-        if graph is not None:
-            (staged / ONNX).write_bytes(graph)
-        try:
-            save_file(model.weights, staged / WEIGHTS, metadata={"format": "pt"})
-        except SafetensorError as error:
-            raise OSError(str(error)) from None
+        for name, content in files.items():
+            (staged / name).write_bytes(content)
+        if model.axes is not None:
+            np.save(staged / AXES, np.ascontiguousarray(model.axes))
+        write_weights(staged / WEIGHTS, model.weights)
         shutil.copymode(staged / CONFIG, staged / WEIGHTS)  # safetensors ignores the umask
-        sums = {file.name: checksum(file) for file in sorted(staged.iterdir())}
-        sums[METADATA] = of_document(metadata)
-        _write_json(staged / METADATA, {**metadata, FIELD: sums})
+        if metadata is not None:
+            sums = {file.name: checksum(file) for file in sorted(staged.iterdir())}
+            sums[METADATA] = of_document(metadata)
+            (staged / METADATA).write_bytes(_json({**metadata, FIELD: sums}))
 
 
-def _write_json(path: Path, document: object) -> None:
-    path.write_bytes((json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode())
+def _json(document: object) -> bytes:
+    return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def _network_checksum(network: Network) -> str:
+    """It outlasts `save_pretrained`, unless that is given a network that computes otherwise."""
+    return of_document([network.config(1), weights_checksum(network.tensors())])
 
 
 def load_model(folder: PathLike) -> Model | RaspModel:
-    """Open a folder written by `Model.save` or `crasp compile`."""
+    """Open a folder written by `Model.save` or `crasp compile`, or a fine-tuned copy of a Llama."""
     label = path_text(folder)
     if not os.path.isdir(label):
         raise ModelError(f"there is no folder {visible(label)}")
     if not os.path.exists(Path(label, METADATA)):
-        raise ModelError(f"{visible(label)} is not a crasp model: it has no {METADATA}")
+        if (entry := config_entry(label)) is None:
+            raise ModelError(f"{visible(label)} is not a crasp model: it has no {METADATA}")
+        return _changed(label, entry, _read_network(label, True), f"it has no {METADATA}")
 
     with _reading(label, METADATA) as path:
         metadata = json.loads(path.read_bytes())
-        if metadata["format"] != FORMAT:
-            raise ModelError(f"{visible(label)} is not a crasp model")
-        if (version := metadata["format_version"]) not in range(1, FORMAT_VERSION + 1):
-            raise ModelError(
-                f"{visible(label)} has format version {shortened(repr(version))}, and this crasp "
-                f"reads up to version {FORMAT_VERSION}; upgrade crasp"
-            )
-        kind = RaspModel if "rasp" in metadata else Model
+        kind, version = kind_of(metadata, label), metadata["format_version"]
         vocabulary = kind.restore_vocabulary(metadata)
-        lengths = ExactLengths(**metadata["exact_lengths"])
-        for setting, length in metadata["exact_lengths"].items():
-            typed(length, int | None if setting.endswith("float16") else int)
-        slots = tuple(
-            Slot(
-                typed(slot["name"], str),
-                typed(slot["dimension"], int),
-                typed(slot["written"], int),
-                typed(slot["erased"], int | None),
-                tuple(typed(row, str) for row in slot["rows"]),
-                version >= 3 and typed(slot["guard"], bool),
-            )
-            for slot in metadata["slots"]
-        )
+        lengths, slots = lengths_of(metadata), slots_of(metadata)
         recorded = typed(metadata[FIELD], dict) if version >= 3 else metadata.get(FIELD)
+        is_llama = version >= 4 and metadata["target"] == LLAMA
+        function = typed(metadata[_FUNCTION], str) if is_llama else None
     with _reading(label, kind.source_file) as path:
         source = path.read_text(encoding="utf-8-sig")
-    with _reading(label, WEIGHTS) as path:
-        tensors = load_file(path)
-    with _reading(label, CONFIG, f"{CONFIG} does not describe {WEIGHTS}") as path:
+    network, circuit = _read_network(label, is_llama), None
+    if is_llama:
+        if _network_checksum(network) != function and _altered(label, recorded, (CONFIG, WEIGHTS)):
+            _verify(label, recorded, (METADATA, kind.source_file))
+            return _changed(label, config_entry(label), network, "its network was changed")
+        with _reading(label, CIRCUIT) as path:
+            circuit = CircuitGraph.from_dict(json.loads(path.read_bytes()))
+        if metadata.get("dense"):
+            with _reading(label, AXES) as path:
+                axes = read_axes(path, network.shape.width)
+                network = replace(network, axes=axes)  # type: ignore[type-var]
+    fits = all(0 <= x.dimension <= x.dimensions[-1] < network.shape.width for x in slots)
+    if not fits or not _reads(network, vocabulary):
+        raise ModelError(f"{visible(label)} is damaged: {METADATA} does not describe {WEIGHTS}")
+    if recorded is not None:
+        excused = (CARD, *_RESAVED * is_llama)  # The card is the user's to edit.
+        _verify(label, recorded, tuple(name for name in FILES if name not in excused))
+    if is_llama:
+        _check_tokenizer(label, vocabulary)
+    return kind(network, vocabulary, slots, lengths, source, circuit)
+
+
+def _changed(folder: str, entry: Any, network: Network, reason: str) -> Model | RaspModel:
+    """The model of a Llama that crasp did not write, from the `entry` of its config."""
+    with _reading(folder, CONFIG, f'the "{ENTRY}" entry of {CONFIG} is not as crasp wrote it'):
+        if entry is None or not isinstance(network, TARGETS[LLAMA]):
+            raise ValueError("a changed network has to be a Llama, and to keep that entry")
+        kind = kind_of(entry, folder)
+        vocabulary, source = kind.restore_vocabulary(entry), typed(entry["source"], str)
+        if (length := typed(entry["max_length"], int)) < 0:
+            raise ValueError(f"unexpected value {length}")
+    if not _reads(network, vocabulary):
+        raise ModelError(
+            f'{visible(folder)} is damaged: the "{ENTRY}" entry of {CONFIG} does not describe '
+            f"{WEIGHTS}"
+        )
+    _check_tokenizer(folder, vocabulary)
+    logging.getLogger("crasp").warning(
+        "%s is no longer the compiled model: %s, as after fine-tuning. Its weights may not "
+        "compute its program.",
+        visible(folder),
+        reason,
+    )
+    return kind(network, vocabulary, (), ExactLengths(*[length] * 5), source, is_compiled=False)
+
+
+def _read_network(folder: str, may_be_trained: bool) -> Network:
+    with _reading(folder, WEIGHTS) as path:
+        tensors = read_trained_weights(path) if may_be_trained else load_file(path)
+    with _reading(folder, CONFIG, f"{CONFIG} does not describe {WEIGHTS}") as path:
         config = json.loads(path.read_bytes())
         if (target := TARGETS.get(config["model_type"])) is None:
             raise ValueError(f"model_type is {config['model_type']!r}, not {' or '.join(TARGETS)}")
-        network = target.restore(config, tensors)
-    fits = all(0 <= slot.dimension < network.shape.width for slot in slots)
-    fits &= network.causal == vocabulary.output.causal
-    if not fits or network.shape.vocabulary != len(vocabulary.tokens):
-        raise ModelError(f"{visible(label)} is damaged: {METADATA} does not describe {WEIGHTS}")
-    if recorded is not None:
-        _verify(label, recorded)
-    return kind(network, vocabulary, slots, lengths, source)
+        return target.restore(config, tensors)
 
 
-def _verify(folder: str, recorded: dict[str, str]) -> None:
-    """The card is the user's to edit, and the files that crasp does not read may be left out.
+def _reads(network: Network, vocabulary: Vocabulary) -> bool:
+    same_size = network.shape.vocabulary == len(vocabulary.tokens)
+    return same_size and network.causal == vocabulary.output.causal
 
-    This comes after the reading, so a save that got in between is noticed too.
-    """
-    for name in FILES:
-        path = Path(folder, name)
-        if name in recorded and name != CARD and path.exists() and checksum(path) != recorded[name]:
-            raise ModelError(
-                f"{visible(folder)} is damaged: {name} does not have the checksum in {METADATA}, "
-                "so it was changed, or is another model's; compile the program again"
-            )
+
+def _check_tokenizer(folder: str, vocabulary: Vocabulary) -> None:
+    """transformers may have written it again, in its own way, or left it out."""
+    with _reading(folder, TOKENIZER) as path:
+        if path.exists() and json.loads(path.read_bytes())["model"]["vocab"] != vocabulary.ids:
+            raise ModelError(f"{visible(folder)} is damaged: {TOKENIZER} is another model's")
+
+
+def _altered(folder: str, recorded: Mapping[str, str], names: tuple[str, ...]) -> list[str]:
+    """The files that crasp does not read may be left out."""
+    paths = (Path(folder, name) for name in names if name in recorded)
+    return [path.name for path in paths if path.exists() and checksum(path) != recorded[path.name]]
+
+
+def _verify(folder: str, recorded: Mapping[str, str], names: tuple[str, ...]) -> None:
+    """This comes after the reading, so a save that got in between is noticed too."""
+    if altered := _altered(folder, recorded, names):
+        raise ModelError(
+            f"{visible(folder)} is damaged: {altered[0]} does not have the checksum in {METADATA}, "
+            "so it was changed, or is another model's; compile the program again"
+        )
 
 
 @contextmanager

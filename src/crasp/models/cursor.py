@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -15,25 +15,19 @@ from crasp.network.runtime import Memory, Observer, Runtime
 from crasp.network.vocabulary import Vocabulary
 
 
-class Spread(NamedTuple):
-    """How likely a generator's tokens may be, each as a share of the likeliest one's chance."""
-
-    allowed: float  # at least
-    banned: float  # at most
-
-
-EXACT, MODERATE = Spread(1, 0), Spread(0.5, 1e-5)
-
-
 @dataclass
 class ModelCursor:
     """A model's state after some tokens. `outputs` are those of the last position."""
+
+    promise: ClassVar[str] = "is exact to"
+    # A generator's tokens, as shares of the likeliest one's chance
+    least_allowed: ClassVar[float] = 1
+    most_banned: ClassVar[float] = 0
 
     vocabulary: Vocabulary
     runtime: Runtime
     unembedding: Matrix  # from `output_rows`
     max_length: int
-    spread: Spread
     memory: Memory = field(default_factory=Memory)
     outputs: list[bool] = field(default_factory=list)
     strayed: bool = False  # whether the word has a symbol that its generator did not allow
@@ -47,8 +41,15 @@ class ModelCursor:
 
     def advance(self, word: Word) -> None:
         codes = self.vocabulary.alphabet.encode(word)
-        check_length(self.length + len(codes), self.max_length)
+        self.check_length(self.length + len(codes), self.max_length)
         self.read(self.vocabulary.encode([codes])[1:])
+
+    @classmethod
+    def check_length(cls, length: int, limit: int) -> None:
+        if length > limit:
+            raise WordError(
+                f"a word has {length:,} symbols, and this model {cls.promise} {limit:,}"
+            )
 
     def read(self, ids: Array, observe: Observer | None = None) -> Flags:
         """The outputs, as rows, at each of these tokens."""
@@ -59,18 +60,14 @@ class ModelCursor:
                 if self.vocabulary.output.generates:
                     pieces.append(self._generated(ids[done : done + stream.shape[1]], logits))
                 else:
-                    pieces.append(_verdicts(logits))
+                    pieces.append(self._verdicts(logits))
                 self.outputs, done = pieces[-1][:, -1].tolist(), done + stream.shape[1]
         return np.hstack(pieces or [np.empty((1, 0), bool)])
 
     def _generated(self, ids: Array, logits: Matrix) -> Flags:
         """A generator accepts where it may end, if it allowed each symbol so far."""
         symbols, places = self.vocabulary.unknown, np.arange(len(ids))
-        weights = np.exp(logits - logits.max(axis=0))
-        likely, banned = weights >= self.spread.allowed, weights <= self.spread.banned
-        if not (likely | banned).all() or likely[symbols + 2 :].any():
-            raise ModelError("the weights do not give a uniform distribution over symbols")
-        allowed = likely[: symbols + 1]
+        allowed = self._likely(np.exp(logits - logits.max(axis=0)))[: symbols + 1]
         before = np.column_stack([self.outputs[1:] or allowed[:, 0], allowed[:, :-1]])
         strays = ~before[np.minimum(ids, symbols), places] | (ids >= symbols)
         # The latest BOS or stray symbol decides. With neither, the earlier tokens do.
@@ -79,12 +76,23 @@ class ModelCursor:
         self.strayed = bool(strayed[-1])
         return np.vstack([~strayed & allowed[-1], allowed])
 
+    def _likely(self, shares: Matrix) -> Flags:
+        likely, banned = shares >= self.least_allowed, shares <= self.most_banned
+        if not (likely | banned).all() or likely[self.vocabulary.unknown + 2 :].any():
+            raise ModelError("the weights do not give a uniform distribution over symbols")
+        return likely
 
-def _verdicts(logits: Matrix) -> Flags:
-    accept, reject, rest = logits[0], logits[1], logits[2:].max(axis=0)
-    if not ((np.maximum(accept, reject) > rest) & (accept != reject)).all():
-        raise ModelError(f"the weights make neither {ACCEPT} nor {REJECT} the top logit")
-    return np.greater(logits[:1], logits[1:2])
+    def _verdicts(self, logits: Matrix) -> Flags:
+        accept, reject, rest = logits[0], logits[1], logits[2:].max(axis=0)
+        if not ((np.maximum(accept, reject) > rest) & (accept != reject)).all():
+            raise ModelError(f"the weights make neither {ACCEPT} nor {REJECT} the top logit")
+        return np.greater(logits[:1], logits[1:2])
+
+
+class ModerateCursor(ModelCursor):
+    """For logits of an ordinary size, whose distribution is only close to uniform."""
+
+    least_allowed, most_banned = 0.5, 1e-5
 
 
 def output_rows(unembedding: Matrix, vocabulary: Vocabulary) -> Matrix:
@@ -92,8 +100,3 @@ def output_rows(unembedding: Matrix, vocabulary: Vocabulary) -> Matrix:
     outputs = [*vocabulary.answers, vocabulary.ids[ERROR]]
     others = {row.tobytes(): row for row in np.delete(unembedding, outputs, axis=0)}
     return np.vstack([unembedding[outputs], *others.values()])
-
-
-def check_length(length: int, limit: int) -> None:
-    if length > limit:
-        raise WordError(f"a word has {length:,} symbols, and this model is exact to {limit:,}")

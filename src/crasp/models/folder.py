@@ -22,10 +22,14 @@ STEPS = "program.txt"  # in place of SOURCE: a RASP program, for reading only
 WEIGHTS, ONNX, CARD = "model.safetensors", "model.onnx", "README.md"
 TOKENIZER, TOKENIZER_CONFIG = "tokenizer.json", "tokenizer_config.json"
 GENERATION = "generation_config.json"
+CIRCUIT, GGUF = "circuit.json", "model.gguf"
+AXES = "axes.npy"  # not safetensors, as some loaders take every such file for weights
 FILES = (
     CONFIG, METADATA, SOURCE, STEPS, WEIGHTS, ONNX, CARD, TOKENIZER, TOKENIZER_CONFIG, GENERATION,
+    CIRCUIT, AXES, GGUF,
 )  # fmt: skip
 FORMAT = "crasp-model"
+ENTRY = "crasp"  # of a Llama's config
 
 _SCRATCH = ".crasp-"
 _PATIENCE = 60  # seconds to wait for another save, which holds the lock only to move its files
@@ -34,13 +38,31 @@ _FORCE = "with --force (in Python, force=True)"
 
 
 def is_model_folder(folder: PathLike) -> bool:
-    return _metadata(folder) is not None
+    return (_metadata(folder) or config_entry(folder)) is not None
+
+
+def config_entry(folder: PathLike) -> dict[str, Any] | None:
+    """What a Llama's config says of its program, which a fine-tuned copy's says too."""
+    return _ours(Path(folder, CONFIG), ENTRY)
+
+
+def may_be_trained(folder: PathLike) -> bool:
+    """Whether this is a Llama whose network's files are not as the compiler wrote them."""
+    if config_entry(folder) is None:
+        return False
+    metadata = _metadata(folder)
+    return metadata is None or bool(_not_ours(Path(folder), metadata, [CONFIG, WEIGHTS]))
 
 
 def _metadata(folder: PathLike) -> dict[str, Any] | None:
+    return _ours(Path(folder, METADATA))
+
+
+def _ours(path: Path, key: str | None = None) -> dict[str, Any] | None:
     try:
-        metadata: dict[str, Any] = json.loads(Path(folder, METADATA).read_bytes())
-        return metadata if metadata["format"] == FORMAT else None
+        document = json.loads(path.read_bytes())
+        found: dict[str, Any] = document if key is None else document[key]
+        return found if found["format"] == FORMAT else None
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return None
 
@@ -67,6 +89,11 @@ def _check(target: Path, label: str, force: bool) -> None:
     if force or not names:
         return
     if (metadata := _metadata(target)) is None:
+        if config_entry(target) is not None:
+            raise ModelError(
+                f"{visible(label)} holds a model that is no longer the compiled one, and would be "
+                f"lost; choose another folder, or replace it {_FORCE}"
+            )
         raise ModelError(
             f"{visible(label)} is not empty and is not a crasp model; choose another folder, "
             f"or save into it {_FORCE}"

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,15 +12,17 @@ import numpy as np
 
 from crasp.base.alphabet import Alphabet, Codes, Word
 from crasp.base.arrays import Array, Flags, Matrix
-from crasp.base.errors import ModelError
+from crasp.base.errors import ModelError, natural
 from crasp.base.outputs import NextTokenOutput, VerdictOutput
-from crasp.models.base import BaseModel
-from crasp.models.cursor import EXACT, MODERATE, ModelCursor, check_length, output_rows
+from crasp.models.base import LLAMA, BaseModel
+from crasp.models.cursor import ModelCursor, ModerateCursor, output_rows
 from crasp.models.folder import SOURCE, typed
+from crasp.models.plain import PlainCursor, draws
 from crasp.network.limits import ROUNDABLE
 from crasp.network.runtime import Recording, Runtime
 from crasp.network.vocabulary import Vocabulary
 from crasp.program import Program, reparse
+from crasp.program.interface import MAX_LENGTH
 from crasp.program.recognizer import Recognizer
 from crasp.program.trace import Trace
 
@@ -70,6 +73,7 @@ class Model(BaseModel, Recognizer):
         The rows in `trace.locations` are read from their dimensions, and the others are worked
         out from those. A model compiled with `keep=True` has a dimension for every row.
         """
+        self.require_compiled("trace")
         word = word if isinstance(word, str) else self.encoding.split(word)
         locations = self.locations
         if not locations.keys() <= self.program.machine.rows.keys():
@@ -89,11 +93,32 @@ class Model(BaseModel, Recognizer):
         read = {row: locations[row] for row in trace if row in known}
         return replace(trace, accepted=bool(verdicts[0, -1]), locations=read)
 
+    def samples(
+        self, *, seed: int | None = None, max_length: int = MAX_LENGTH, prefix: Word = ""
+    ) -> Iterator[str]:
+        """Words without end. A draw that passes `max_length`, or the model's own, is dropped."""
+        symbols, limit = list(self.encoding.split(prefix)), self.limits.runtime
+        self.token_ids(symbols)
+        max_length = min(natural("max_length", max_length), limit)
+        if self.is_generator and not self.is_compiled:
+            seed = None if seed is None else natural("seed", seed)
+            return draws(self.runtime, self.vocabulary, symbols, max_length, seed)
+        sampled = self
+        if max_length == limit:  # A draw is dropped only once it has read a symbol too many.
+            sampled = copy(self)
+            sampled.limits = replace(self.limits, runtime=limit + 1)
+        return Recognizer.samples(sampled, seed=seed, max_length=max_length, prefix=symbols)
+
     def cursor(self, guarded: bool = False) -> ModelCursor:
         """The state before BOS. crasp checks its own input, and so can leave out the guard."""
         runtime = self.runtime if guarded else self._unguarded
-        limit, spread = self.exact_lengths.runtime, MODERATE if self._circuit else EXACT
-        return ModelCursor(self.vocabulary, runtime, self._output_rows, limit, spread)
+        return self._cursor_type(self.vocabulary, runtime, self._output_rows, self.limits.runtime)
+
+    @property
+    def _cursor_type(self) -> type[ModelCursor]:
+        if not self.is_compiled:
+            return PlainCursor
+        return ModerateCursor if self.target == LLAMA else ModelCursor
 
     def _at_empty_word(self) -> ModelCursor:
         cursor = self.cursor()
@@ -101,12 +126,12 @@ class Model(BaseModel, Recognizer):
         return cursor
 
     def _ids(self, words: Sequence[Codes]) -> Array:
-        check_length(max(map(len, words), default=0), self.exact_lengths.runtime)
+        self._cursor_type.check_length(max(map(len, words), default=0), self.limits.runtime)
         return self.vocabulary.encode(words)
 
     @cached_property
     def _unguarded(self) -> Runtime:
-        if self._circuit:  # Its guard is exact for as long as its program is.
+        if self.target == LLAMA:  # Its guard is exact for as long as its program is.
             return self.runtime
         return self.network.without(x for x in self._slots if x.guard).runtime(self.vocabulary)
 

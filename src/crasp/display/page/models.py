@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from crasp.base.arrays import Matrix
-from crasp.base.text import counted
+from crasp.base.text import counted, shortened
 from crasp.display.page.markup import MAX_MAP, Html, Line, attention_map, joined, tag
-from crasp.models.base import BaseModel
+from crasp.models.base import LLAMA, BaseModel
+from crasp.network.graph import head_name
 from crasp.network.runtime import Recording
 from crasp.network.slots import Slot
 
@@ -18,11 +21,33 @@ MAX_MAPS = 24
 
 
 def summary(model: BaseModel) -> str:
-    shape, longest = model.network.shape, model.exact_lengths.float32
-    return (
+    shape = model.network.shape
+    size = (
         f"{model.network.name} with {counted(shape.layers, 'layer')}, width {shape.width:,} and "
-        f"{model.num_parameters:,} parameters, exact to {counted(longest, 'symbol')}"
+        f"{model.num_parameters:,} parameters"
     )
+    if not model.is_compiled:
+        return f"{size}. It is no longer the compiled one, and may not compute its program."
+    hidden = ". It is dense: each number is that of a hidden direction, and not of a coordinate."
+    exact = f"exact to {counted(model.exact_lengths.float32, 'symbol')}"
+    return f"{size}, {exact}" + hidden * (model.axes is not None)
+
+
+def circuit(model: BaseModel) -> Html:
+    return Html(model.circuit.to_svg() if _has_circuit(model) else "")
+
+
+def _has_circuit(model: BaseModel) -> bool:
+    return model.is_compiled and model.target == LLAMA
+
+
+def _numbers(slot: Slot) -> str:
+    first, last = slot.dimensions[0], slot.dimensions[-1]
+    return str(first) if first == last else f"{first}–{last}"
+
+
+def _name(slot: Slot) -> str:
+    return f"{slot.name}, as a mean" if slot.mean else slot.name
 
 
 def shown_slots(model: BaseModel, guard: bool = False) -> list[Slot]:
@@ -37,8 +62,9 @@ def layout(model: BaseModel) -> Html:
     for slot in sorted(shown_slots(model, guard=True), key=lambda slot: slot.guard):
         chip = tag(
             "span",
-            tag("small", str(slot.dimension)),
-            slot.name,
+            tag("small", _numbers(slot)),
+            _name(slot),
+            title=shortened(", ".join(slot.labels), 400) or None,
             class_="named" if slot.rows else None,
         )
         writers.setdefault("the guard" if slot.guard else slot.writer, []).append(chip)
@@ -49,21 +75,21 @@ def layout(model: BaseModel) -> Html:
 class Activity:
     """A model's run on a word. BOS and EOS are left out of the rows, and are in the maps.
 
-    The guard is left out of both, as it does the same in every model.
+    The guard is left out of both, as it does the same in every model, and so are decoys.
     """
 
     def __init__(self, model: BaseModel, tokens: Sequence[Any], symbols: Sequence[str]) -> None:
         slots, network = shown_slots(model), model.network
         labels = ["BOS", *symbols, *["EOS"] * model.vocabulary.closing]
-        recording = Recording({slot: (slot.written, slot.dimension) for slot in slots})
+        places = {(x.written, k): (x.written, k) for x in slots for k in x.dimensions}
+        recording = Recording(places, model.axes)
         self.maps: list[Html] = []
-        attending = {slot.written for slot in model.slots if slot.written % 2 and not slot.guard}
+        heads = _shown_heads(model) if len(labels) <= MAX_MAP else {}
 
         def observe(step: int, stream: Matrix) -> None:
             recording(step, stream)
-            number = step // 2
-            if step + 1 in attending and len(labels) <= MAX_MAP:
-                found = network.attention_patterns(number, stream)
+            if step % 2 == 0 and (shown := heads.get(number := step // 2)):
+                found = (x for x in network.attention_patterns(number, stream) if x[0] in shown)
                 for head, weights in islice(found, MAX_MAPS - len(self.maps)):
                     caption = f"layer {number}" + f", head {head}" * (network.shape.heads > 1)
                     self.maps.append(attention_map(caption, labels, weights, offset=1))
@@ -71,10 +97,32 @@ class Activity:
         model.observe(tokens, observe)
         self.lines, writer, values = list[Line](), "", recording.values()
         for slot in slots:
-            cells = [
-                f"{round(x, 2) + 0:.2f}".rstrip("0").rstrip(".")
-                for x in values[slot][1 : len(symbols) + 1].tolist()
-            ]
+            rows = np.array([values[slot.written, k] for k in slot.dimensions])
+            cells = _cells(slot, rows[:, 1 : len(symbols) + 1])
             link = {"slot": model.slots.index(slot)}
             heading, writer = slot.writer * (slot.writer != writer), slot.writer
-            self.lines.append(Line(f"{slot.dimension}  {slot.name}", cells, link, heading))
+            self.lines.append(Line(f"{_numbers(slot)}  {_name(slot)}", cells, link, heading))
+
+
+def _shown_heads(model: BaseModel) -> dict[int, list[int]]:
+    """For each layer."""
+    shape = model.network.shape
+    layers, heads = range(shape.layers), list(range(shape.heads))
+    if _has_circuit(model):
+        nodes = model.circuit.computes
+        return {layer: [k for k in heads if head_name(layer, k) in nodes] for layer in layers}
+    steps = {slot.written for slot in model.slots if not slot.guard}
+    return {layer: heads for layer in layers if 2 * layer + 1 in steps or not model.is_compiled}
+
+
+def _cells(slot: Slot, rows: Matrix) -> list[str]:
+    """A category shows the label of its largest dimension, with its value unless that is 1."""
+    numbers = [f"{round(x, 2) + 0:.2f}".rstrip("0").rstrip(".") for x in rows.max(axis=0).tolist()]
+    if not slot.labels:
+        return numbers
+    return [
+        {"0": "–", "1": label}.get(number, f"{number}·{label}")
+        for number, label in zip(
+            numbers, (slot.labels[k] for k in rows.argmax(axis=0)), strict=True
+        )
+    ]

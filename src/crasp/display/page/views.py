@@ -16,9 +16,12 @@ from crasp.models.model import Model
 from crasp.models.rasp_model import RaspModel
 from crasp.program import Program
 from crasp.program.interface import Language
+from crasp.program.trace import BaseTrace, Trace
 from crasp.rasp.expressions import EXAMPLE, Input, SOp, as_tokens
+from crasp.rasp.results import RaspTrace
 
 _EXAMPLES = (EXAMPLE, "31415", "683+345", "0110")
+_OUTPUT = "the model's output"
 _MAX_SELECTED = 2048  # positions, times the square root of the selectors, up to which cells link
 Selections = Iterable[tuple[int, str, list[list[bool]]]]
 
@@ -43,6 +46,10 @@ class View(ABC):
     @abstractmethod
     def tokens(self, word: Any) -> Sequence[Any]: ...
 
+    @abstractmethod
+    def trace(self, tokens: Sequence[Any]) -> BaseTrace[Any]:
+        """A model that is no longer the compiled one has only its output to show."""
+
     def bounds(self, words: Sequence[Sequence[Any]]) -> dict[str, Any]:
         """The options with which to compile a model for these words."""
         return {}
@@ -56,6 +63,7 @@ class CraspView(View):
     def __init__(self, subject: Program | Model, source: str | None) -> None:
         self.tracer = subject if isinstance(subject, Program) else subject.program
         self.source, self.origins = self.tracer.source, program_origins(self.tracer)
+        self._model = None if isinstance(subject, Program) else subject
 
     def defined_on(self, line: str) -> list[str]:
         return re.findall(r"^(?!//)(\S.*?)\(i\) *:=", line)
@@ -64,8 +72,9 @@ class CraspView(View):
         """One that is accepted and one that nearly is."""
         words: list[Record] = []
         options: dict[str, Any] = {"near_miss": 1, "alphabet": self.tracer.alphabet or ["x"]}
+        limit = min(self._model.limits.runtime if self._model else 30, 30)
         for positive in (1, 0):
-            for lengths in ((6, 9), (0, 30)):
+            for lengths in ((min(6, limit), min(9, limit)), (0, limit)):
                 with suppress(GenerationError):
                     words += sample(self.tracer, 1, lengths, positive=positive, **options)
                     break
@@ -73,6 +82,11 @@ class CraspView(View):
 
     def tokens(self, word: Word) -> Sequence[str]:
         return list(self.tracer.encoding.split(word))
+
+    def trace(self, tokens: Sequence[str]) -> BaseTrace[Any]:
+        if (model := self._model) is None or model.is_compiled:
+            return self.tracer.trace(tokens)  # type: ignore[no-any-return]
+        return Trace(tokens, model.encoding, {_OUTPUT: model.run(tokens)}, model.accepts(tokens))
 
 
 class RaspView(View):
@@ -99,6 +113,11 @@ class RaspView(View):
         return (
             self.tracer.tokens_of(word) if isinstance(self.tracer, RaspModel) else as_tokens(word)
         )
+
+    def trace(self, tokens: Sequence[Any]) -> BaseTrace[Any]:
+        if isinstance(model := self.tracer, RaspModel) and not model.is_compiled:
+            return RaspTrace(tokens, {_OUTPUT: model.run(tokens)})
+        return self.tracer.trace(tokens)  # type: ignore[no-any-return]
 
     def bounds(self, words: Sequence[Sequence[Any]]) -> dict[str, Any]:
         alphabet = {repr(token): token for word in words for token in word}.values()
