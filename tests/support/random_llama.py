@@ -1,11 +1,29 @@
 """Llama models with random weights, and the same in stock transformers."""
 
 import numpy as np
+import pytest
 
+from crasp.base.alphabet import Alphabet
+from crasp.base.outputs import ValueOutput, VerdictOutput
+from crasp.network.vocabulary import Vocabulary
 from crasp.targets.interface import Shape
 from crasp.targets.llama import Llama
 
 FREQUENCIES = (0.7, 0.0, 0.013, 0.0)
+ALPHABET = Alphabet(tuple("abc"), True)
+CAUSAL = Vocabulary(ALPHABET, VerdictOutput())
+BOTH_WAYS = Vocabulary(ALPHABET, ValueOutput(tuple("abc"), (1, 2)))
+either = pytest.mark.parametrize("vocabulary", [CAUSAL, BOTH_WAYS], ids=["causal", "both ways"])
+
+
+def words(vocabulary, lengths):
+    rng = np.random.default_rng(0)
+    return [vocabulary.encode([rng.integers(3, size=n).tolist()]) for n in lengths]
+
+
+def logits(network, vocabulary, ids, memory=None):
+    runtime = network.runtime(vocabulary)
+    return np.hstack([runtime.logits(x) for x in runtime.streams(ids, None, memory)])
 
 
 def random_llama(vocabulary, frequencies=FREQUENCIES, seed=0):

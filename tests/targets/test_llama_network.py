@@ -5,36 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file
 
-from crasp.base.alphabet import Alphabet
-from crasp.base.outputs import ValueOutput, VerdictOutput
 from crasp.network.runtime import Memory
 from crasp.network.slots import Slot
-from crasp.network.vocabulary import Vocabulary
 from crasp.targets import TARGETS
 from crasp.targets.interface import Shape
 from crasp.targets.llama import Llama
 from crasp.targets.llama.weights import parameters
 
-from support.random_llama import FREQUENCIES, random_llama, stock, stock_logits
-
-torch = pytest.importorskip("torch")
-
-ALPHABET = Alphabet(tuple("abc"), True)
-CAUSAL = Vocabulary(ALPHABET, VerdictOutput())
-BOTH_WAYS = Vocabulary(ALPHABET, ValueOutput(tuple("abc"), (1, 2)))
-either = pytest.mark.parametrize("vocabulary", [CAUSAL, BOTH_WAYS], ids=["causal", "both ways"])
-
-
-def words(vocabulary, lengths):
-    rng = np.random.default_rng(0)
-    return [vocabulary.encode([rng.integers(3, size=n).tolist()]) for n in lengths]
-
-
-def logits(network, vocabulary, ids, memory=None):
-    runtime = network.runtime(vocabulary)
-    return np.hstack([runtime.logits(x) for x in runtime.streams(ids, None, memory)])
+from support.random_llama import (
+    CAUSAL,
+    FREQUENCIES,
+    either,
+    logits,
+    random_llama,
+    stock,
+    stock_logits,
+    words,
+)
 
 
 def close(found, expected):

@@ -7,7 +7,12 @@ from typing import Any
 
 from crasp.base.errors import CraspError
 
-_PACKAGES = {"transformers": "torch transformers", "lens": "transformer-lens", "onnx": "onnx"}
+_PACKAGES = {
+    "transformers": "torch transformers",
+    "lens": "transformer-lens",
+    "onnx": "onnx",
+    "gguf": "gguf",
+}
 
 
 class MissingExtra(CraspError, ImportError):

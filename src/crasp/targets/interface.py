@@ -34,6 +34,7 @@ class Network(ABC):
 
     name: ClassVar[str]
     caveat: ClassVar[str]  # for the model card: where it does not run
+    is_ordinary: ClassVar[bool]  # whether its weights rely on no rounding, and so can be rescaled
     shape: Shape
     causal: bool
     unembedding: Matrix
@@ -42,6 +43,11 @@ class Network(ABC):
     @property
     @abstractmethod
     def parameters(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def frequencies(self) -> tuple[float, ...]:
+        """The angle per position of each rotary pair."""
 
     @classmethod
     @abstractmethod

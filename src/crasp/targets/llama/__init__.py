@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from crasp.base.arrays import Flags, Matrix, Reals
-from crasp.base.errors import ModelError
 from crasp.network.vocabulary import Vocabulary
 from crasp.targets.interface import Network
 from crasp.targets.llama.attention import exponentiate, working_heads
+from crasp.targets.llama.gguf_file import to_gguf
+from crasp.targets.llama.onnx_graph import to_onnx
 from crasp.targets.llama.runtime import LlamaRuntime, normalised
 from crasp.targets.llama.weights import Weights
 
@@ -19,16 +20,17 @@ _ROUNDING = 1e-6  # the share of a vector that a change of basis can leave along
 
 class Llama(Weights, Network):
     name = "Llama"
+    is_ordinary = True
     caveat = "Quantised weights are not exact."
 
     def runtime(self, vocabulary: Vocabulary) -> LlamaRuntime:
         return LlamaRuntime(self, vocabulary)
 
     def to_onnx(self, vocabulary: Vocabulary, max_length: int) -> bytes:
-        raise ModelError("a Llama model has no ONNX graph")
+        return to_onnx(self.runtime(vocabulary), max_length)
 
     def to_gguf(self, vocabulary: Vocabulary, max_tokens: int) -> bytes:
-        raise ModelError("a Llama model has no GGUF file")
+        return to_gguf(self, vocabulary, max_tokens)
 
     def attention_patterns(self, layer: int, stream: Matrix) -> Iterator[tuple[int, Reals]]:
         normed, positions = normalised(stream, self.epsilon), np.arange(stream.shape[1])

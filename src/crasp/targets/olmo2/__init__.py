@@ -30,6 +30,7 @@ from crasp.targets.olmo2.weights import Weights, parameters
 
 class Olmo2(Weights, Network):
     name = "OLMo 2"
+    is_ordinary = False
     caveat = (
         "float16 does not work, and nor do\n"
         "loaders that assume OLMo 2's usual SiLU, such as llama.cpp, vLLM and MLX."
