@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -22,6 +23,8 @@ settings.load_profile("crasp")
 
 
 def pytest_collection_finish():
+    # A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     gc.freeze()  # Otherwise each full collection goes through all of torch and transformers.
     gc.set_threshold(100_000)  # Searches and parsers make millions of tuples, and few cycles.
 

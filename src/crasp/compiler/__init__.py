@@ -1,22 +1,23 @@
 """The compiler's driver: program → circuit → weights → check.
 
-Each language has a front end here, and each architecture is in `targets`. It may use `models`
-and the packages below that.
+`c_rasp` and `rasp` are the front ends for OLMo 2, and `ordinary` has those for Llama. Each
+architecture is in `targets`. It may use `models` and the packages below that.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
-from crasp.base.errors import CompileError, ModelError
+from crasp.base.errors import CompileError, ModelError, natural
+from crasp.base.text import shortened
 from crasp.compiler.interface import Translation
 from crasp.models.base import BaseModel
 from crasp.models.model import Model
 from crasp.program import Program
 from crasp.program.interface import BaseProgram
-from crasp.targets import TARGETS
+from crasp.targets import TARGETS, Olmo2
 from crasp.targets.interface import Mismatch
 
 if TYPE_CHECKING:
@@ -27,44 +28,77 @@ if TYPE_CHECKING:
 _FRONT_ENDS = {"C-RASP": "crasp.compiler.c_rasp", "RASP": "crasp.compiler.rasp"}
 
 
-@overload
-def compile(program: Program, *, keep: bool = ..., check: bool = ...) -> Model: ...
+class _Options(TypedDict, total=False):
+    target: str
+    keep: bool
+    dense: bool
+    seed: int | None
+    check: bool
+
+
 @overload
 def compile(
-    program: SOp, *, alphabet: Iterable[Any], max_length: int, keep: bool = ..., check: bool = ...
+    program: Program, *, max_length: int | None = ..., **options: Unpack[_Options]
+) -> Model: ...
+@overload
+def compile(
+    program: SOp, *, alphabet: Iterable[Any], max_length: int, **options: Unpack[_Options]
 ) -> RaspModel: ...
 
 
-def compile(
+def compile(  # type: ignore[misc]
     program: BaseProgram,
     *,
+    target: str = "olmo2",
     alphabet: Iterable[Any] | None = None,
     max_length: int | None = None,
     keep: bool = False,
+    dense: bool = False,
+    seed: int | None = None,
     check: bool = True,
 ) -> BaseModel:
-    """A transformer that gives the program's verdict, or its next tokens, at every position.
+    """A transformer that gives the program's verdict, next tokens or value at every position.
 
-    A RASP sequence needs the `alphabet` and the `max_length` of its inputs.
+    The target "olmo2" is exact to great lengths. "llama" has ordinary weights, which can be probed,
+    patched and trained, and needs a `max_length`. A RASP sequence always needs that, and the
+    `alphabet` of its inputs.
 
-    With `keep`, every definition has a residual dimension of its own until the last layer. Unless
-    `check` is false, each step of the model is first compared with the interpreter.
+    With `keep`, every definition has residual dimensions of its own until the last layer. A `dense`
+    Llama hides them in a random basis, which `seed` chooses. Unless `check` is false, each step of
+    the model is first compared with the interpreter.
     """
     if not isinstance(program, BaseProgram):
         raise CompileError(
             f"compile takes a Program or a RASP sequence, not {type(program).__name__}; "
             "get one from crasp.load, crasp.parse, crasp.rasp or crasp.rasp.from_tracr"
         )
-    front_end = import_module(_FRONT_ENDS[program.language])
-    translation: Translation = front_end.translate(program, alphabet, max_length, keep)
-    network, placement = TARGETS["olmo2"].build(translation.circuit)
-    model = translation.make_model(network, placement)
+    if not isinstance(target, str) or target not in TARGETS:
+        raise CompileError(f"target is {' or '.join(TARGETS)}, not {shortened(repr(target))}")
+    if dense and target != "llama":
+        raise CompileError('--dense (dense) needs --target llama (target="llama")')
+    seed = natural("seed", 0 if seed is None else seed)
     try:
-        if check:
-            network.read_back(placement, model.runtime)
-            translation.check_steps(model, placement)
+        if target == "llama":
+            from crasp.compiler.ordinary import compile_llama
+
+            return compile_llama(
+                program, alphabet, max_length, keep, seed if dense else None, check
+            )
+        return _compile_olmo2(program, alphabet, max_length, keep, check)
     except (Mismatch, ModelError) as finding:
         raise CompileError(
             f"{finding}. This is a bug in crasp, and no model was made. Please report the program."
         ) from None
+
+
+def _compile_olmo2(
+    program: BaseProgram, alphabet: object, max_length: object, keep: bool, check: bool
+) -> BaseModel:
+    front_end = import_module(_FRONT_ENDS[program.language])
+    translation: Translation = front_end.translate(program, alphabet, max_length, keep)
+    network, placement = Olmo2.build(translation.circuit)
+    model = translation.make_model(network, placement)
+    if check:
+        network.read_back(placement, model.runtime)
+        translation.check_steps(model, placement)
     return model

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
 
-from crasp.base.alphabet import Alphabet
-from crasp.base.arrays import Matrix
+from crasp.base.alphabet import Alphabet, Codes
+from crasp.base.arrays import Flags, Matrix, Reals
 from crasp.base.outputs import Value, ValueOutput
+from crasp.network.runtime import Observer, Recording
+from crasp.network.slots import Slot
 from crasp.network.vocabulary import Vocabulary
 from crasp.rasp.scalars import plain
 
@@ -53,49 +57,90 @@ class Readout:
         return top / bottom if self.inexact else plain(Fraction(top, bottom))
 
 
-class OutputDecoding(ValueOutput):
-    """With a readout for each row of the trace. A fault is a slot and the expression it is for."""
-
-    rows: dict[str, Readout]
-    faults: tuple[tuple[int, str], ...]
+class Decoding(ValueOutput):
+    """How a RASP model's values are read. The streams that it is given have the program's axes."""
 
     @property
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(Alphabet(tuple(map(str, self.alphabet)), True), self)
 
-    @property
-    def slots_needed(self) -> int:
+    @abstractmethod
+    def fits(self, slots: Sequence[Mapping[str, Any]]) -> bool:
+        """Whether these saved slots have all that it reads."""
+
+    @abstractmethod
+    def numbers(self, logits: Reals) -> list[Value]:
+        """The output, from the logits of `<top>`, `<bottom>` and `<one>` at each position."""
+
+    @abstractmethod
+    def faulty(self, stream: Matrix, slots: Sequence[Slot]) -> Iterator[tuple[Flags, str]]:
+        """Each expression that can lack a value, and the tokens at which it does."""
+
+    @abstractmethod
+    def traced(
+        self, run: Callable[[Observer | None], Matrix], codes: Codes, slots: Sequence[Slot]
+    ) -> dict[str, list[Value]]:
+        """The rows of a word's trace. `run` gives the last stream."""
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {"alphabet": saved_all(self.alphabet), "outputs": saved_all(self.values)}
+        return {**values, "tolerance": self.tolerance}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        return cls(
+            tuple(loaded(saved["alphabet"])), loaded(saved["outputs"]), float(saved["tolerance"])
+        )
+
+
+class IntegerDecoding(Decoding):
+    """OLMo 2's, with a readout for each row. A fault is a slot and the expression it is for."""
+
+    rows: dict[str, Readout]
+    faults: tuple[tuple[int, str], ...]
+
+    def fits(self, slots: Sequence[Mapping[str, Any]]) -> bool:
         read = [slot for row in self.rows.values() for slot in row.slots]
-        return max([0, *read, *(slot for slot, _ in self.faults)]) + 1
+        return max([0, *read, *(slot for slot, _ in self.faults)]) < len(slots)
+
+    def numbers(self, logits: Reals) -> list[Value]:
+        pairs = np.rint(logits[:, :2] / logits[:, 2:]).astype(int).tolist()
+        *_, output = self.rows.values()
+        return list(starmap(replace(output, table=None, inexact=bool(self.tolerance)).value, pairs))
+
+    def faulty(self, stream: Matrix, slots: Sequence[Slot]) -> Iterator[tuple[Flags, str]]:
+        return ((stream[slots[slot].dimension] > 0.5, place) for slot, place in self.faults)
+
+    def traced(
+        self, run: Callable[[Observer | None], Matrix], codes: Codes, slots: Sequence[Slot]
+    ) -> dict[str, list[Value]]:
+        read = {k: slots[k] for readout in self.rows.values() for k in readout.slots}
+        run(recording := Recording({k: (x.written, x.dimension) for k, x in read.items()}))
+        seen = {k: row[1:-1] for k, row in recording.values().items()}
+        return {
+            name: [*starmap(x.value, x.pairs(seen, len(codes)))] for name, x in self.rows.items()
+        }
 
     def to_dict(self) -> dict[str, Any]:
         rows = {
-            name: {**vars(row), "table": _saved_all(row.table), "default": _saved(row.default)}
+            name: {**vars(row), "table": saved_all(row.table), "default": saved_value(row.default)}
             for name, row in self.rows.items()
         }
-        return {
-            "alphabet": _saved_all(self.alphabet),
-            "outputs": _saved_all(self.values),
-            "tolerance": self.tolerance,
-            "rows": rows,
-            "faults": self.faults,
-        }
+        return {**super().to_dict(), "rows": rows, "faults": self.faults}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         def part(slot: int | None, offset: int) -> tuple[int | None, int]:
             return None if slot is None else int(slot), int(offset)
 
-        decoding = cls(
-            tuple(_loaded(saved["alphabet"])), _loaded(saved["outputs"]), float(saved["tolerance"])
-        )
+        decoding = super().from_dict(saved)
         decoding.rows = {
             name: Readout(
                 part(*row["top"]),
                 part(*row["bottom"]),
-                _loaded(row["table"]),
+                loaded(row["table"]),
                 bool(row["inexact"]),
-                _loaded(row["default"]),
+                loaded(row["default"]),
             )
             for name, row in saved["rows"].items()
         }
@@ -111,19 +156,19 @@ def can_be_saved(value: Value) -> bool:
     return value is None or type(value) in (bool, int, float, Fraction)
 
 
-def _saved_all(values: Sequence[Value] | None) -> list[Any] | None:
-    return None if values is None else list(map(_saved, values))
+def saved_all(values: Sequence[Value] | None) -> list[Any] | None:
+    return None if values is None else list(map(saved_value, values))
 
 
-def _saved(value: Value) -> Any:
+def saved_value(value: Value) -> Any:
     if isinstance(value, tuple):
-        return _saved_all(value)
+        return saved_all(value)
     if isinstance(value, float | Fraction):
         return {type(value).__name__: str(value)}
     return value if can_be_saved(value) else ascii(value)
 
 
-def _loaded(saved: Any) -> Value:
+def loaded(saved: Any) -> Value:
     if isinstance(saved, dict):
         return float(saved["float"]) if "float" in saved else Fraction(saved["Fraction"])
-    return tuple(map(_loaded, saved)) if isinstance(saved, list) else saved
+    return tuple(map(loaded, saved)) if isinstance(saved, list) else saved

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from crasp.base.alphabet import Codes, is_spaced_comment
-from crasp.base.arrays import Array
+from crasp.base.arrays import Array, Matrix
 from crasp.base.errors import RaspError, WordError
 from crasp.base.outputs import Value
 from crasp.base.text import shortened
 from crasp.models.base import BaseModel
-from crasp.models.decoding import OutputDecoding
+from crasp.models.decoding import Decoding, IntegerDecoding
 from crasp.models.folder import STEPS
-from crasp.network.runtime import Observer, Recording
+from crasp.models.lookups import FeatureDecoding
+from crasp.network.runtime import Observer
 from crasp.network.vocabulary import Vocabulary
 from crasp.program.interface import LineFormat, refuse_rasp_options
 from crasp.rasp.expressions import Input, SOp, as_tokens
@@ -31,7 +30,7 @@ class RaspModel(BaseModel):
     """
 
     language, kind, source_file = "RASP", "RASP model", STEPS
-    output: OutputDecoding
+    output: Decoding
     program: SOp | None = None
 
     @property
@@ -52,8 +51,9 @@ class RaspModel(BaseModel):
 
     @staticmethod
     def restore_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary:
-        decoding = OutputDecoding.from_dict(metadata["rasp"])
-        if decoding.slots_needed > len(metadata["slots"]):
+        kind = FeatureDecoding if "output" in metadata["rasp"] else IntegerDecoding
+        decoding = kind.from_dict(metadata["rasp"])
+        if not decoding.fits(metadata.get("slots", ())):
             raise ValueError("it reads a slot that it does not list")
         return decoding.vocabulary
 
@@ -74,20 +74,15 @@ class RaspModel(BaseModel):
 
     def run(self, word: Input) -> Seq:
         """The value at each position."""
-        return self._run(self.tokens_of(word))
+        return self._run(self.tokens_of(word))[1]
 
     def trace(self, word: Input) -> RaspTrace:
-        """The value of every named sequence, read from the activations."""
-        tokens, readouts = self.tokens_of(word), self.output.rows
-        slots = {k: self.slots[k] for x in readouts.values() for k in x.slots}
-        recording = Recording({k: (x.written, x.dimension) for k, x in slots.items()})
-        self._run(tokens, recording)
-        seen, length = {k: row[1:-1] for k, row in recording.values().items()}, len(tokens)
-        rows = {
-            name: Seq([*starmap(x.value, x.pairs(seen, length))]) for name, x in readouts.items()
-        }
-        locations = {name: slots[x.top[0]] for name, x in readouts.items() if x.top[0] is not None}
-        return RaspTrace(tokens, rows, locations)
+        """The named sequences, read from the activations. A Llama needs `keep` to have them all."""
+        tokens, slots = self.tokens_of(word), self.slots
+        traced = self.output.traced(lambda x: self._run(tokens, x)[0], self._codes(tokens), slots)
+        located = self.locations
+        places = {name: located[name] for name in traced if name in located}
+        return RaspTrace(tokens, {name: Seq(row) for name, row in traced.items()}, places)
 
     def decode(self, logits: Any) -> Seq:
         """The values that one word's logits stand for. They go from BOS to EOS, padded or not."""
@@ -104,11 +99,7 @@ class RaspModel(BaseModel):
         columns = logits[:, self.vocabulary.answers]
         if self.outputs is not None:
             return Seq([self.outputs[index] for index in columns.argmax(axis=1)])
-        pairs = np.rint(columns[:, :2] / columns[:, 2:]).astype(int).tolist()
-        *_, output = self.output.rows.values()
-        return Seq(
-            list(starmap(replace(output, table=None, inexact=bool(self.tolerance)).value, pairs))
-        )
+        return Seq(self.output.numbers(columns))
 
     def token_ids(self, word: Input) -> Array:
         return self.vocabulary.encode([self._codes(word)])
@@ -128,11 +119,12 @@ class RaspModel(BaseModel):
             )
         return self.encoding.encode(list(map(str, tokens)))
 
-    def _run(self, tokens: Sequence[Value], observe: Observer | None = None) -> Seq:
+    def _run(self, tokens: Sequence[Value], observe: Observer | None = None) -> tuple[Matrix, Seq]:
         (stream,) = self.runtime.streams(self.token_ids(tokens), observe)
-        for slot, place in self.output.faults:
-            if (faulty := stream[self._slots[slot].dimension, 1:-1] > 0.5).any():
+        aligned = stream if self.axes is None else self.axes.T @ stream
+        for flags, place in self.output.faulty(aligned[:, 1:-1], self._slots):
+            if flags.any():
                 if self.program is not None:
                     self.program(tokens)  # This raises the interpreter's error, with the cause.
-                raise RaspError(f"{shortened(place, 300)} has no value at index {faulty.argmax()}")
-        return self.decode(self.runtime.logits(stream).T)
+                raise RaspError(f"{shortened(place, 300)} has no value at index {flags.argmax()}")
+        return aligned, self.decode(self.runtime.logits(stream).T)

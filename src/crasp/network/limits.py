@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from crasp.base.errors import CompileError
+
 MAX_PARAMETERS = 500_000_000
 ROUNDABLE = 2**18  # float32 has a prefix sum up to this size to within 3/8
 TOO_LONG = "symbols past the exact length"  # the slot that enforces `ExactLengths.float32`
@@ -53,6 +55,14 @@ SETTINGS = {
     "float32_eager": "transformers, float32 with eager attention",
     "bfloat16_eager": "transformers, bfloat16 with eager attention",
 }
+
+
+def check_size(layers: int, width: int, parameters: int) -> None:
+    if parameters > MAX_PARAMETERS:
+        raise CompileError(
+            f"the model is too large: {layers:,} layers of width {width:,} make "
+            f"{parameters:,} parameters, and the limit is {MAX_PARAMETERS:,}"
+        )
 
 
 def extent(length: int | None) -> str:

@@ -11,21 +11,29 @@ from crasp.network.vocabulary import Vocabulary
 from crasp.program import Program
 
 
-def translate(program: Program, alphabet: object, max_length: object, keep: bool) -> Translation:
-    if alphabet is not None or max_length is not None:
+def vocabulary_of(program: Program, alphabet: object, most_tests: int) -> Vocabulary:
+    if alphabet is not None:
         raise CompileError(
-            "--alphabet and --max-length (alphabet and max_length) are for RASP programs; a C-RASP "
-            "program has its own alphabet line, and its model does not depend on the length"
+            "--alphabet (alphabet) is for RASP programs; a C-RASP program has its own alphabet line"
         )
     if program.is_generator and ERROR in program.alphabet:
         raise CompileError(f"a generator cannot have the symbol {ERROR}, which marks a dead end")
     tested = len(program.machine.rows) - len(program.names)
-    if tested * len(program.alphabet) > MAX_PARAMETERS:
+    if tested * len(program.alphabet) > most_tests:
         raise CompileError(
             f"the model is too large: testing {tested:,} of {len(program.alphabet):,} symbols "
-            f"takes a table of more than {MAX_PARAMETERS:,} entries, which is the limit"
+            f"takes a table of more than {most_tests:,} entries, which is the limit"
         )
-    vocabulary = Vocabulary(program.encoding, program.output)
+    return Vocabulary(program.encoding, program.output)
+
+
+def translate(program: Program, alphabet: object, max_length: object, keep: bool) -> Translation:
+    vocabulary = vocabulary_of(program, alphabet, MAX_PARAMETERS)
+    if max_length is not None:
+        raise CompileError(
+            "--max-length (max_length) is for RASP programs and for the Llama target; a C-RASP "
+            "program's OLMo 2 model does not depend on the length"
+        )
     circuit, translator = build_circuit(program.machine, vocabulary, keep)
     return Translation(
         circuit,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Set
-from numbers import Integral
 from typing import Any
 
 from crasp.base.alphabet import symbol_fault
@@ -11,7 +10,7 @@ from crasp.base.errors import CompileError
 from crasp.base.outputs import ERROR, NUMERIC
 from crasp.base.text import shortened
 from crasp.circuit.placement import Placement
-from crasp.compiler.interface import Translation
+from crasp.compiler.interface import Translation, checked_length
 from crasp.compiler.rasp.check.steps import RaspCheck
 from crasp.compiler.rasp.positions import MAX_LENGTH
 from crasp.compiler.rasp.translation import build_circuit
@@ -23,17 +22,8 @@ from crasp.targets.interface import Network
 
 
 def translate(sequence: SOp, alphabet: Any, max_length: object, keep: bool) -> Translation:
-    if alphabet is None or max_length is None:
-        raise CompileError(
-            "a RASP program needs --alphabet and --max-length (alphabet and max_length); give both"
-        )
-    if not isinstance(max_length, Integral) or not 1 <= int(max_length) <= MAX_LENGTH:
-        raise CompileError(
-            f"max_length must be from 1 to {MAX_LENGTH:,}, not {shortened(repr(max_length))}"
-        )
-    circuit, translator = build_circuit(
-        sequence.plan, _checked_alphabet(alphabet), int(max_length), keep
-    )
+    length = checked_length(max_length, MAX_LENGTH, alphabet)
+    circuit, translator = build_circuit(sequence.plan, checked_alphabet(alphabet), length, keep)
 
     def make_model(network: Network, placement: Placement) -> RaspModel:
         slots, decoding = placement.slots(), translator.decoding
@@ -48,7 +38,7 @@ def translate(sequence: SOp, alphabet: Any, max_length: object, keep: bool) -> T
     return Translation(circuit, make_model, lambda model, x: RaspCheck(model, x, translator).run())
 
 
-def _checked_alphabet(alphabet: Iterable[Any]) -> tuple[Any, ...]:
+def checked_alphabet(alphabet: Iterable[Any]) -> tuple[Any, ...]:
     if not isinstance(alphabet, Iterable):
         raise CompileError(f"an alphabet is a string or a list, not {shortened(repr(alphabet))}")
     tokens = list(map(plain, alphabet))

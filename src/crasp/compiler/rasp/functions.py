@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import product
 from typing import NamedTuple
 
+from crasp.base.errors import CompileError
 from crasp.base.outputs import Value
 from crasp.base.text import shortened
 from crasp.rasp import forms as f
@@ -30,16 +31,17 @@ class CallLog(NamedTuple):
     results: Callable[[], Iterable[tuple[tuple[Value, ...], Value]]]
     step: int = 0  # of the plan
 
-    def contradiction(self) -> str | None:
-        """Arguments for which the function now gives something else."""
+    def refuse_if_unsteady(self, place: str) -> None:
+        """If the function now gives something else for some arguments."""
         for arguments, result in self.results():
             for _ in range(_REPEATS):
                 again = outcome(self.function, arguments)
                 if not same(again, result):
-                    return (
-                        f"gave {shown([result])} and then {shown([again])} for {shown(arguments)}"
-                    )
-        return None
+                    raise CompileError(
+                        f"{place} cannot be compiled: it gave {shown([result])} and then "
+                        f"{shown([again])} for {shown(arguments)}, and a function must give equal "
+                        "results for equal arguments"
+                    ) from None
 
 
 class NoValue(NamedTuple):
@@ -88,6 +90,13 @@ class BoolOrIntProbe:
         self.function, self.mixed = function, mixed
         self.passes_on = False  # whether the results differ in type, as the arguments do
         self.difference: str | None = None
+
+    @property
+    def refusal(self) -> str:
+        return (
+            f"{self.difference}, and which of those it gets depends on the rest of the word; put + "
+            "before its argument to make that a number"
+        )
 
     def __call__(self, *arguments: Value) -> Value:
         choices = [

@@ -21,7 +21,7 @@ from crasp.compiler.rasp.operators import Operators
 from crasp.compiler.rasp.positions import Positions
 from crasp.compiler.rasp.selectors import SelectorTree
 from crasp.compiler.rasp.values import Compiled, Converter, OptionalRatio, Ratio, Table
-from crasp.models.decoding import OutputDecoding, Readout
+from crasp.models.decoding import IntegerDecoding, Readout
 from crasp.network.limits import ExactLengths
 from crasp.rasp import forms as f
 from crasp.rasp.plan import Plan, function_of
@@ -105,10 +105,7 @@ class RaspTranslator:
             case _:
                 self.sequences[index] = self._sequence(node, operands)
         if probe and probe.difference:
-            raise Refusal(
-                f"{probe.difference}, and which of those it gets depends on the rest of the "
-                "word; put + before its argument to make that a number"
-            )
+            raise Refusal(probe.refusal)
         if index in self.sequences and self._is_mixed(index, probe):
             self.mixed.add(index)
         self.operators.calls[calls:] = (
@@ -206,7 +203,7 @@ class RaspTranslator:
         last, start = self.sequences[len(self.plan.steps) - 1], len(builder.requested)
         values, tolerance, answers = outputs.output(self.converter, positions.real, last)
         self.output_signals = frozenset(builder.requested[start:])
-        self.decoding = OutputDecoding(self.alphabet, values, tolerance)
+        self.decoding = IntegerDecoding(self.alphabet, values, tolerance)
         builder.start_step("no value")
         flags = total(Int(single(signal), 0, 1) for signal, _ in self.faults)
         fault = self.attention.anywhere(builder.positive(flags)) if self.faults else Int.of(0)

@@ -15,7 +15,7 @@ from crasp.base.arrays import Flags, Matrix, Reals
 from crasp.base.errors import CompileError, ModelError
 from crasp.circuit.builder import Circuit
 from crasp.circuit.placement import Placement
-from crasp.network.limits import MAX_PARAMETERS
+from crasp.network.limits import check_size
 from crasp.network.runtime import Runtime
 from crasp.network.vocabulary import Vocabulary
 from crasp.targets.interface import Network
@@ -41,11 +41,8 @@ class Olmo2(Weights, Network):
         """Weights that compute the circuit, and where each signal is in them."""
         causal = circuit.vocabulary.output.causal
         layout = (CausalLayout if causal else BidirectionalLayout).best(circuit)
-        if (size := parameters(shape := layout.shape)) > MAX_PARAMETERS:
-            raise CompileError(
-                f"the model is too large: {shape.layers:,} layers of width {shape.width:,} make "
-                f"{size:,} parameters, and the limit is {MAX_PARAMETERS:,}"
-            )
+        shape = layout.shape
+        check_size(shape.layers, shape.width, parameters(shape))
         network = cls.zeros(shape, ROOT_EPSILON**2, layout.frequencies, causal)
         layout.write(network)
         return network, layout

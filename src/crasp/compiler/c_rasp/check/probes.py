@@ -40,14 +40,19 @@ class Probes(NamedTuple):
 
 
 def probes(
-    machine: m.Machine, roots: Sequence[int], alphabet: Alphabet, positions: int, longest: int
+    machine: m.Machine,
+    roots: Sequence[int],
+    alphabet: Alphabet,
+    positions: int,
+    longest: int,
+    given: Sequence[CodeList] = (),
 ) -> Probes:
-    """About so many positions of short words, and then walks of at most `longest` symbols.
+    """The given words, about so many positions of short ones, and walks up to `longest` symbols.
 
     The values are those of the roots, and of the counts that they compare.
     """
     tests = [x for k in roots if isinstance(x := machine.operations[k], m.Positive | m.Zero)]
-    generator, words = random.Random(0), list[CodeList]()
+    generator, words = random.Random(0), list(given)
     left, symbols = positions, alphabet.other + (not alphabet.declared)
     for word in _short_words(symbols, generator):
         words.append(word)

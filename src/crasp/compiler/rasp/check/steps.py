@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from crasp.base.errors import CompileError, ModelError, RaspError
+from crasp.base.errors import ModelError, RaspError
 from crasp.base.outputs import Value
 from crasp.circuit.placement import Placement
 from crasp.compiler.rasp.check.heads import check_heads
@@ -48,11 +48,7 @@ class RaspCheck:
                 self._check_output()
         except (Mismatch, ModelError):
             for calls in self.translator.operators.calls:
-                if contradiction := calls.contradiction():
-                    raise CompileError(
-                        f"{self.plan.place(calls.step)} cannot be compiled: it {contradiction}, "
-                        "and a function must give equal results for equal arguments"
-                    ) from None
+                calls.refuse_if_unsteady(self.plan.place(calls.step))
             raise
 
     def _check_each_step(self) -> None:

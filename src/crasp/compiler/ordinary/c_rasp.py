@@ -1,0 +1,231 @@
+"""From a C-RASP program to a design, and the check of the model that is made of it."""
+
+from __future__ import annotations
+
+import random
+from dataclasses import replace
+
+import numpy as np
+
+from crasp.base.errors import CompileError, CraspError
+from crasp.base.outputs import ACCEPT, ERROR, REJECT
+from crasp.base.text import shortened
+from crasp.compiler.c_rasp import vocabulary_of
+from crasp.compiler.c_rasp.check.probes import probes
+from crasp.compiler.ordinary.counts import Count, Counts, PrefixSum
+from crasp.compiler.ordinary.frontend import (
+    ALARM,
+    LOGIT,
+    Activations,
+    FrontEnd,
+    Options,
+    logit_needs,
+)
+from crasp.compiler.ordinary.logic import Logic, Truth
+from crasp.features.builder import FeatureBuilder
+from crasp.features.forms import ONE, Form
+from crasp.features.guard import guard
+from crasp.features.parts import Design, Reading
+from crasp.machine import operations as m
+from crasp.machine.lowering import lower_apart
+from crasp.models.model import Model
+from crasp.program import Program
+from crasp.targets import Built
+from crasp.targets.interface import Mismatch
+
+_BANNED = 48  # how far a generator's banned logits are below the allowed ones
+_UNIFORM = 0.05  # how far the allowed ones may be from 0
+_MOST_TESTS = 10_000_000  # symbols that are tested, times all symbols
+_LARGEST = 2**24  # of a constant or a coefficient
+_PROBED, _LONG = 1500, 4096  # positions of short words; the length past which one long word does
+
+
+class CraspFrontEnd(FrontEnd):
+    longest = 16_384
+    attempts = ({"careful": False}, {"careful": True})
+
+    def __init__(self, program: Program, options: Options, careful: bool) -> None:
+        self.program, self.options = program, options
+        vocabulary = vocabulary_of(program, options.alphabet, _MOST_TESTS)
+        self.builder = FeatureBuilder(vocabulary, options.max_length)
+        self.logic = Logic(self.builder, careful)
+        self.counts = Counts(self.logic)
+        self.machine, kept = _kept_apart(program) if options.keep else (program.machine, {})
+        self.values: dict[int, Truth | Count] = {}
+        self.needs: list[Reading] = []
+        self.wishes: list[Reading] = []
+        self.outputs = self.machine.outputs[program.is_generator :]
+        names = {index: name for name, index in reversed([*self.machine.rows.items()])}
+        for index in self.machine.needed([*self.outputs, *kept]):
+            self.builder.origin = shortened(self.machine.origins[index], 40)
+            value = self._translated(self.machine.operations[index])
+            if index in kept:
+                value = self._kept(value, kept[index])
+            elif index in names and isinstance(value, Truth) and value.tokens is None:
+                value.rename(names[index])
+            self.values[index] = value
+        if not options.keep:
+            self._locate_rows()
+
+    def _translated(self, operation: m.Operation) -> Truth | Count:
+        logic, counts = self.logic, self.counts
+        match operation, [self.values[k] for k in m.operands(operation)]:
+            case m.Test(code), _:
+                return logic.tokens(frozenset([code]), self.program.alphabet[code])
+            case m.Phase(period, residue), _ if period > self.options.max_length:
+                position = Count.of(PrefixSum(logic.true))
+                return counts.zero(Count.sum([(position, 1)], -min(residue, _LARGEST)))
+            case m.Phase(period, residue), _:
+                return logic.phase(period, residue)
+            case m.Negation(), [Truth() as truth]:
+                return truth.opposite
+            case m.All(), parts:
+                return logic.all(x for x in parts if isinstance(x, Truth))
+            case m.Positive(), [Count() as count]:
+                return counts.positive(count)
+            case m.Zero(), [Count() as count]:
+                return counts.zero(count)
+            case m.Counter(), [Truth() as truth]:
+                return Count.of(PrefixSum(truth))
+            case m.Before(), [Count(terms=((PrefixSum(truth), 1),)) as count]:
+                return Count.sum([(count, 1), (Count.of(logic.delay(truth, 0)), -1)])
+            case m.History(), [truth]:
+                return truth
+            case m.Delay(distance=distance), [Truth() as truth]:
+                return logic.delay(truth, distance)
+            case m.Linear(terms, constant), parts:
+                pairs = zip(parts, terms, strict=True)
+                summed = ((x, k) for x, (_, k) in pairs if isinstance(x, Count))
+                return self._bounded(Count.sum(summed, constant))
+            case m.Choice(), [Truth() as condition, Count() as then, Count() as otherwise]:
+                return counts.choice(condition, then, otherwise)
+        raise AssertionError("the machine is well typed, and has no given rows")
+
+    def _bounded(self, count: Count) -> Count:
+        if any(abs(k) > _LARGEST for _, k in count.terms) or abs(count.constant) > _LARGEST**4:
+            raise CompileError(
+                f"{self.builder.origin} cannot be compiled for Llama: its numbers are too large "
+                "for float32"
+            )
+        return count
+
+    def _kept(self, value: Truth | Count, name: str) -> Truth | Count:
+        if isinstance(value, Truth):
+            return self.logic.kept(value, name)
+        stored = self.counts.kept(value, name)
+        self.needs.append(Reading(stored.form, max(-stored.low, stored.high), 0.4, False))
+        return Count.of(stored)
+
+    def _locate_rows(self) -> None:
+        """Name the features that happen to be a row of the trace."""
+        for name, index in self.machine.rows.items():
+            if isinstance(value := self.values.get(index), Count):
+                stored = self.counts.stored(value)
+                form, size = stored.form, max(-stored.low, stored.high)
+            else:
+                form, size = value.flag if value else Form(), 1
+            if form.single and form.single > 1:
+                self.builder.features[form.single].variable.rows.append(name)
+                self.wishes.append(Reading(form, size, 0.4))
+
+    def design(self) -> Design:
+        builder, vocabulary = self.builder, self.builder.vocabulary
+        builder.origin = "output"
+        outputs = [x for k in self.outputs if isinstance(x := self.values[k], Truth)]
+        alarm = guard(builder, self.options.dense)
+        known = [*range(vocabulary.unknown), vocabulary.bos, vocabulary.pad]
+        foreign = builder.anywhere(builder.all_but(known, "foreign"), "a foreign symbol")
+        foreign *= vocabulary.alphabet.declared
+        if self.program.is_generator:
+            answers = [truth.opposite.flag * -_BANNED for truth in outputs]
+            logits = dict(zip(vocabulary.answers, answers, strict=True))
+            others, error = ONE * -_BANNED, (alarm + foreign) * ALARM - _BANNED / 2
+            needs = [Reading(x, 0, _UNIFORM) for x in answers]
+        else:
+            answers = [(outputs[0].flag * 2 - 1) * sign for sign in (LOGIT, -LOGIT)]
+            accept, reject = (vocabulary.ids[token] for token in (ACCEPT, REJECT))
+            logits = {accept: answers[0] - foreign * (4 * LOGIT), reject: answers[1]}
+            others, error, needs = ONE * (-2 * LOGIT), alarm * ALARM - 2 * LOGIT, []
+        logits[vocabulary.ids[ERROR]] = error
+        needs += logit_needs(answers, alarm + foreign)
+        listed = [logits.get(token, others) for token in range(len(vocabulary.tokens))]
+        return builder.design(answers, listed, needs + self.needs, self.wishes)
+
+    def model(self, built: Built) -> Model:
+        features = self.builder.features
+        wishes = zip(self.wishes, built.gains.wishes, strict=True)
+        unreadable = [features[x.form.features[0]].variable for x, granted in wishes if not granted]
+        slots, circuit = built.layout.slots(unreadable), built.layout.circuit()
+        vocabulary, source = self.builder.vocabulary, self.program.source
+        return Model(built.network, vocabulary, slots, built.exact_lengths, source, circuit)
+
+    def check(self, model: Model, built: Built) -> None:  # type: ignore[override]
+        limit, alphabet = self.options.max_length, self.program.encoding
+        roots = [k for k in self.values if not isinstance(self.machine.operations[k], m.History)]
+        words, expected = probes(self.machine, roots, alphabet, _PROBED, limit, self._long_words())
+        within = np.concatenate([np.arange(len(word) + 1) <= limit for word in words])
+        words = [word[:limit] for word in words]
+        activations = Activations(model, built, model.vocabulary.encode(words))
+        places = [(word, position) for word in words for position in range(len(word) + 1)]
+        tokens = np.array([position + 1 for _, position in places])
+
+        def compare(index: int, what: str, wrong: np.ndarray | None) -> None:
+            if wrong is not None and wrong.any():
+                word, position = places[int(wrong.argmax())]
+                symbols = [*alphabet.symbols, "?"]
+                prefix = shortened(alphabet.join([symbols[k] for k in word[:position]]), 200)
+                raise Mismatch(
+                    f"the weights and the interpreter differ on {shortened(what)}, in "
+                    f"{shortened(self.machine.origins[index])}, after {prefix!r}"
+                )
+
+        for index in roots:
+            value, right = self.values[index], expected[index][within]
+            if isinstance(value, Count):
+                stored = self.counts.stored(value)
+                if activations.has(stored.form):
+                    gap = abs(activations.read(stored.form) * tokens - right.astype(float))
+                    compare(index, value.text, ~(gap < 0.5 + 0.05 * abs(right.astype(float))))
+                continue
+            for truth, holds in ((value, right == 1), (value.opposite, right == 0)):
+                for form, where in ((truth.flag, holds), (truth.witness, holds)):
+                    if activations.has(form):
+                        compare(index, truth.text, (activations.read(form) > 0.5) != where)
+        answers = activations.logits[model.vocabulary.answers]
+        if self.program.is_generator:
+            found = answers > activations.logits.max(axis=0) - 2 * _UNIFORM
+        else:
+            found = answers[:1] == activations.logits.max(axis=0)
+        for index, row in zip(self.outputs, found, strict=True):
+            compare(index, "the output", row != expected[index][within])
+        self.check_guard(model)
+
+    def _long_words(self) -> list[list[int]]:
+        """Equal runs of the first few symbols, and then random symbols, at the maximum length."""
+        limit, symbols = self.options.max_length, range(len(self.program.alphabet) or 1)
+        runs = [
+            [code for code in symbols[:count] for _ in range(-(-limit // len(symbols[:count])))]
+            for count in (2, 3)
+        ]
+        words = [*runs[: 1 + (len(symbols) > 2)], random.Random(0).choices(symbols, k=limit)]
+        return [word[:limit] for word in words[: 1 if limit > _LONG else None]]
+
+
+def _kept_apart(program: Program) -> tuple[m.Machine, dict[int, str]]:
+    """A machine with an operation of its own for each row, which passes its definition on."""
+    names, own = list(program.machine.rows), program.machine
+    try:
+        machine, bodies = lower_apart(program.listing, program.encoding, names)
+    except CraspError:  # A constant that multiplies a count has to stay a weight.
+        constant = (
+            x
+            for x in names
+            if isinstance(op := own.operations[own.rows[x]], m.Linear) and not op.terms
+        )
+        names = sorted(set(names).difference(constant), key=names.index)
+        machine, bodies = lower_apart(program.listing, program.encoding, names)
+    operations = list(machine.operations)
+    for name, body in bodies.items():
+        is_boolean = program.listing.types.get(name, True)
+        operations[machine.rows[name]] = m.All((body,)) if is_boolean else m.Linear(((body, 1),), 0)
+    return replace(machine, operations=tuple(operations)), {machine.rows[x]: x for x in bodies}

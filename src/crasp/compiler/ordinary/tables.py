@@ -1,0 +1,293 @@
+"""Functions of RASP sequences, and the neurons that put a table into the stream as a category.
+
+Every flag is 0 at BOS, EOS and padding, so that attention can use those positions as it likes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from crasp.base.arrays import Integers
+from crasp.base.outputs import Value
+from crasp.compiler.ordinary.values import (
+    Category,
+    Number,
+    Root,
+    Scalar,
+    Table,
+    joint_size,
+    label,
+    roots_of,
+    together,
+)
+from crasp.compiler.rasp.builder import Refusal
+from crasp.compiler.rasp.functions import BoolOrIntProbe, CallLog, NoValue, outcome
+from crasp.compiler.rasp.values import MAX_TABLE
+from crasp.features.builder import FeatureBuilder
+from crasp.features.forms import Form, total
+from crasp.features.parts import Computed, Embedded, Step, Unit, Variable
+
+MAX_VALUES = 4096  # of one category
+_FEW_STATES = 512  # that one MLP tells apart, however many roots they come from
+_MOST_STEPS = 40_000  # for one table
+
+
+class Tables:
+    """Two MLPs can tell numbers apart without large differences, and so give cleaner flags.
+
+    With a `care` of 1 that is done for the first layer's numbers, and with 2 for all numbers.
+    """
+
+    def __init__(self, builder: FeatureBuilder, alphabet: Sequence[Value], care: int) -> None:
+        self.builder, self.care, vocabulary = builder, care, builder.vocabulary
+        symbols = range(vocabulary.first, vocabulary.unknown)
+        self.symbol = builder.tokens(symbols, "a symbol")
+        self.special = builder.all_but(symbols, "not a symbol")
+        self.token = Root("tokens", alphabet)
+        self.meaning = ""  # of the step that is being compiled
+        self.faults: list[Form] = []
+        self.calls: list[CallLog] = []
+        self.meanings: dict[Table, str] = {}
+        self.made: dict[tuple[tuple[Root, ...], bytes], list[Form]] = {}
+
+    def apply(self, function: Callable[..., Value], operands: Sequence[Table]) -> Table:
+        """The function is called once for each combination of values that the roots allow."""
+        roots, where, cases = together(operands := self.narrowed(operands))
+        listed = (
+            [x.values[k] for k in codes]
+            for x, codes in zip(operands, cases.T.tolist(), strict=True)
+        )
+        arguments = list(zip(*listed, strict=True))
+        results, mixed = self.outcomes(function, arguments, operands)
+        missing = [isinstance(result, NoValue) for result in results]
+        if all(missing):
+            raise Refusal(f"it has no value on any input: {results[0].cause}")
+        if any(missing):
+            self.fault(Table.of(roots, where, missing))
+            some = results[missing.index(False)]
+            results = [some if gone else x for gone, x in zip(missing, results, strict=True)]
+        return Table.of(roots, where, results, mixed)
+
+    def outcomes(
+        self,
+        function: Callable[..., Value],
+        arguments: Sequence[tuple[Value, ...]],
+        operands: Sequence[Table],
+    ) -> tuple[list[Value], bool]:
+        """The results, and whether they are mixed because an operand is."""
+        probe = BoolOrIntProbe(function, [k for k, x in enumerate(operands) if x.mixed])
+        results = [outcome(probe if probe.mixed else function, case) for case in arguments]
+        self.calls.append(CallLog(function, lambda: zip(arguments, results, strict=True)))
+        if probe.difference:
+            raise Refusal(probe.refusal)
+        return results, probe.passes_on
+
+    def narrowed(self, tables: Sequence[Table]) -> Sequence[Table]:
+        """The same tables, with roots of their own if those they have make too many states."""
+        roots = roots_of(tables)
+        if joint_size(roots) > (_FEW_STATES if len(roots) > 2 else MAX_TABLE):
+            tables = [self.rooted(x) if len(x.values) < x.codes.size else x for x in tables]
+            if joint_size(roots := roots_of(tables)) > _FEW_STATES and len(roots) > len(tables):
+                tables = list(map(self.rooted, tables))
+        if (size := joint_size(roots_of(tables))) > MAX_TABLE:
+            raise Refusal(
+                f"it has to be tabulated for {size:,} cases, and the limit is {MAX_TABLE:,}; use a "
+                'smaller max_length, or target="olmo2"'
+            )
+        return tables
+
+    def fault(self, lacking: Table) -> None:
+        """The step has no value where this is true."""
+        if True in lacking.values:
+            self.meanings[lacking] = f"whether {self.meaning} has no value"
+            self.faults.append(self.flags(lacking)[lacking.values.index(True)])
+
+    def rooted(self, table: Table, flags: list[Form] | None = None, name: str = "") -> Table:
+        """The table as a category of its own."""
+        if not (table.roots or flags):
+            return table
+        known = {"distinct": table.distinct, "uniform": table.uniform}
+        name = name or self.meanings.get(table, self.meaning)
+        root = Category(name, table.values, flags or self.flags(table), **known)
+        return Table((root,), np.arange(root.size), table.values, table.mixed)
+
+    def flags(self, table: Table, meaning: str = "") -> list[Form]:
+        """For each value, a form that is 1 where the table has it."""
+        meaning = meaning or self.meanings.get(table, self.meaning)
+        return self.partition(table.roots, table.codes, [label([x]) for x in table.values], meaning)
+
+    def classes(self, table: Table, classes: Integers) -> list[Form]:
+        """The same for classes of its values, which are numbered from 0."""
+        if (count := int(classes.max()) + 1) == len(classes):
+            flags = self.flags(table)
+            return [flags[k] for k in np.argsort(classes)]
+        members = [np.flatnonzero(classes == k)[:4] for k in range(count)]
+        labels = [label([table.values[k] for k in some]) for some in members]
+        meaning = self.meanings.get(table) or ", ".join(root.name for root in table.roots)
+        coarse = Table.of(table.roots, table.codes, classes.tolist())
+        return self.partition(coarse.roots, coarse.codes, labels, f"the kind of {meaning}")
+
+    def existing(self, table: Table) -> list[Form] | None:
+        """Its flags, if they cost nothing more."""
+        if len(table.roots) == 1 and isinstance(table.roots[0], Category):
+            return self.flags(table)
+        return self.made.get((table.roots, table.codes.tobytes()))
+
+    def partition(
+        self, roots: tuple[Root, ...], codes: Integers, labels: Sequence[str], meaning: str
+    ) -> list[Form]:
+        if len(labels) == 1:
+            return [self.symbol]
+        if len(labels) > MAX_VALUES:
+            raise Refusal(
+                f"it needs a dimension for each of {len(labels):,} values, and the limit is "
+                f'{MAX_VALUES:,}; use a smaller max_length, or target="olmo2"'
+            )
+        if (key := (roots, codes.tobytes())) not in self.made:
+            self.made[key] = self._partition(roots, codes, labels, meaning)
+        return self.made[key]
+
+    def _partition(
+        self, roots: tuple[Root, ...], codes: Integers, labels: Sequence[str], meaning: str
+    ) -> list[Form]:
+        root, builder = roots[0], self.builder
+        if len(roots) > 1:
+            return self._joint(roots, codes, labels, meaning)
+        if isinstance(root, Scalar):
+            return self._computed(self._intervals(root, codes, len(labels)), labels, meaning)
+        members = _members(codes, len(labels))
+        if isinstance(root, Category):
+            return [total(root.flags[k] for k in states) for states in members]
+        variable, first = builder.variable(meaning), builder.vocabulary.first
+        sources = (Embedded(frozenset(k + first for k in states)) for states in members)
+        return [builder.add(x, variable, text) for x, text in zip(sources, labels, strict=True)]
+
+    def _computed(
+        self, units: Sequence[Sequence[tuple[Unit, float]]], labels: Sequence[str], meaning: str
+    ) -> list[Form]:
+        variable = self.builder.variable(meaning)
+        pairs = zip(units, labels, strict=True)
+        return [self.builder.add(Computed(tuple(x)), variable, text) for x, text in pairs]
+
+    def _intervals(
+        self, root: Scalar, codes: Integers, count: int
+    ) -> list[list[tuple[Unit, float]]]:
+        """A step lies halfway between two levels wherever the code changes."""
+        changes = np.flatnonzero(np.diff(codes))
+        gates = []
+        for below, above in zip(root.levels[changes], root.levels[changes + 1], strict=True):
+            margin = float(above - below) / 2
+            gates.append((root.form - root.unit * float(below + margin), margin))
+        units: list[list[tuple[Unit, float]]] = [[] for _ in range(count)]
+        runs = codes[np.append(changes, -1)].tolist()
+        if self.care + root.first < 2:
+            steps = [Step(gate - self.special * margin, margin) for gate, margin in gates]
+            bounds = pairwise([Step(self.symbol - 0.5), *steps, None])
+            for code, (lower, upper) in zip(runs, bounds, strict=True):
+                units[code] += [(x, sign) for x, sign in ((lower, 1), (upper, -1)) if x]
+            return units
+
+        def beyond(gate: Form, margin: float, side: str) -> Form:
+            meaning = f"positive if {root.name} is {side} a bound"
+            return self.builder.witness(
+                [gate - self.special * margin], meaning, (margin,) * 2, peak=0.25
+            )
+
+        too_low = [Form(), *(beyond(-gate, margin, "below") for gate, margin in gates)]
+        too_high = [*(beyond(gate, margin, "above") for gate, margin in gates), Form()]
+        for code, low, high in zip(runs, too_low, too_high, strict=True):
+            units[code].append((Step(0.5 - self.special - low - high), 1))
+        return units
+
+    def _joint(
+        self, roots: tuple[Root, ...], codes: Integers, labels: Sequence[str], meaning: str
+    ) -> list[Form]:
+        """A step for each result and each state of all roots but one, whose states it sums."""
+        if codes.size > _FEW_STATES and codes.ndim == 2:
+            for sign in (1, -1):
+                if diagonals := self._diagonals(roots, codes, sign):
+                    return self.partition(*diagonals, labels, meaning)
+        axes = []
+        for axis, root in enumerate(roots):
+            _, first, classes = np.unique(codes, return_index=True, return_inverse=True, axis=axis)
+            order = np.argsort(first)
+            codes = codes.take(first[order], axis)
+            states = Table((root,), np.arange(root.size), root.values)
+            axes.append(self.classes(states, np.argsort(order)[classes.ravel()]))
+        widest = int(np.argmax(codes.shape))
+        codes, summed = np.moveaxis(codes, widest, -1), axes.pop(widest)
+        if (needed := (np.diff(np.sort(codes), prepend=-1) > 0).sum()) > _MOST_STEPS:
+            raise Refusal(
+                f"its table takes {2 * needed:,} neurons, and the limit is {2 * _MOST_STEPS:,}; use "
+                'a smaller max_length, or target="olmo2"'
+            )
+        units: list[list[tuple[Unit, float]]] = [[] for _ in labels]
+        for state in np.ndindex(codes.shape[:-1]):
+            others = total(flags[k] for flags, k in zip(axes, state, strict=True))
+            others -= len(roots) - 0.5
+            for code, members in enumerate(_members(codes[state], len(labels))):
+                if members:
+                    units[code].append((Step(total([others, *(summed[k] for k in members)])), 1))
+        return self._computed(units, labels, meaning)
+
+    def _diagonals(
+        self, roots: tuple[Root, ...], codes: Integers, sign: int
+    ) -> tuple[tuple[Root], Integers] | None:
+        """A table of the sum or the difference of two states is one of a single number."""
+        rows, columns = np.indices(codes.shape)
+        sums = rows + columns[:, ::sign]
+        along = np.zeros(sums.max() + 1, np.int64)
+        along[sums] = codes
+        if (along[sums] != codes).any():
+            return None
+        first, second = (
+            self.flags(Table((x,), np.arange(x.size), x.values), x.name) for x in roots
+        )
+        form = total(flag * k for flags in (first, second[::sign]) for k, flag in enumerate(flags))
+        name, levels = f"{roots[0].name} {'+-'[sign < 0]} {roots[1].name}", np.arange(len(along))
+        return (Scalar(name, levels.tolist(), form, self.symbol, levels.astype(float)),), along
+
+    def number(self, table: Table) -> Number:
+        """A table of numbers as one form."""
+        try:
+            numbers = np.array(list(map(float, table.values)))
+        except OverflowError:
+            raise Refusal("its numbers are too large for float32") from None
+        form = self.line(table) or total(
+            x * k for x, k in zip(self.flags(table), numbers.tolist(), strict=True)
+        )
+        return Number(form, self.symbol, numbers.min(), numbers.max())
+
+    def line(self, table: Table) -> Form | None:
+        """The table's form, if it is a linear function of means."""
+        means = [x for x in table.roots if isinstance(x, Scalar) and x.unit == self.symbol]
+        if not (means and len(means) == len(table.roots) and table.is_numeric):
+            return None
+        numbers = np.array([float(min(max(x, -1e30), 1e30)) for x in table.values])[table.codes]
+        fitted = offset = float(numbers.flat[0])
+        form = Form()
+        for axis, (mean, levels) in enumerate(
+            zip(means, np.ix_(*(x.levels for x in means)), strict=True)
+        ):
+            edge = np.moveaxis(numbers, axis, 0).reshape(mean.size, -1)[:, 0]
+            slope = float((edge[-1] - edge[0]) / np.ptp(levels))
+            fitted = fitted + slope * (levels - mean.levels[0])
+            form, offset = form + mean.form * slope, offset - slope * float(mean.levels[0])
+        fits = np.abs(fitted - numbers).max() < 1e-9 * np.ptp(numbers)
+        return form + self.symbol * offset if fits else None
+
+    def kept(self, table: Table, name: str) -> Table:
+        """The same in dimensions of its own, through which all its users see it."""
+        variable = Variable(name, self.meanings.get(table, self.meaning), rows=[name])
+        labels = [label([value]) for value in table.values]
+        return self.rooted(table, self.builder.keep(self.flags(table), variable, labels), name)
+
+
+def _members(codes: Integers, count: int) -> list[list[int]]:
+    members: list[list[int]] = [[] for _ in range(count)]
+    for state, code in enumerate(codes.tolist()):
+        members[code].append(state)
+    return members

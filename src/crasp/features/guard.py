@@ -1,0 +1,85 @@
+"""The guard, which makes `<error>` the top logit on input that the model was not made for.
+
+It has heads of its own, and reads only the embedding. Each of its alarms is 0 when all is well,
+so ablating or patching any part of the model, the guard included, raises no alarm.
+"""
+
+from __future__ import annotations
+
+import math
+
+from crasp.features.builder import FeatureBuilder, power_below
+from crasp.features.forms import BOS, ONE, Form
+from crasp.features.parts import RAMP_ERROR, Computed, Head, Ramp, Score, Variable
+
+SHORT_FLOATS = 512  # the longest length at which float16 and bfloat16 are aimed for
+_DIRECT, _WEIGHTED = 20, 1024
+_PEAK = 16  # of an alarm, which must not drown the norm
+_SILU_MINIMUM = -0.28
+
+
+def guard(builder: FeatureBuilder, dense: bool) -> Form:
+    """At least 1 if the input is too long or lacks its one BOS, and otherwise 0."""
+    head, vocabulary = Head(), builder.vocabulary
+    share = builder.share(head, _part("BOS's share"))
+    if builder.max_length <= SHORT_FLOATS and not dense:
+        too_long = _by_counting(builder, head, share)
+    else:
+        too_long = _by_share(builder, head, dense or builder.max_length <= _WEIGHTED)
+    if vocabulary.output.causal:
+        return too_long + _stray_bos(builder, head)
+    # Under a causal mask, too, a position sees BOS and no EOS.
+    ends = BOS - builder.tokens([vocabulary.eos], "EOS")
+    balance = builder.count(head, ends, _part("BOS less EOS"), (-1, 1))
+    gates = [balance - share * 0.5, -balance - share * 0.5]
+    return too_long + builder.witness(gates, _alarm("no EOS"), peak=_PEAK)
+
+
+def _part(name: str) -> Variable:
+    return Variable(name, name)
+
+
+def _alarm(name: str) -> Variable:
+    return Variable(name, name, alarm=True)
+
+
+def _by_counting(builder: FeatureBuilder, head: Head, share: Form) -> Form:
+    """Each symbol counts 1, and BOS minus the limit, or as much of it as bfloat16 holds exactly."""
+    vocabulary, limit = builder.vocabulary, builder.max_length
+    held = limit - limit % 2 * (limit > 256)
+    inside = builder.all_but([vocabulary.bos, *[vocabulary.eos] * vocabulary.closing], "a symbol")
+    excess = builder.count(head, inside - BOS * held, _part("symbols to spare"), (-held, 1))
+    if limit <= _DIRECT:
+        return builder.witness([excess - share * 0.5], _alarm("too long"), peak=_PEAK)
+    # On a short word the excess is hugely negative, and a steep ramp would overflow float16.
+    # A gentle one first flattens that side.
+    gain, dilution = power_below(2**15 / limit), builder.dilution(share)
+    gate = (excess - share * (limit - held + 0.25)) * gain
+    scale, least = 4 / gain, (0.75 - RAMP_ERROR * 0.25) * gain / dilution / 2
+    source = Computed(((Ramp(gate, 0.25 * gain, steep=False), scale),))
+    sign = builder.add(source, _alarm("symbols too many"), "", _SILU_MINIMUM * scale, 4)
+    return builder.witness([sign * (1 / (least * scale)) - 0.5], _alarm("too long"), peak=_PEAK)
+
+
+def _by_share(builder: FeatureBuilder, uniform: Head, weighted: bool) -> Form:
+    """BOS's share of attention falls as the word grows, and fastest if it starts at a half."""
+    others = builder.max_length + builder.vocabulary.closing
+    weight = others if weighted else 1
+    head = Head(soft=(Score(ONE * math.log(weight), BOS),), even=True) if weight > 1 else uniform
+    share = builder.mean(head, BOS, _part("BOS's weighted share"))
+    last, beyond = (weight / (weight + count) for count in (others, others + 1))
+    running = builder.mean(uniform, ONE, _part("the guard's head is running"))
+    margins = ((last - beyond) / 2,) * 2
+    gate = (last + beyond) / 2 - share
+    return builder.witness([gate], _alarm("too long"), margins, running, _PEAK)
+
+
+def _stray_bos(builder: FeatureBuilder, head: Head) -> Form:
+    """A BOS that follows a symbol, a symbol that follows two, or a pad that is not masked."""
+    after_bos = builder.after_bos
+    share = builder.mean(head, BOS, _part("the share of BOS tokens"))
+    rest = builder.mean(head, after_bos, _part("the share of other tokens"))
+    stray = builder.witness([rest - 1 / 6], _alarm("a late BOS"), (1 / 6, 1 / 6), BOS)
+    double = builder.witness([share - 7 / 12], _alarm("two BOS"), (1 / 12, 1 / 12), after_bos)
+    pad = builder.tokens([builder.vocabulary.pad], "a pad")
+    return builder.anywhere(stray + double + pad, "a second BOS or a pad", after_bos + stray) + pad

@@ -1,0 +1,161 @@
+"""The parts of a design: features, the heads and neurons that compute them, and their margins.
+
+Attention gives a count divided by the number of tokens that it spreads over. Such a feature is
+*diluted*. Its range and the margins of tests on it are in whole counts, and its `dilution` is the
+most tokens that there can be.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from crasp.features.forms import ONE, Form
+from crasp.network.vocabulary import Vocabulary
+
+
+class Step(NamedTuple):
+    """`up` where the gate is at least `margin`, and 0 where it is at most −`margin`.
+
+    It takes two neurons, whose difference is flat on both sides.
+    """
+
+    gate: Form
+    margin: float = 0.5
+    up: Form = ONE
+
+
+class Ramp(NamedTuple):
+    """ReLU(gate) · `up`, for a gate that is never between −`margin` and `margin`.
+
+    It takes one neuron. One that is not `steep` is SiLU(gate) · `up`, which only keeps the sign.
+    """
+
+    gate: Form
+    margin: float
+    up: Form = ONE
+    steep: bool = True
+
+
+Unit = Step | Ramp
+RAMP_ERROR = 0.5  # the share of its margin by which a ramp's gate may be off
+
+
+class Score(NamedTuple):
+    """query(i) · key(j) · cos(frequency · (i − j) − phase)"""
+
+    query: Form
+    key: Form
+    frequency: float = 0
+    phase: float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """It attends to the positions with the highest `hard` score, weighted by exp(`soft` score).
+
+    Those positions `lead` all others by so much, with scores no larger than `level` either way. At
+    most `active` of the hard queries are on at once. Unless the head is `even`, the positions that
+    tie have equal values. If it is, their hard scores are 0.
+    """
+
+    hard: tuple[Score, ...] = ()
+    soft: tuple[Score, ...] = ()
+    lead: float = 1
+    level: float = 1
+    active: int = 1
+    even: bool = False
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        return self.hard + self.soft
+
+
+class Embedded(NamedTuple):
+    """1 at these tokens. The id after the pad's stands for all of the output's own tokens."""
+
+    ids: frozenset[int]
+
+
+class Gathered(NamedTuple):
+    """The mean of a value over the positions that a head attends to."""
+
+    head: Head
+    value: Form
+
+
+class Computed(NamedTuple):
+    """A weighted sum of an MLP's units."""
+
+    units: tuple[tuple[Unit, float], ...]
+
+
+Source = Embedded | Gathered | Computed
+
+
+@dataclass(eq=False)
+class Variable:
+    """Features that are written together. At most one of several is on.
+
+    An `alarm` is 0 on any input that the model answers.
+    """
+
+    name: str
+    meaning: str
+    features: list[int] = field(default_factory=list)
+    rows: list[str] = field(default_factory=list)  # of the trace, whose value it is
+    kept: bool = False
+    alarm: bool = False
+
+
+class Feature(NamedTuple):
+    """It is from `low` to `high`. What stands in its dimension is within `extent`, at any length."""
+
+    source: Source
+    variable: Variable
+    label: str
+    low: float
+    high: float
+    extent: tuple[float, float]
+    dilution: int
+
+    def forms(self) -> Iterator[Form]:
+        match self.source:
+            case Gathered(head, value):
+                yield value
+                for score in head.scores:
+                    yield from score[:2]
+            case Computed(units):
+                for unit, _ in units:
+                    yield from (unit.gate, unit.up)
+
+
+class Reading(NamedTuple):
+    """A form that may be off by `allowed` where its true value is no larger than `size`."""
+
+    form: Form
+    size: float
+    allowed: float
+    in_every_type: bool = True  # or only in float32, which traces use
+
+
+@dataclass(frozen=True)
+class Design:
+    """All that a target needs to make weights.
+
+    The logits of `answers` are the program's; the rest of `logits` adds the guard and the special
+    tokens. The model is right where all of `needs` hold. `wishes` are for traces.
+    """
+
+    vocabulary: Vocabulary
+    max_length: int
+    features: list[Feature]
+    answers: list[Form]
+    logits: list[Form]  # of each token
+    needs: list[Reading]
+    wishes: list[Reading]
+
+    @property
+    def max_tokens(self) -> int:
+        return self.max_length + 1 + self.vocabulary.closing
