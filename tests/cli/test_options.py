@@ -14,7 +14,9 @@ import crasp
 from crasp.cli.group import app
 from crasp.targets.olmo2.layout import Layout
 
+from support import DATA
 from support.command import screen
+from support.models import compiled
 
 FILES = {
     "p.rasp": "first = indices + 10;\nsecond = indices + 20;\n",
@@ -60,8 +62,12 @@ def json_lines(words):
 
 SEEDED_WORDS = "\n".join(crasp.load("dyck1_generator").generate(20, seed=3, max_length=40))
 SEEDED_RECORDS = [record["word"] for record in crasp.sample(crasp.load("majority"), 4, 9, seed=3)]
+SEEDED_MODEL = compiled("dyck1", target="llama", max_length=4, dense=True, seed=3)
+SEEDED_HEADS = re.escape(SEEDED_MODEL.circuit.format())
 SAMPLE = "sample majority -n 4 --length 9"
 BOUNDS = "--alphabet ab --max-length 3"
+LLAMA = "compile dyck1 -o m --target llama"
+SAVED = shlex.quote(str(DATA / "format-4-recogniser"))
 CASES = [
     Case("", "--version", rf"^status 0\ncrasp {re.escape(crasp.__version__)}\n"),
     *each("-h --help", "", "", r"^status 0\nUsage: crasp \[OPTIONS\] COMMAND"),
@@ -93,6 +99,14 @@ CASES = [
     Case("compile reverse -o m --alphabet ab", "--max-length 3", "at most 3", "run m abab"),
     Case(f"compile p.rasp -o m {BOUNDS}", "--name first", r"10 11\tab\n", "run m ab"),
     Case("compile dyck1 -o m", "--json", r'\{"folder": "m", "num_layers": 4,'),
+    Case("compile dyck1 -o m --max-length 4", "--target llama", r"\ntarget +llama\n", "info m"),
+    Case(LLAMA, "--max-length 4", "exact to 4 symbols in float32, float16 and bfloat16"),
+    Case(f"{LLAMA} --max-length 4", "--dense", r"(?s)target +llama, dense\n.*axes\.npy", "info m"),
+    Case(f"{LLAMA} --max-length 4 --dense", "--seed 3", SEEDED_HEADS, "info m --circuit"),
+    Case(f"{LLAMA} --max-length 4", "--gguf", r"m/model\.gguf"),
+    Case(f"info {SAVED}", "--circuit", r"\nlogits +from m\d"),
+    Case(f"info {SAVED} --circuit", "--json", r'0\n\{"nodes": \[\{"name": "input"'),
+    Case(f"info {SAVED}", "--dot", r'(?s)0\ndigraph circuit.*"m\d" -> "logits"'),
     Case("info dyck1", "--dimensions", r"dimension \d+ +C_l - C_r\n"),
     *each("--name --output", "info p.rasp", "first", r"output +first\n"),
     Case("info dyck1", "--split", r"^status 2\n.*--split are for RASP programs"),

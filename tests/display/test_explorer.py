@@ -1,6 +1,7 @@
 """The explorer and the notebook drawings, in headless Chromium."""
 
 import itertools
+import re
 import shutil
 
 import numpy as np
@@ -244,3 +245,28 @@ def test_the_command(cli, tmp_path):
     assert sorted(file.name for file in tmp_path.iterdir()) == ["p.rasp", "page.html"]
     with pytest.raises(crasp.CraspError, match="at most 200 words and 2,000,000 cells"):
         crasp.explore(crasp.load("dyck1"), ["()" * 100_000])
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_a_llama_shows_means_categories_and_the_heads_of_its_circuit(visit, dense):
+    options = {"target": "llama", "max_length": 4, "keep": True, "dense": dense}
+
+    def row(ending):
+        return next(v for k, v in table(page, "activations").items() if k.endswith(ending))
+
+    model = crasp.compile(crasp.load("dyck1"), **options)
+    page = visit(crasp.explore(model, ["(()"]))
+    assert row(" C_l, as a mean") == ["0.5", "0.67", "0.5"]
+    heads = [re.findall(r"\d+", node) for node in model.circuit.nodes if node.startswith("a")]
+    captions = page.locator("#attention figcaption").all_inner_texts()
+    assert captions == [f"layer {layer}, head {head}" for layer, head in heads]
+    assert page.locator("#circuit rect").count() == len(model.circuit.nodes)
+    assert ("hidden direction" in page.inner_text("#model")) == dense
+    assert "accept" in crasp.explore(model)
+
+    model = crasp.compile(library.reverse(), alphabet=AWKWARD, **options)
+    page = visit(crasp.explore(model, [AWKWARD[:3]]))
+    assert row(" reverse") == AWKWARD[2::-1]
+    page = visit(f"<!doctype html><meta charset=utf-8>{model._repr_html_()}")
+    assert page.locator("svg rect").count() == len(model.circuit.nodes)
+    assert page.locator("b, script").count() == 0

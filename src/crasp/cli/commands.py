@@ -29,7 +29,14 @@ from crasp.cli.group import (
     utf8,
 )
 from crasp.cli.patches import patched_trace
-from crasp.display.facts import aligned, describe, format_locations, model_size
+from crasp.display.facts import (
+    TARGET_ADVICE,
+    aligned,
+    describe,
+    exact_types,
+    format_locations,
+    model_size,
+)
 from crasp.display.page.seal import save_page
 from crasp.models.folder import check_destination
 from crasp.program.interface import MAX_LENGTH
@@ -133,11 +140,22 @@ def trace(
     "--output", "-o", metavar="DIR", required=True, help="A new or empty folder, or a crasp model."
 )
 @force_option
+@click.option(
+    "--target",
+    type=click.Choice(["olmo2", "llama"]),
+    default="olmo2",
+    help=f"The architecture: {TARGET_ADVICE}.",
+)
+@click.option("--dense", is_flag=True, help="Llama: hide the program in a random basis.")
+@click.option("--seed", type=NATURAL, metavar="N", help="Chooses the basis of --dense.")
 @click.option("--onnx", is_flag=True, help="Also write model.onnx.")
+@click.option("--gguf", is_flag=True, help="Llama: also write model.gguf, for llama.cpp.")
 @click.option("--keep", is_flag=True, help="Keep every definition readable in the residual stream.")
 @click.option("--no-check", is_flag=True, help="Do not check each step against the interpreter.")
 @alphabet_option
-@click.option("--max-length", type=int, metavar="N", help="RASP: the length of the longest word.")
+@click.option(
+    "--max-length", type=int, metavar="N", help="RASP and Llama: the length of the longest word."
+)
 @click.option("--name", metavar="NAME", help="RASP: the sequence to compile, if not the last.")
 @json_option
 def compile(
@@ -146,24 +164,25 @@ def compile(
     name: str | None,
     force: bool,
     onnx: bool,
+    gguf: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
     """Write a Hugging Face checkpoint that computes the program.
 
-    A RASP program needs --alphabet and --max-length.
+    A RASP program needs --alphabet and --max-length, and --target llama needs --max-length.
     """
     program: Any = crasp.load_any(source, name, weights=False)
     if options["alphabet"] is not None:
         options["alphabet"] = split_alphabet(options["alphabet"], spaces=True)
     check_destination(output, force)
     model = crasp.compile(program, check=not options.pop("no_check"), **options)
-    model.save(output, onnx=onnx, force=force)
+    model.save(output, onnx=onnx, gguf=gguf, force=force)
     facts = model.network_facts()
     if as_json:
         print(json.dumps({"folder": output, **facts}))
         return
-    types = "float32 only" if model.exact_lengths.bfloat16 is None else "float32 and bfloat16"
+    types = exact_types(facts["exact_lengths"])
     accuracy = f"within {model.tolerance:.1g} up" if model.tolerance else "exact"
     print(
         f"Wrote {visible(output)}: {model_size(facts)}, "
@@ -175,16 +194,36 @@ def compile(
 @app.command()
 @source_argument
 @click.option("--dimensions", is_flag=True, help="Also name each residual dimension.")
+@click.option("--circuit", is_flag=True, help="Print a Llama model's circuit instead.")
+@click.option("--dot", is_flag=True, help="Print that circuit for Graphviz.")
 @name_option
 @split_option
 @json_option
-def info(source: str, dimensions: bool, name: str | None, split: bool, as_json: bool) -> None:
-    """Give the alphabet, depth, model size and exact lengths.
+def info(
+    source: str,
+    dimensions: bool,
+    circuit: bool,
+    dot: bool,
+    name: str | None,
+    split: bool,
+    as_json: bool,
+) -> None:
+    """Give the alphabet, depth, target, model size and exact lengths.
 
     For a RASP program, give its layers and heads, and say whether it is causal.
     """
     subject = crasp.load_any(source, name)
     subject.line_format(split)  # This refuses an option that does not apply.
+    if circuit or dot:
+        if dimensions or (dot and as_json):
+            raise crasp.CraspError("--circuit takes one of --json and --dot, and no --dimensions")
+        if isinstance(subject, crasp.BaseProgram):
+            raise crasp.CraspError(
+                "only a model has a circuit; compile with --target llama, and give the folder"
+            )
+        graph = subject.circuit
+        print(graph.to_dot().rstrip() if dot else graph.to_json() if as_json else graph.format())
+        return
     facts = subject.facts()
     try:
         if model := _model(subject):

@@ -23,8 +23,6 @@ from crasp.program.interface import BaseProgram, Runnable
 from crasp.targets import TARGETS
 from crasp.targets.interface import Network
 
-LLAMA = "llama"  # the target whose weights are ordinary, and so can be trained
-
 
 class BaseModel(Runnable):
     """A compiled program. `source_file` is the file of its folder that holds `source`.
@@ -97,7 +95,7 @@ class BaseModel(Runnable):
         if self._circuit is None:
             raise ModelError(
                 f"a model in {self.network.name} has no circuit to give; compile the program with "
-                f'target="{LLAMA}" (--target {LLAMA})'
+                'target="llama" (--target llama)'
             )
         return self._circuit
 
@@ -110,7 +108,7 @@ class BaseModel(Runnable):
     def slots(self) -> tuple[Slot, ...]:
         """Every value that the residual stream holds, and whether the logits depend on it."""
         axes = self.network.shape.width if self.axes is None else self.axes
-        slots = self._slots if self.target == LLAMA else self._followed_back()
+        slots = self._slots if self.network.is_ordinary else self._followed_back()
         return tuple(replace(slot, axes=axes) for slot in slots)
 
     def _followed_back(self) -> tuple[Slot, ...]:
@@ -203,7 +201,9 @@ class BaseModel(Runnable):
 
     def to_gguf(self) -> bytes:
         """A file for llama.cpp, which runs a causal Llama."""
-        return self.network.to_gguf(self.vocabulary, self.max_tokens)
+        from crasp.models.exports import to_gguf
+
+        return to_gguf(self)
 
     def save(
         self, folder: PathLike, *, onnx: bool = False, gguf: bool = False, force: bool = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from crasp.models.base import LLAMA, BaseModel
+from crasp.models.base import BaseModel
 from crasp.network.limits import SETTINGS, extent
 
 _CARD = """\
@@ -93,7 +93,7 @@ it is wrong. crasp runs it on words of up to {length}.\
 def model_card(model: BaseModel) -> str:
     longest = max(map(len, re.findall("`+", model.source)), default=0)
     word = model.encoding.join(model.encoding.symbols[: min(4, model.limits.float32 or 1)])
-    nearly = model.target == LLAMA and model.output.generates
+    nearly = model.network.is_ordinary and model.output.generates
     meaning = _NEARLY_UNIFORM if nearly else model.output.meaning
     return _CARD.format(
         state="compiled" if model.is_compiled else "fine-tuned",
@@ -120,13 +120,15 @@ def model_card(model: BaseModel) -> str:
 def _inside(model: BaseModel) -> str:
     if not model.is_compiled:
         return _UNKNOWN
-    return (_NAMED if model.axes is None else _HIDDEN) + _CIRCUIT * (model.target == LLAMA)
+    return (_NAMED if model.axes is None else _HIDDEN) + _CIRCUIT * (model.network.is_ordinary)
 
 
 def _limits(model: BaseModel) -> str:
     if not model.is_compiled:
         return _INEXACT.format(length=extent(model.limits.runtime))
-    guard = _LLAMA_GUARD if model.target == LLAMA else _GUARDED if model.is_guarded else _UNGUARDED
+    guard = (
+        _LLAMA_GUARD if model.network.is_ordinary else _GUARDED if model.is_guarded else _UNGUARDED
+    )
     lengths = model.exact_lengths.to_dict()
     rows = "\n".join(f"| {SETTINGS[key]} | {extent(lengths[key])} |" for key in lengths)
     return _EXACT.format(lengths=rows, guard=guard, caveat=model.network.caveat)

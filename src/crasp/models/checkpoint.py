@@ -20,7 +20,7 @@ from crasp.base.errors import ModelError
 from crasp.base.files import PathLike, path_text
 from crasp.base.text import shortened, visible
 from crasp.models.arrays import read_axes, read_trained_weights, weights_checksum, write_weights
-from crasp.models.base import LLAMA, BaseModel
+from crasp.models.base import BaseModel
 from crasp.models.card import model_card
 from crasp.models.checksums import FIELD, checksum, of_document
 from crasp.models.folder import (
@@ -69,7 +69,7 @@ def save_model(model: BaseModel, folder: PathLike, onnx: bool, gguf: bool, force
         **({GENERATION: vocabulary.generation_config()} if model.output.generates else {}),
     }
     metadata = described(model) if model.is_compiled else None
-    if model.target == LLAMA:
+    if model.network.is_ordinary:
         config[ENTRY] = inherited(model)
         if metadata is not None:
             documents[CIRCUIT] = model.circuit.to_dict()
@@ -119,7 +119,7 @@ def load_model(folder: PathLike) -> Model | RaspModel:
         vocabulary = kind.restore_vocabulary(metadata)
         lengths, slots = lengths_of(metadata), slots_of(metadata)
         recorded = typed(metadata[FIELD], dict) if version >= 3 else metadata.get(FIELD)
-        is_llama = version >= 4 and metadata["target"] == LLAMA
+        is_llama = version >= 4 and TARGETS[metadata["target"]].is_ordinary
         function = typed(metadata[_FUNCTION], str) if is_llama else None
     with _reading(label, kind.source_file) as path:
         source = path.read_text(encoding="utf-8-sig")
@@ -148,7 +148,7 @@ def load_model(folder: PathLike) -> Model | RaspModel:
 def _changed(folder: str, entry: Any, network: Network, reason: str) -> Model | RaspModel:
     """The model of a Llama that crasp did not write, from the `entry` of its config."""
     with _reading(folder, CONFIG, f'the "{ENTRY}" entry of {CONFIG} is not as crasp wrote it'):
-        if entry is None or not isinstance(network, TARGETS[LLAMA]):
+        if entry is None or not network.is_ordinary:
             raise ValueError("a changed network has to be a Llama, and to keep that entry")
         kind = kind_of(entry, folder)
         vocabulary, source = kind.restore_vocabulary(entry), typed(entry["source"], str)

@@ -14,7 +14,7 @@ from crasp.base.alphabet import Alphabet, Codes, Word
 from crasp.base.arrays import Array, Flags, Matrix
 from crasp.base.errors import ModelError, natural
 from crasp.base.outputs import NextTokenOutput, VerdictOutput
-from crasp.models.base import LLAMA, BaseModel
+from crasp.models.base import BaseModel
 from crasp.models.cursor import ModelCursor, ModerateCursor, output_rows
 from crasp.models.folder import SOURCE, typed
 from crasp.models.plain import PlainCursor, draws
@@ -118,7 +118,7 @@ class Model(BaseModel, Recognizer):
     def _cursor_type(self) -> type[ModelCursor]:
         if not self.is_compiled:
             return PlainCursor
-        return ModerateCursor if self.target == LLAMA else ModelCursor
+        return ModerateCursor if self.network.is_ordinary else ModelCursor
 
     def _at_empty_word(self) -> ModelCursor:
         cursor = self.cursor()
@@ -131,7 +131,7 @@ class Model(BaseModel, Recognizer):
 
     @cached_property
     def _unguarded(self) -> Runtime:
-        if self.target == LLAMA:  # Its guard is exact for as long as its program is.
+        if self.network.is_ordinary:  # Its guard is exact for as long as its program is.
             return self.runtime
         return self.network.without(x for x in self._slots if x.guard).runtime(self.vocabulary)
 

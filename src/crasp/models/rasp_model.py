@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from crasp.base.alphabet import Codes, is_spaced_comment
-from crasp.base.arrays import Array, Matrix
+from crasp.base.arrays import Array, Matrix, Reals
 from crasp.base.errors import RaspError, WordError
 from crasp.base.outputs import Value
 from crasp.base.text import shortened
@@ -39,7 +39,7 @@ class RaspModel(BaseModel):
 
     @property
     def max_length(self) -> int:
-        return self.exact_lengths.runtime
+        return self.limits.runtime
 
     @property
     def outputs(self) -> tuple[Value, ...] | None:
@@ -47,7 +47,7 @@ class RaspModel(BaseModel):
         return self.output.values
 
     def metadata(self) -> dict[str, Any]:
-        return {"rasp": self.output.to_dict()}
+        return {"rasp": {**self.output.to_dict(), "tolerance": float(self.tolerance)}}
 
     @staticmethod
     def restore_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary:
@@ -59,7 +59,8 @@ class RaspModel(BaseModel):
 
     def facts(self) -> dict[str, Any]:
         facts = {"language": self.language, "alphabet": list(self.encoding.symbols)}
-        return {**facts, "alphabet_declared": True, "tolerance": self.tolerance}
+        promised = {"tolerance": self.tolerance} if self.is_compiled else {}
+        return {**facts, "alphabet_declared": True, **promised}
 
     def line_format(self, split: bool = False, spaces: str | None = None) -> LineFormat:
         refuse_rasp_options(split)
@@ -78,6 +79,7 @@ class RaspModel(BaseModel):
 
     def trace(self, word: Input) -> RaspTrace:
         """The named sequences, read from the activations. A Llama needs `keep` to have them all."""
+        self.require_compiled("trace")
         tokens, slots = self.tokens_of(word), self.slots
         traced = self.output.traced(lambda x: self._run(tokens, x)[0], self._codes(tokens), slots)
         located = self.locations
@@ -85,10 +87,15 @@ class RaspModel(BaseModel):
         return RaspTrace(tokens, {name: Seq(row) for name, row in traced.items()}, places)
 
     def decode(self, logits: Any) -> Seq:
-        """The values that one word's logits stand for. They go from BOS to EOS, padded or not."""
+        """The values that one word's logits stand for. They go from BOS to EOS, padded or not.
+
+        Those of a fine-tuned copy must have no pads.
+        """
         logits = np.asarray(logits.detach().cpu() if hasattr(logits, "detach") else logits, float)
         if logits.ndim != 2 or logits.shape[1] != len(self.vocabulary.tokens):
             raise WordError(f"expected logits of shape (positions, {len(self.vocabulary.tokens)})")
+        if not self.is_compiled:  # Nothing says that it still marks pads and errors.
+            return self._values(logits[1:-1])
         logits = logits[logits.argmax(axis=1) != self.vocabulary.pad][1:-1]
         if not logits.argmax(axis=1).all():
             raise RaspError(
@@ -96,6 +103,9 @@ class RaspModel(BaseModel):
                 "value, or the model did not run in full float32, with one BOS, an EOS and "
                 "attention both ways"
             )
+        return self._values(logits)
+
+    def _values(self, logits: Reals) -> Seq:
         columns = logits[:, self.vocabulary.answers]
         if self.outputs is not None:
             return Seq([self.outputs[index] for index in columns.argmax(axis=1)])

@@ -99,5 +99,5 @@ def _arrow(start: str, x: int, y: int, end: int, colour: str) -> str:
 
 def _text(x: int, y: int, text: str, limit: int, title: str = "") -> str:
     """What is cut short is given at more length under the pointer."""
-    whole = f"<title>{escape(shortened(title or text, 1000))}</title>"
+    whole = f"<title>{escape(shortened(title or text, 400))}</title>"
     return f'<text x="{x}" y="{y}">{escape(shortened(text, limit))}{whole}</text>'

@@ -11,7 +11,7 @@ import numpy as np
 from crasp.base.arrays import Matrix
 from crasp.base.text import counted, shortened
 from crasp.display.page.markup import MAX_MAP, Html, Line, attention_map, joined, tag
-from crasp.models.base import LLAMA, BaseModel
+from crasp.models.base import BaseModel
 from crasp.network.graph import head_name
 from crasp.network.runtime import Recording
 from crasp.network.slots import Slot
@@ -38,7 +38,7 @@ def circuit(model: BaseModel) -> Html:
 
 
 def _has_circuit(model: BaseModel) -> bool:
-    return model.is_compiled and model.target == LLAMA
+    return model.is_compiled and model.network.is_ordinary
 
 
 def _numbers(slot: Slot) -> str:
