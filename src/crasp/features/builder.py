@@ -217,6 +217,8 @@ class FeatureBuilder:
 
     def anywhere(self, flags: Form, name: str, value: Form | None = None) -> Form:
         """An alarm that is on if one of these flags is, at any position that can be seen."""
+        if not flags.terms:
+            return flags
         head = Head((Score(ONE, flags + BOS * 0.5),), lead=0.5, level=1)
         variable = Variable(name, f"whether there is {name}", alarm=True)
         return self.mean(head, value or self.after_bos, variable)

@@ -13,7 +13,7 @@ from crasp.features.forms import BOS, ONE, Form
 from crasp.features.parts import RAMP_ERROR, Computed, Head, Ramp, Score, Variable
 
 SHORT_FLOATS = 512  # the longest length at which float16 and bfloat16 are aimed for
-_DIRECT, _WEIGHTED = 20, 1024
+_DIRECT, _DENSE_COUNTING = 20, 256
 _PEAK = 16  # of an alarm, which must not drown the norm
 _SILU_MINIMUM = -0.28
 
@@ -22,17 +22,18 @@ def guard(builder: FeatureBuilder, dense: bool) -> Form:
     """At least 1 if the input is too long or lacks its one BOS, and otherwise 0."""
     head, vocabulary = Head(), builder.vocabulary
     share = builder.share(head, _part("BOS's share"))
-    if builder.max_length <= SHORT_FLOATS and not dense:
-        too_long = _by_counting(builder, head, share)
+    if builder.max_length <= (_DENSE_COUNTING if dense else SHORT_FLOATS):
+        everywhere, somewhere = _by_counting(builder, head, share), Form()
     else:
-        too_long = _by_share(builder, head, dense or builder.max_length <= _WEIGHTED)
+        everywhere, somewhere = Form(), _by_rotation(builder)
     if vocabulary.output.causal:
-        return too_long + _stray_bos(builder, head)
+        return everywhere + _stray_bos(builder, head, somewhere)
     # Under a causal mask, too, a position sees BOS and no EOS.
     ends = BOS - builder.tokens([vocabulary.eos], "EOS")
     balance = builder.count(head, ends, _part("BOS less EOS"), (-1, 1))
     gates = [balance - share * 0.5, -balance - share * 0.5]
-    return too_long + builder.witness(gates, _alarm("no EOS"), peak=_PEAK)
+    everywhere += builder.witness(gates, _alarm("no EOS"), peak=_PEAK)
+    return everywhere + builder.anywhere(somewhere, "a token past the limit")
 
 
 def _part(name: str) -> Variable:
@@ -61,25 +62,27 @@ def _by_counting(builder: FeatureBuilder, head: Head, share: Form) -> Form:
     return builder.witness([sign * (1 / (least * scale)) - 0.5], _alarm("too long"), peak=_PEAK)
 
 
-def _by_share(builder: FeatureBuilder, uniform: Head, weighted: bool) -> Form:
-    """BOS's share of attention falls as the word grows, and fastest if it starts at a half."""
-    others = builder.max_length + builder.vocabulary.closing
-    weight = others if weighted else 1
-    head = Head(soft=(Score(ONE * math.log(weight), BOS),), even=True) if weight > 1 else uniform
-    share = builder.mean(head, BOS, _part("BOS's weighted share"))
-    last, beyond = (weight / (weight + count) for count in (others, others + 1))
-    running = builder.mean(uniform, ONE, _part("the guard's head is running"))
-    margins = ((last - beyond) / 2,) * 2
-    gate = (last + beyond) / 2 - share
-    return builder.witness([gate], _alarm("too long"), margins, running, _PEAK)
+def _by_rotation(builder: FeatureBuilder) -> Form:
+    """BOS's score turns with distance, and falls below the others' just past the limit.
+
+    It comes round again later, but by then an earlier position has raised the alarm.
+    """
+    limit = builder.max_length + builder.vocabulary.closing
+    frequency = power_below(1 / limit)
+    score = Score(ONE, BOS, frequency, frequency * (limit + 0.5) - math.pi / 2)
+    head = Head((score,), lead=math.sin(frequency / 2))
+    return builder.gathered(head, builder.after_bos, _alarm("too long"))
 
 
-def _stray_bos(builder: FeatureBuilder, head: Head) -> Form:
-    """A BOS that follows a symbol, a symbol that follows two, or a pad that is not masked."""
+def _stray_bos(builder: FeatureBuilder, head: Head, others: Form) -> Form:
+    """A BOS after a symbol, a symbol after two, a pad that is not masked, or these `others`."""
     after_bos = builder.after_bos
     share = builder.mean(head, BOS, _part("the share of BOS tokens"))
     rest = builder.mean(head, after_bos, _part("the share of other tokens"))
     stray = builder.witness([rest - 1 / 6], _alarm("a late BOS"), (1 / 6, 1 / 6), BOS)
     double = builder.witness([share - 7 / 12], _alarm("two BOS"), (1 / 12, 1 / 12), after_bos)
     pad = builder.tokens([builder.vocabulary.pad], "a pad")
-    return builder.anywhere(stray + double + pad, "a second BOS or a pad", after_bos + stray) + pad
+    return (
+        builder.anywhere(stray + double + pad + others, "a misplaced token", after_bos + stray)
+        + pad
+    )

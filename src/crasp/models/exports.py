@@ -64,10 +64,10 @@ def to_transformer_lens(model: BaseModel, dtype: Any, device: Any) -> Any:
 
 def to_gguf(model: BaseModel) -> bytes:
     file = model.network.to_gguf(model.vocabulary, model.max_tokens)  # Its refusals come first.
-    if model.is_compiled and model.exact_lengths.float16 is None:
+    if model.is_compiled and model.exact_lengths.llama_cpp is None:
         raise ModelError(
-            "llama.cpp keeps attention in float16 by default, and this model is not exact in that "
-            "type; compile it with a smaller max_length, and without dense"
+            "llama.cpp adds up attention in float16, which could make this model wrong; compile it "
+            "with a smaller max_length, or without keep and dense"
         )
     return file
 

@@ -67,7 +67,7 @@ def kind_of(saved: Mapping[str, Any], folder: str) -> type[Model | RaspModel]:
 
 def lengths_of(metadata: Mapping[str, Any]) -> ExactLengths:
     for setting, length in metadata["exact_lengths"].items():
-        typed(length, int | None if setting in ("bfloat16", "float16") else int)
+        typed(length, int | None if setting in ("bfloat16", "float16", "llama_cpp") else int)
     return ExactLengths(**metadata["exact_lengths"])
 
 

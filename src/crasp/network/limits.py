@@ -24,6 +24,7 @@ class ExactLengths:
     bfloat16: int | None
     float32_eager: int
     float16: int | None = None  # with either kind of attention
+    llama_cpp: int | None = None
 
     @property
     def bfloat16_eager(self) -> int | None:
@@ -41,6 +42,7 @@ class ExactLengths:
             both(self.bfloat16, other.bfloat16),
             min(self.float32_eager, other.float32_eager),
             both(self.float16, other.float16),
+            both(self.llama_cpp, other.llama_cpp),
         )
 
     def to_dict(self) -> dict[str, int | None]:
@@ -54,6 +56,7 @@ SETTINGS = {
     "float16": "transformers, float16",
     "float32_eager": "transformers, float32 with eager attention",
     "bfloat16_eager": "transformers, bfloat16 with eager attention",
+    "llama_cpp": "llama.cpp",
 }
 
 

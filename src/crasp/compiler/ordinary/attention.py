@@ -11,11 +11,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, reduce
+from itertools import pairwise
 
 import numpy as np
 
 from crasp.base.outputs import Value
-from crasp.compiler.ordinary.selectors import Conjunction, Selection, Selectors
+from crasp.compiler.ordinary.selectors import Conjunction, Selection, Selectors, finds_itself
 from crasp.compiler.ordinary.tables import Tables
 from crasp.compiler.ordinary.values import Category, Number, Scalar, Sequential, Table, label
 from crasp.compiler.rasp.builder import Refusal
@@ -75,6 +76,18 @@ class Attention:
         self.tables.meanings[table] = root.name
         return table
 
+    def one_mean(self, table: Table) -> Table:
+        """A sum of several means is one number, which can be compared without taking them apart."""
+        tables = self.tables
+        if len(table.roots) < 2 or tables.care > 1 or not (form := tables.line(table)):
+            return table
+        rising = sorted(table.values)
+        if not set(map(type, rising)) <= EXACT:
+            return table
+        levels = np.array(list(map(float, rising)))
+        root = Scalar(tables.meaning, rising, form, tables.symbol, levels, uniform=table.uniform)
+        return self._listed(root, table.mixed)
+
     def width(self, selection: Selection) -> Table:
         cases, name = self.selectors.cases(selection), self.tables.meaning
         known = {"uniform": selection.uniform, "distinct": self.selectors.ranks(selection)}
@@ -86,11 +99,11 @@ class Attention:
 
     def _width(self, conjunction: Conjunction, name: str, **known: bool) -> Table:
         """The selected keys and BOS share the attention evenly."""
-        head = replace(self.selectors.head(conjunction, counts=True), even=True)
+        head = self.selectors.head(conjunction, even=True, counts=True)
         known["first"] = all(
             x.roots in ((), (self.tables.token,)) for r in conjunction for x in r[:2]
         )
-        widths = range(_finds_itself(conjunction), self._most(conjunction) + 1)
+        widths = range(finds_itself(conjunction), self._most(conjunction) + 1)
         form = self.builder.count(head, self.tables.symbol, f"{name}, over 1 more", (0, widths[-1]))
         unit, levels = self.builder.share(head), np.array(widths, float)
         return self._listed(Scalar(name, widths, form, unit, levels, **known))
@@ -151,7 +164,7 @@ class Attention:
         rank: Table | None = None,
     ) -> Table:
         """The value at the key that wins. BOS holds the default."""
-        entries = [*values.values, *[default] * (not _finds_itself(conjunction))]
+        entries = [*values.values, *[default] * (not finds_itself(conjunction))]
         codes, found = numbered(entries)
         if len(found) == 1:
             return replace(Table.constant(found[0]), mixed=values.mixed)
@@ -191,7 +204,7 @@ class Attention:
     ) -> Sequential:
         """The mean of the selected numbers or, if it is to be `whole`, their sum."""
         tables, kinds = self.tables, set(map(type, values.values))
-        exact, certain = kinds <= EXACT, _finds_itself(conjunction)
+        exact, certain = kinds <= EXACT, finds_itself(conjunction)
         numbers = sorted(set(map(Fraction, values.values)))
         own = not whole and not certain and exact and type(default) in (int, Fraction)
         outcomes = _outcomes(numbers, self.limit, whole) if exact or kinds == {float} else None
@@ -208,7 +221,7 @@ class Attention:
         value = tables.number(values.mapped((Fraction(x) - low) / span for x in values.values)).top
         value += BOS * float((default - low) / span if own else 0)
         levels = np.array([float((x - low) / span) for x in outcomes])
-        head = replace(self.selectors.head(conjunction, counts=whole), even=True)
+        head = self.selectors.head(conjunction, even=True, counts=whole)
         if whole:
             form = self.builder.count(head, value, tables.meaning, (levels[0], levels[-1]))
         else:
@@ -228,8 +241,8 @@ class Attention:
         self, conjunction: Conjunction, values: Number, default: Value, whole: bool
     ) -> Number:
         builder, symbol, name = self.builder, self.tables.symbol, self.tables.meaning
-        head = replace(self.selectors.head(conjunction, counts=whole), even=True)
-        certain, low, high = _finds_itself(conjunction), values.low, values.high
+        head = self.selectors.head(conjunction, even=True, counts=whole)
+        certain, low, high = finds_itself(conjunction), values.low, values.high
         if whole:
             if not certain and not (is_number(default) and default == 0):
                 raise unlisted()
@@ -252,10 +265,6 @@ def unlisted() -> Refusal:
     )
 
 
-def _finds_itself(conjunction: Conjunction) -> bool:
-    return all(relation.selects_itself for relation in conjunction)
-
-
 def _outcomes(numbers: Sequence[Fraction], most: int, whole: bool) -> set[Fraction] | None:
     """The means, or the sums, of up to so many of these, unless there are too many."""
     denominator = math.lcm(*(x.denominator for x in numbers))
@@ -272,5 +281,5 @@ def _outcomes(numbers: Sequence[Fraction], most: int, whole: bool) -> set[Fracti
 
 
 def _far_apart(numbers: Sequence[Fraction]) -> bool:
-    gaps = (b - a for a, b in zip(numbers, numbers[1:], strict=False))
+    gaps = (b - a for a, b in pairwise(numbers))
     return min(gaps, default=0) >= Fraction(_CLOSEST) * (numbers[-1] - numbers[0])

@@ -137,7 +137,10 @@ class CraspFrontEnd(FrontEnd):
         foreign = builder.anywhere(builder.all_but(known, "foreign"), "a foreign symbol")
         foreign *= vocabulary.alphabet.declared
         if self.program.is_generator:
-            answers = [truth.opposite.flag * -_BANNED for truth in outputs]
+            banned = [truth.opposite.flag for truth in outputs]
+            if self.logic.careful:
+                banned = [builder.flag(0.5 - x.flag, x.opposite.text) for x in outputs]
+            answers = [flag * -_BANNED for flag in banned]
             logits = dict(zip(vocabulary.answers, answers, strict=True))
             others, error = ONE * -_BANNED, (alarm + foreign) * ALARM - _BANNED / 2
             needs = [Reading(x, 0, _UNIFORM) for x in answers]

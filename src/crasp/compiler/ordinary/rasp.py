@@ -20,7 +20,7 @@ from crasp.compiler.ordinary.frontend import (
     Options,
     logit_needs,
 )
-from crasp.compiler.ordinary.readouts import Readouts
+from crasp.compiler.ordinary.readouts import Readouts, readable
 from crasp.compiler.ordinary.selectors import Selection
 from crasp.compiler.ordinary.tables import Tables
 from crasp.compiler.ordinary.values import Number, Scalar, Sequential, Table
@@ -129,7 +129,9 @@ class RaspFrontEnd(FrontEnd):
         assert isinstance(node, f.Apply | f.Call)
         arguments = [self.values[operand] for operand in operands]
         try:
-            return tables.apply(function_of(node), list(map(_listed, arguments)))
+            return self.attention.one_mean(
+                tables.apply(function_of(node), [*map(_listed, arguments)])
+            )
         except Refusal:
             if isinstance(node, f.Apply) and (linear := self._linear(node.operator, arguments)):
                 return linear
@@ -159,12 +161,12 @@ class RaspFrontEnd(FrontEnd):
         low, high = (sum(end(x.low * k, x.high * k) for x, k in pairs) for end in (min, max))
         return Number(total(x.top * k for x, k in pairs), self.tables.symbol, low, high)
 
-    def _as_number(self, value: Sequential) -> tuple[Number, Scale] | None:
-        """A mean with very many values stays a number. Its scale lists them, if they are known."""
+    def _as_number(self, value: Sequential, few: int = _MOST_TOKENS) -> tuple[Number, Scale] | None:
+        """A mean with more than a `few` values stays a number. Its scale lists them, if they are known."""
         if isinstance(value, Number):
             return value, Scale(default=value.default)
         number, found, *default = self.attention.optional.get(value, (value, Table.constant(True)))
-        if len(number.values) <= _MOST_TOKENS or self.tables.line(number) is None:
+        if len(number.values) <= few or self.tables.line(number) is None:
             return None
         bottom = self.tables.flags(found)[found.values.index(True)]
         ratio = replace(self.tables.number(number), bottom=bottom, default=tuple(default))
@@ -176,10 +178,10 @@ class RaspFrontEnd(FrontEnd):
     def _kept(self, value: Sequential, name: str) -> Sequential:
         tables = self.tables
         if isinstance(value, Table) and (
-            value in self.attention.optional or not self._as_number(value)
+            value in self.attention.optional or not self._as_number(value, 2)
         ):
             return tables.kept(value, name)
-        number, scale = self._as_number(value) or ()
+        number, scale = self._as_number(value, 2) or ()
         if number.bottom != tables.symbol:
             raise unlisted()
         variable = Variable(name, tables.meaning, rows=[name], kept=True)
@@ -190,6 +192,7 @@ class RaspFrontEnd(FrontEnd):
             name, scale.values, form, tables.symbol, np.array(scale.levels), uniform=value.uniform
         )
         self.attention.scalars.append(root)
+        self.needs += (need._replace(in_every_type=False) for need in readable(root))
         return Table.over(root, value.mixed)
 
     def _output(self, value: Sequential) -> tuple[FeatureDecoding, list[Form]]:

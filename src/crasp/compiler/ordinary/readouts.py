@@ -14,17 +14,16 @@ from crasp.models.lookups import Gauge, Lookup, Quotient, Scale, Terms
 from crasp.targets import Built
 
 
-class Readouts:
-    """`wishes` ask that each level of each number can be told from the next."""
+def readable(root: Scalar) -> list[Reading]:
+    """What it takes to tell each of its levels from the next."""
+    size, gap = float(abs(root.levels).max()), float(np.diff(root.levels).min())
+    return [Reading(form, size, gap / 4) for form in (root.form, root.unit * size)]
 
+
+class Readouts:
     def __init__(self, tables: Tables, scalars: Sequence[Scalar]) -> None:
         self.tables, self.scalars = tables, [root for root in scalars if root.size > 1]
-        self.wishes = [
-            Reading(form, size, float(np.diff(root.levels).min()) / 4)
-            for root in self.scalars
-            for size in [float(abs(root.levels).max())]
-            for form in (root.form, root.unit * size)
-        ]
+        self.wishes = [wish for root in self.scalars for wish in readable(root)]
         self.dimensions: dict[int, int] = {}
         self.blurred: set[Root] = set()
 

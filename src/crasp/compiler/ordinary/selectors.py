@@ -178,7 +178,11 @@ class Selectors:
         return ordered and keys.mapped(below.tolist()).distinct
 
     def head(
-        self, conjunction: Conjunction, rank: Table | None = None, counts: bool = False
+        self,
+        conjunction: Conjunction,
+        rank: Table | None = None,
+        even: bool = False,
+        counts: bool = False,
     ) -> Head:
         """It attends to the selected keys of the highest rank, or to BOS if none is selected.
 
@@ -187,10 +191,11 @@ class Selectors:
         tables = self.tables
         top = len(rank.values) - 1 if rank else 0
         ranked = total(x * (top - k) for k, x in enumerate(tables.flags(rank))) if rank else Form()
-        penalty = 1 if counts else top + 2
+        penalty = top + 1 + (not counts and not finds_itself(conjunction))
+        at_bos = 0 if counts else top + 1
         scores = [
             Score(tables.special, -self.not_eos),
-            Score(tables.symbol, -total([ranked, BOS * (penalty - 1), self.outside * penalty])),
+            Score(tables.symbol, -total([ranked, BOS * at_bos, self.outside * penalty])),
         ]
         for keys, queries, matrix in conjunction:
             matrix, rows = _distinct_rows(matrix)
@@ -201,7 +206,12 @@ class Selectors:
                     scores.append(
                         Score(flag, total(key_flags[k] for k in np.flatnonzero(~selected)))
                     )
-        return Head(tuple(scores), (), 1, top + 1, len(conjunction) + 1, even=False)
+        return Head(tuple(scores), (), 1, top + 1, len(conjunction) + 1, even)
+
+
+def finds_itself(conjunction: Conjunction) -> bool:
+    """If so, it never selects nothing."""
+    return all(relation.selects_itself for relation in conjunction)
 
 
 def _distinct_rows(matrix: Flags) -> tuple[Flags, Integers]:

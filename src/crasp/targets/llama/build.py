@@ -23,10 +23,10 @@ class Built(NamedTuple):
     @property
     def exact_lengths(self) -> ExactLengths:
         length = self.layout.design.max_length
-        bfloat16, float16 = (
-            length if x in self.gains.types else None for x in ("bfloat16", "float16")
+        lengths = {name: length if right else None for name, right in self.gains.types.items()}
+        return ExactLengths(
+            length, length, lengths["bfloat16"], length, lengths["float16"], lengths["llama_cpp"]
         )
-        return ExactLengths(length, length, bfloat16, length, float16)
 
 
 def build_llama(design: Design, seed: int | None) -> Built:

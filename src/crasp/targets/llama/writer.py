@@ -17,7 +17,8 @@ from crasp.features.builder import power_below
 from crasp.features.forms import ONE, Form
 from crasp.features.parts import Embedded, Gathered, Head, Step, Unit
 from crasp.targets.llama import Llama
-from crasp.targets.llama.bounds import EPSILON, Gains, offsets
+from crasp.targets.llama.bounds import EPSILON, Gains
+from crasp.targets.llama.bounds.mlp import offsets
 from crasp.targets.llama.dense import add_decoys, random_axes
 from crasp.targets.llama.layout import BALLAST, Layout
 from crasp.targets.llama.weights import Layer
@@ -150,8 +151,7 @@ class _Writer:
         )
         boosts = 2.0 ** np.maximum(powers, 0)
         norm[:] = usual * boosts
-        if self.axes is None:
-            norm[-BALLAST:] = 0
+        norm[-BALLAST:] = 0
         for (target, _), matrix in zip(reads, matrices, strict=True):
             target[:] = matrix / (_READING * boosts)
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from crasp.base.arrays import Flags, Matrix, Reals
-from crasp.base.errors import CompileError, ModelError
+from crasp.base.errors import ModelError
 from crasp.circuit.builder import Circuit
 from crasp.circuit.placement import Placement
 from crasp.network.limits import check_size

@@ -10,14 +10,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crasp.base.arrays import Reals
+from crasp.base.arrays import Flags, Reals
 from crasp.features.forms import Form
 from crasp.features.parts import Feature
 
-TYPES = ("float32", "bfloat16", "float16")
-BITS = np.array([[24], [8], [11]])
+# llama.cpp computes in float32, but its attention holds and adds up float16.
+TYPES = ("float32", "bfloat16", "float16", "llama_cpp")
+BITS = np.array([[24], [8], [11], [24]])
 ROUNDING = 2.0**-BITS  # the most by which one rounding changes a number, as a share of it
-SUMMING = 2.0**-24  # Products are summed in float32, whatever the type.
+SUMMING = 2.0**-24  # Matrix products are summed in float32, whatever the type.
+FLOAT16, LLAMA_CPP = (np.array([[name == x] for name in TYPES]) for x in ("float16", "llama_cpp"))
+NARROW = np.array([[name != "float32"] for name in TYPES])
 FLOAT16_MAX = 65504.0
 
 
@@ -28,6 +31,20 @@ def rounding_of(numbers: Reals) -> Reals:
         np.ldexp(np.rint(np.ldexp(fractions, BITS)), exponents - BITS) - numbers
     )
     return changes
+
+
+def rounded_up(gains: Reals | float) -> Reals:
+    """To four bits, so that the weights of logic gates are exact in every type."""
+    fractions, exponents = np.frexp(gains)
+    rounded: Reals = np.ldexp(np.ceil(fractions * 16), exponents - 4)
+    return rounded
+
+
+class Outgrown(Exception):
+    """Even in float32, the error in computing this feature could outgrow its margin."""
+
+    def __init__(self, feature: int) -> None:
+        self.feature = feature
 
 
 class Ranges:
@@ -43,12 +60,26 @@ class Errors:
     """Those of the features so far, and what reading them at the current step adds.
 
     `reading` is a share of each term. `noise` is an amount for each unit of a form's Euclidean
-    norm, and `underflow` for each unit of the sum of its coefficients' sizes.
+    norm, and `underflow` for each unit of the sum of its coefficients' sizes. `drift` is the share by
+    which the norm may differ from one position to another. The types that are `right` have kept
+    every margin so far. SiLU(−`saturation`) and a softmax weight e^−`saturation` count as errors.
     """
 
-    def __init__(self, features: int) -> None:
+    def __init__(self, features: int, saturation: int) -> None:
+        self.saturation, self.right = saturation, np.ones((len(TYPES), 1), bool)
         self.share, self.amount = np.zeros((2, len(TYPES), features))
-        self.reading, self.noise, self.underflow = np.zeros((3, len(TYPES), 1))
+        self.reading, self.noise, self.underflow, self.drift = np.zeros((4, len(TYPES), 1))
+
+    def require(self, holds: Flags, features: Sequence[int]) -> None:
+        """Strike off the types in which any of these fails, each for the sake of a feature."""
+        self.right &= holds.all(axis=1, keepdims=True)
+        if not self.right[0]:
+            raise Outgrown(features[int(holds[0].argmin())])
+
+    def least(self, room: Reals) -> Reals:
+        """Over the types that are still right."""
+        least: Reals = room[self.right.ravel()].min(axis=0)
+        return least
 
 
 class Rows:
@@ -69,11 +100,14 @@ class Rows:
         above, below = np.maximum(ends.max(axis=0), 0), np.maximum(-ends.min(axis=0), 0)
         self.magnitudes = np.maximum(above, below)
         self.most, self.least = self.at_once(above), -self.at_once(below)
-        # The sizes of the terms add up to at most this much more than the size of their sum.
-        one_sided = np.minimum(self.most, -self.least)
-        all_but_one = self.at_once(self.magnitudes) - self.greatest(self.magnitudes)
+        # The constant aside, the terms' sizes add up to at most this much more than their sum's.
+        varies = self.features > 0
+        one_sided = np.minimum(self.at_once(above * varies), self.at_once(below * varies))
+        all_but_one = self.at_once(self.magnitudes * varies) - self.greatest(
+            self.magnitudes * varies
+        )
         self.cancelling = 2 * np.minimum(one_sided, all_but_one)
-        order = np.lexsort((self.magnitudes * (self.features > 0), self._owners))
+        order = np.lexsort((self.magnitudes * varies, self._owners))
         self._largest = order[self.starts + sizes - 1]
 
         ends = self.factors * np.stack([ranges.bottom, ranges.top])[:, self.features]
@@ -106,7 +140,9 @@ class Rows:
     def error(self, errors: Errors, size: Reals | float = 0) -> Reals:
         """In the features' own units, where the true value is no larger than `size`."""
         shares = errors.share[:, self.features] + errors.reading
-        by_sizes = self.greatest(shares) * (size + self.cancelling)
+        constant = np.abs(self.constant)
+        by_sizes = self.greatest(shares) * (size + constant + self.cancelling)
+        by_sizes = by_sizes + errors.reading * constant
         # The largest term is no larger than the sum and the other terms together.
         own, others = shares[:, self._largest], self.magnitudes.copy()
         others[self._largest] = 0
