@@ -46,7 +46,7 @@ def compile(
 ) -> RaspModel: ...
 
 
-def compile(  # type: ignore[misc]
+def compile(
     program: BaseProgram,
     *,
     target: str = "olmo2",

@@ -12,13 +12,11 @@ from crasp.features.forms import BOS, ONE, Form, total
 from crasp.features.parts import (
     RAMP_ERROR,
     Computed,
-    Design,
     Embedded,
     Feature,
     Gathered,
     Head,
     Ramp,
-    Reading,
     Score,
     Source,
     Step,
@@ -134,13 +132,12 @@ class FeatureBuilder:
         gates: Sequence[Form],
         meaning: str | Variable,
         margins: tuple[float, float] = (0.5, 0.5),
-        up: Form = ONE,
         peak: float = 1,
     ) -> Form:
-        """0 where every gate is negative, and at least 1 where one is positive and `up` is 1.
+        """0 where every gate is negative, and at least 1 where one is positive.
 
-        A gate is at most −`margins[0]` or at least `margins[1]`. No two may be large at once. Unlike
-        a flag, this is no difference of large numbers, and so short floats get it right.
+        A gate is at most −`margins[0]` or at least `margins[1]`. No two may be large at once.
+        Unlike a flag, this is no difference of large numbers, and so short floats get it right.
         """
         top = max(self.extent(form)[1] for form in (*gates, total(gates)))
         if top <= 0:
@@ -148,7 +145,7 @@ class FeatureBuilder:
         below, above = margins
         least = (above - RAMP_ERROR * below) / max(map(self.dilution, gates))
         scale = power_below(min(peak / top, 2 / least))
-        source = Computed(tuple((Ramp(gate, below, up), scale) for gate in gates))
+        source = Computed(tuple((Ramp(gate, below), scale) for gate in gates))
         if source not in self._known:
             self._known[source] = self.add(source, self.variable(meaning), high=top * scale)
         return self._known[source] * (1 / (least * scale))
@@ -161,7 +158,7 @@ class FeatureBuilder:
         high: float,
         scaled: bool = True,
     ) -> Form:
-        """The `up` of whichever step is on. A large one is stored smaller, if it may be `scaled`."""
+        """The `up` of whichever step is on. If it may be `scaled`, it is stored small."""
         ends = [end for unit in units for end in self.extent(unit.up)]
         scale = _shrinking(ends) if scaled else 1
         source = Computed(tuple((unit, scale) for unit in units))
@@ -247,13 +244,6 @@ class FeatureBuilder:
         value = total(x.value * k for x, (_, k) in terms if isinstance(x, Gathered))
         ends, dilution = self.extent(value), self.dilution(form)
         return self._add_number(Gathered(head, value), variable, 1, ends, (low, high), dilution)
-
-    def design(
-        self, answers: list[Form], logits: list[Form], needs: list[Reading], wishes: list[Reading]
-    ) -> Design:
-        return Design(
-            self.vocabulary, self.max_length, self.features, answers, logits, needs, wishes
-        )
 
 
 def _shrinking(ends: Sequence[float]) -> float:

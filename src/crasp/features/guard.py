@@ -79,8 +79,8 @@ def _stray_bos(builder: FeatureBuilder, head: Head, others: Form) -> Form:
     after_bos = builder.after_bos
     share = builder.mean(head, BOS, _part("the share of BOS tokens"))
     rest = builder.mean(head, after_bos, _part("the share of other tokens"))
-    stray = builder.witness([rest - 1 / 6], _alarm("a late BOS"), (1 / 6, 1 / 6), BOS)
-    double = builder.witness([share - 7 / 12], _alarm("two BOS"), (1 / 12, 1 / 12), after_bos)
+    stray = builder.witness([rest + BOS - 7 / 6], _alarm("a late BOS"), (1 / 6, 1 / 6))
+    double = builder.witness([share - BOS - 7 / 12], _alarm("two BOS"), (1 / 12, 1 / 12))
     pad = builder.tokens([builder.vocabulary.pad], "a pad")
     return (
         builder.anywhere(stray + double + pad + others, "a misplaced token", after_bos + stray)

@@ -27,15 +27,18 @@ class Step(NamedTuple):
 
 
 class Ramp(NamedTuple):
-    """ReLU(gate) · `up`, for a gate that is never between −`margin` and `margin`.
+    """ReLU(gate), for a gate that is never between −`margin` and `margin`.
 
-    It takes one neuron. One that is not `steep` is SiLU(gate) · `up`, which only keeps the sign.
+    It takes one neuron. One that is not `steep` is SiLU(gate), which only keeps the sign.
     """
 
     gate: Form
     margin: float
-    up: Form = ONE
     steep: bool = True
+
+    @property
+    def up(self) -> Form:
+        return ONE
 
 
 Unit = Step | Ramp
@@ -110,7 +113,7 @@ class Variable:
 
 
 class Feature(NamedTuple):
-    """It is from `low` to `high`. What stands in its dimension is within `extent`, at any length."""
+    """It is from `low` to `high`. Diluted or not, it is within `extent` at any length."""
 
     source: Source
     variable: Variable
@@ -145,7 +148,9 @@ class Design:
     """All that a target needs to make weights.
 
     The logits of `answers` are the program's; the rest of `logits` adds the guard and the special
-    tokens. The model is right where all of `needs` hold. `wishes` are for traces.
+    tokens. The model is right where all of `needs` hold. `wishes` are for traces. A
+    feature of 1 may stand in the stream as up to `loudest`, which withstands noise on the weights,
+    but makes training slower to change them.
     """
 
     vocabulary: Vocabulary
@@ -155,6 +160,7 @@ class Design:
     logits: list[Form]  # of each token
     needs: list[Reading]
     wishes: list[Reading]
+    loudest: float = 1
 
     @property
     def max_tokens(self) -> int:

@@ -84,7 +84,7 @@ class Decoding(ValueOutput):
 
     def to_dict(self) -> dict[str, Any]:
         values = {"alphabet": saved_all(self.alphabet), "outputs": saved_all(self.values)}
-        return {**values, "tolerance": self.tolerance}
+        return {**values, "tolerance": float(self.tolerance)}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:

@@ -84,6 +84,7 @@ def slots_of(metadata: Mapping[str, Any]) -> tuple[Slot, ...]:
             version < 4 or typed(slot["causal"], bool),
             tuple(typed(label, str) for label in slot["labels"]) if version >= 4 else (),
             version >= 4 and typed(slot["mean"], bool),
+            typed(slot["unit"], int | float) if version >= 4 else 1,
         )
         for slot in metadata["slots"]
     )

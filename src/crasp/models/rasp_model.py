@@ -47,7 +47,7 @@ class RaspModel(BaseModel):
         return self.output.values
 
     def metadata(self) -> dict[str, Any]:
-        return {"rasp": {**self.output.to_dict(), "tolerance": float(self.tolerance)}}
+        return {"rasp": self.output.to_dict()}
 
     @staticmethod
     def restore_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary:

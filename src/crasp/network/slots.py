@@ -28,6 +28,7 @@ class Slot:
     causal: bool = True
     labels: tuple[str, ...] = ()
     mean: bool = False  # whether it holds a count divided by the number of tokens so far
+    unit: float = 1  # what stands in the stream for 1
     # The model's width or, if the program is hidden, a column for each of its dimensions
     axes: int | Matrix = field(default=0, compare=False, repr=False)
 
@@ -63,7 +64,7 @@ class Slot:
         import numpy as np
 
         tokens = np.arange(1, len(activations) + 1, dtype=np.float32)
-        return activations * tokens if self.mean else activations
+        return (activations * tokens if self.mean else activations) / np.float32(self.unit)
 
     def holds_after(self, step: int) -> bool:
         return self.written <= step and (self.erased is None or step < self.erased)

@@ -1,7 +1,7 @@
 """The architectures that circuits compile to. Each is one module, behind `interface.Network`.
 
-It may use `circuit`, `features`, `network` and `base`, and knows no language. Other packages reach a target
-only through the names here.
+It may use `circuit`, `features`, `network` and `base`, and knows no language. Other packages reach
+a target only through the names here.
 """
 
 from crasp.targets.interface import Network

@@ -29,7 +29,7 @@ def compile_llama(
         raise CompileError("the Llama target needs --max-length (max_length), the longest word")
     length = checked_length(max_length, kind.longest, alphabet, program.needs_bounds)
     options, failure = Options(alphabet, length, keep, seed is not None), None
-    for attempt in kind.attempts:
+    for attempt in kind.attempts(length):
         front_end = kind(program, options, **attempt)
         try:
             built = build_llama(front_end.design(), seed)

@@ -18,11 +18,18 @@ import numpy as np
 from crasp.base.outputs import Value
 from crasp.compiler.ordinary.selectors import Conjunction, Selection, Selectors, finds_itself
 from crasp.compiler.ordinary.tables import Tables
-from crasp.compiler.ordinary.values import Category, Number, Scalar, Sequential, Table, label
+from crasp.compiler.ordinary.values import (
+    Binary,
+    Category,
+    Number,
+    Scalar,
+    Sequential,
+    Table,
+    label,
+)
 from crasp.compiler.rasp.builder import Refusal
 from crasp.compiler.rasp.values import numbered
-from crasp.features.builder import power_below
-from crasp.features.forms import BOS, Form
+from crasp.features.forms import BOS, ONE, Form
 from crasp.features.parts import Head, Score, Variable
 from crasp.rasp import forms as f
 from crasp.rasp.scalars import EXACT, OPERATORS, is_number, plain
@@ -30,7 +37,6 @@ from crasp.rasp.scalars import EXACT, OPERATORS, is_number, plain
 _MOST_SUMS = 2**16  # that are listed on the way to the means
 _MOST_ADDITIONS = 2**21
 _CLOSEST = 1e-5  # that two listed values may be, as a share of their range
-_SWING = 1.5  # of BOS's score, either way, from the first position to the last
 _A_NUMBER = object()
 
 
@@ -47,24 +53,20 @@ class Attention:
 
     @cached_property
     def indices(self) -> Table:
-        """A head weighs BOS against EOS, and a slow rotary pair raises BOS's score with distance."""
-        tables, vocabulary = self.tables, self.builder.vocabulary
-        frequency = power_below(1 / self.limit)
-        middle, amplitude = frequency * (self.limit + 1) / 2, 2 * _SWING / (frequency * self.limit)
-        others = self.builder.all_but([vocabulary.bos, vocabulary.eos], "a symbol or a pad")
-        hard = Score(tables.special, -self.selectors.not_eos), Score(tables.symbol, -others)
-        turning = Score(tables.symbol * amplitude, BOS, frequency, middle + math.pi / 2)
-        head = Head(hard, (turning,), even=True)
-        form = self.builder.mean(
-            head, BOS, Variable("position", "a number that rises with the index")
-        )
-        scores = amplitude * np.sin(frequency * np.arange(1, self.limit + 1) - middle)
-        levels = 1 / (1 + np.exp(-scores))
-        return self._listed(
-            Scalar(
-                "indices", range(self.limit), form, tables.symbol, levels, distinct=True, first=True
-            )
-        )
+        """A head for each bit chooses between BOS and EOS, as BOS's score turns with distance."""
+        builder, vocabulary, bits = self.builder, self.builder.vocabulary, []
+        eos = builder.tokens([vocabulary.eos], "EOS")
+        others = builder.all_but([vocabulary.bos, vocabulary.eos], "neither BOS nor EOS")
+        for bit in range((self.limit - 1).bit_length()):
+            frequency = math.pi / 2**bit
+            turning = Score(ONE, BOS, frequency, (frequency + math.pi) / 2)
+            head = Head((turning, Score(ONE, others * -1)), lead=math.sin(frequency / 2), active=2)
+            variable = Variable(f"index bit {bit}", f"bit {bit} of the index")
+            off, on = (builder.gathered(head, x, variable, k) for x, k in ((BOS, "0"), (eos, "1")))
+            bits.append((off, on))
+        table = Table.over(Binary("indices", range(self.limit), bits, distinct=True))
+        self.tables.meanings[table] = "indices"
+        return table
 
     @cached_property
     def length(self) -> Table:
@@ -100,9 +102,6 @@ class Attention:
     def _width(self, conjunction: Conjunction, name: str, **known: bool) -> Table:
         """The selected keys and BOS share the attention evenly."""
         head = self.selectors.head(conjunction, even=True, counts=True)
-        known["first"] = all(
-            x.roots in ((), (self.tables.token,)) for r in conjunction for x in r[:2]
-        )
         widths = range(finds_itself(conjunction), self._most(conjunction) + 1)
         form = self.builder.count(head, self.tables.symbol, f"{name}, over 1 more", (0, widths[-1]))
         unit, levels = self.builder.share(head), np.array(widths, float)
@@ -207,12 +206,12 @@ class Attention:
         exact, certain = kinds <= EXACT, finds_itself(conjunction)
         numbers = sorted(set(map(Fraction, values.values)))
         own = not whole and not certain and exact and type(default) in (int, Fraction)
-        outcomes = _outcomes(numbers, self.limit, whole) if exact or kinds == {float} else None
-        if outcomes:
-            outcomes = sorted(
-                outcomes | ({Fraction(default)} if own else {Fraction(0)} if whole else set())
-            )
+        found = _outcomes(numbers, self.limit, whole) if exact or kinds == {float} else None
+        besides = {Fraction(default)} if own else {Fraction(0)} if whole else set()
+        outcomes = sorted(found | besides) if found else []
         if not outcomes or not _far_apart(outcomes) or (self.approximate and not exact):
+            if whole and kinds <= {bool, int}:  # An integer is exact or refused.
+                raise unlisted()
             return self._approximate(conjunction, tables.number(values), default, whole)
 
         # The head is given numbers from 0 to 1 or, for a sum, from −1 to 1.
@@ -232,9 +231,9 @@ class Attention:
         result = self._listed(root, values.mixed or bool in kinds)
         if certain or own or (whole and exact and type(default) is int and default == 0):
             return result
-        found = self._copied(conjunction, Table.constant(True), False, uniform)
-        either = tables.apply(lambda there, x: x if there else default, [found, result])
-        self.optional[either] = result, found, default
+        some = self._copied(conjunction, Table.constant(True), False, uniform)
+        either = tables.apply(lambda there, x: x if there else default, [some, result])
+        self.optional[either] = result, some, default
         return either
 
     def _approximate(

@@ -42,7 +42,10 @@ _PROBED, _LONG = 1500, 4096  # positions of short words; the length past which o
 
 class CraspFrontEnd(FrontEnd):
     longest = 16_384
-    attempts = ({"careful": False}, {"careful": True})
+
+    @staticmethod
+    def attempts(max_length: int) -> list[dict[str, int]]:
+        return [{"careful": False}, {"careful": True}]
 
     def __init__(self, program: Program, options: Options, careful: bool) -> None:
         self.program, self.options = program, options
@@ -138,7 +141,7 @@ class CraspFrontEnd(FrontEnd):
         foreign *= vocabulary.alphabet.declared
         if self.program.is_generator:
             banned = [truth.opposite.flag for truth in outputs]
-            if self.logic.careful:
+            if self.options.keep:  # The allowed tokens' logits are then exactly equal here too.
                 banned = [builder.flag(0.5 - x.flag, x.opposite.text) for x in outputs]
             answers = [flag * -_BANNED for flag in banned]
             logits = dict(zip(vocabulary.answers, answers, strict=True))
@@ -152,13 +155,21 @@ class CraspFrontEnd(FrontEnd):
         logits[vocabulary.ids[ERROR]] = error
         needs += logit_needs(answers, alarm + foreign)
         listed = [logits.get(token, others) for token in range(len(vocabulary.tokens))]
-        return builder.design(answers, listed, needs + self.needs, self.wishes)
+        return Design(
+            vocabulary,
+            builder.max_length,
+            builder.features,
+            answers,
+            listed,
+            needs + self.needs,
+            self.wishes,
+        )
 
     def model(self, built: Built) -> Model:
         features = self.builder.features
         wishes = zip(self.wishes, built.gains.wishes, strict=True)
         unreadable = [features[x.form.features[0]].variable for x, granted in wishes if not granted]
-        slots, circuit = built.layout.slots(unreadable), built.layout.circuit()
+        slots, circuit = built.slots(unreadable), built.layout.circuit()
         vocabulary, source = self.builder.vocabulary, self.program.source
         return Model(built.network, vocabulary, slots, built.exact_lengths, source, circuit)
 

@@ -107,7 +107,7 @@ class Counts:
         return None
 
     def _increments(self, count: Count) -> dict[Truth, int]:
-        """What a position adds. Tests of the token are regrouped, so that they exclude each other."""
+        """What a position adds. Tests of the token are regrouped to exclude each other."""
         logic, by_token, others = self.logic, defaultdict[int, int](int), {}
         for truth, k in count.sums.items():
             if truth.tokens is None:
@@ -151,15 +151,15 @@ class Counts:
             return logic.true if low > 0 else logic.false
         if len(count.sums) == len(count.terms):
             increments = self._increments(count)
-            if all(k + count.constant > 0 for k in increments.values()):
-                return logic.ever(logic.any(increments))
-            if all(k + count.constant <= 0 for k in increments.values()) and count.constant > 0:
-                return logic.ever(logic.any(increments)).opposite
+            at_first = count.constant > 0
+            if all((k + count.constant > 0) != at_first for k in increments.values()):
+                changed = logic.ever(logic.any(increments))  # Any one position settles it.
+                return changed.opposite if at_first else changed
         if all(isinstance(term, Truth) for term, _ in count.terms):
             form = total(x.flag * k for x, k in count.terms if isinstance(x, Truth))
-            return logic.above_zero(form + count.constant, ONE, count.at_bos > 0, count.text)
+            return logic.above_zero(form + count.constant, ONE, count.at_bos, count.text)
         stored = self.stored(count)
-        return logic.above_zero(stored.form, stored.share, stored.at_bos > 0, count.text)
+        return logic.above_zero(stored.form, stored.share, stored.at_bos, count.text)
 
     def zero(self, count: Count) -> Truth:
         sides = (self.positive(Count.sum([(count, sign)])) for sign in (1, -1))

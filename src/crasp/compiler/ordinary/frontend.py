@@ -15,13 +15,15 @@ from crasp.models.base import BaseModel
 from crasp.targets import Built
 from crasp.targets.interface import Mismatch
 
-LOGIT = 8  # of an answer, and minus that of the other answers
-ALARM = 64  # what an alarm adds to the logit of <error>
+# An answer's logit, and minus that of the others. With less, the loss on the model's own task has
+# enough of a gradient for Adam, which takes full steps on one that is above its ε.
+LOGIT = 16
+ALARM = 96  # what an alarm adds to the logit of <error>
 
 
 def logit_needs(answers: list[Form], alarm: Form) -> list[Reading]:
     """The right answer leads, unless an alarm is on, and then `<error>` does."""
-    loud = [Reading(alarm * ALARM, 0, LOGIT / 2), Reading(alarm * ALARM, ALARM, 2 * LOGIT)]
+    loud = [Reading(alarm * ALARM, 0, LOGIT / 2), Reading(alarm * ALARM, ALARM, ALARM / 4)]
     return [*(Reading(answer, LOGIT, LOGIT / 2) for answer in answers), *loud]
 
 
@@ -39,8 +41,11 @@ class FrontEnd(ABC):
     """
 
     longest: ClassVar[int]  # the limit on max_length
-    attempts: ClassVar[tuple[dict[str, int], ...]]
     options: Options
+
+    @staticmethod
+    @abstractmethod
+    def attempts(max_length: int) -> list[dict[str, int]]: ...
 
     @abstractmethod
     def design(self) -> Design: ...
@@ -68,6 +73,7 @@ class Activations:
     def __init__(self, model: BaseModel, built: Built, ids: Array) -> None:
         stream = np.hstack(list(model.runtime.streams(ids)))
         self.logits, self.dimensions = model.runtime.logits(stream), built.layout.dimensions
+        self.unit = built.unit
         self.stream = stream if model.axes is None else model.axes.T @ stream
 
     def has(self, form: Form) -> bool:
@@ -75,5 +81,5 @@ class Activations:
 
     def read(self, form: Form) -> Reals:
         rows = self.stream[[self.dimensions[feature] for feature in form.features]]
-        values: Reals = np.array([factor for _, factor in form.terms]) @ rows
+        values: Reals = np.array([factor for _, factor in form.terms]) @ rows / self.unit
         return values

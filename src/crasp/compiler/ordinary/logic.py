@@ -24,8 +24,8 @@ from crasp.features.parts import Head, Score, Variable
 class Truth:
     """A Boolean. A `witness` of it is 0 where it fails and at least 1 where it holds.
 
-    That is ready a layer sooner than the `flag` of a comparison. `later` is a witness that is also 0
-    at BOS. A comparison holds where its `gate` is positive.
+    That is ready a layer sooner than the `flag` of a comparison. `later` is a witness that is
+    also 0 at BOS. A comparison holds where its `gate` is positive.
     """
 
     text: str
@@ -120,14 +120,15 @@ class Logic:
         some = self.builder.flag(flags - 0.5, denial)
         return holds.against(Truth(denial, not at_bos, some, witness, later))
 
-    def _witness(self, gates: list[Form], text: str, up: Form = ONE) -> Form:
-        return self.builder.witness(gates, f"positive if {text}", (self.start, 1 - self.start), up)
+    def _witness(self, gates: list[Form], text: str) -> Form:
+        return self.builder.witness(gates, f"positive if {text}", (self.start, 1 - self.start))
 
-    def above_zero(self, count: Form, unit: Form, at_bos: bool, text: str) -> Truth:
-        """Whether a whole number of units is positive."""
+    def above_zero(self, count: Form, unit: Form, first: int, text: str) -> Truth:
+        """Whether a whole number of units, which is `first` at BOS, is positive."""
         if (key := (count, unit)) in self._known:
             return self._known[key]
         excesses, texts = (count, unit - count), (f"{text} > 0", f"{text} <= 0")
+        firsts, at_bos = (first, 1 - first), first > 0
         if unit == ONE:
             flags = (
                 self.builder.flag(x - 0.5, text) for x, text in zip(excesses, texts, strict=True)
@@ -141,9 +142,7 @@ class Logic:
                 flag = self.builder.flag(0.5 - witnesses[1 - k], texts[k])
                 if self.careful:
                     flag = self.builder.flag(flag - 0.5, texts[k])
-                later = self._witness(
-                    [gates[k]], texts[k], self.after_bos.flag if holds_first else ONE
-                )
+                later = self._witness([gates[k] - BOS * (2 * max(firsts[k], 0))], texts[k])
                 sides.append(Truth(texts[k], holds_first, flag, witnesses[k], later, gate=gates[k]))
         self._known[key], self._known[excesses[1], unit] = sides
         return sides[0].against(sides[1])

@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from crasp.base.errors import CompileError, RaspError
-from crasp.base.outputs import ERROR, Value
+from crasp.base.errors import CompileError
+from crasp.base.outputs import ERROR
 from crasp.base.text import shortened
 from crasp.compiler.ordinary.attention import Attention, unlisted
 from crasp.compiler.ordinary.frontend import (
     ALARM,
     LOGIT,
-    Activations,
     FrontEnd,
     Options,
     logit_needs,
 )
+from crasp.compiler.ordinary.rasp_check import check_tables, check_words
 from crasp.compiler.ordinary.readouts import Readouts, readable
 from crasp.compiler.ordinary.selectors import Selection
 from crasp.compiler.ordinary.tables import Tables
 from crasp.compiler.ordinary.values import Number, Scalar, Sequential, Table
 from crasp.compiler.rasp import checked_alphabet
 from crasp.compiler.rasp.builder import Refusal
-from crasp.compiler.rasp.functions import NoValue, outcome, same, shown
 from crasp.compiler.rasp.positions import MAX_LENGTH
 from crasp.features.builder import FeatureBuilder
 from crasp.features.forms import BOS, ONE, Form, total
@@ -36,7 +34,6 @@ from crasp.models.decoding import can_be_saved
 from crasp.models.lookups import FeatureDecoding, Scale
 from crasp.models.rasp_model import RaspModel
 from crasp.rasp import forms as f
-from crasp.rasp.evaluation import evaluated_steps
 from crasp.rasp.expressions import SOp
 from crasp.rasp.plan import Plan, function_of
 from crasp.targets import Built
@@ -44,14 +41,19 @@ from crasp.targets.interface import Mismatch
 
 TOLERANCE = 1e-3  # of a number that is not listed, as a share of its largest size
 _MOST_TOKENS = 256  # values of a mean that get a dimension and a token each
-_PROBED = 1500  # positions
+_SHORT = 12  # Past this length, one MLP's large differences make a model sensitive to noise.
+_LOUDEST = 8
 
 
 class RaspFrontEnd(FrontEnd):
     """With `approximate`, an output with very many values is right only to within a tolerance."""
 
     longest = MAX_LENGTH
-    attempts = tuple({"care": k, "approximate": x} for x in (False, True) for k in range(3))
+
+    @staticmethod
+    def attempts(max_length: int) -> list[dict[str, int]]:
+        cares = range(max_length > _SHORT, 3)
+        return [{"care": k, "approximate": x} for x in (False, True) for k in cares]
 
     def __init__(
         self, sequence: SOp, options: Options, care: int, approximate: bool = False
@@ -144,6 +146,9 @@ class RaspFrontEnd(FrontEnd):
             for x in arguments
         ):
             return None
+        kinds = {type(k) for x in arguments for k in (x.values if isinstance(x, Table) else [0.0])}
+        if kinds <= {bool, int}:  # An integer is exact or refused.
+            return None
         numbers = [x if isinstance(x, Number) else self.tables.number(x) for x in arguments]
         constants = [x.low if x.low == x.high else None for x in numbers]
         match operator, constants:
@@ -162,7 +167,7 @@ class RaspFrontEnd(FrontEnd):
         return Number(total(x.top * k for x, k in pairs), self.tables.symbol, low, high)
 
     def _as_number(self, value: Sequential, few: int = _MOST_TOKENS) -> tuple[Number, Scale] | None:
-        """A mean with more than a `few` values stays a number. Its scale lists them, if they are known."""
+        """A mean with more than a `few` values stays a number. Its scale lists any known ones."""
         if isinstance(value, Number):
             return value, Scale(default=value.default)
         number, found, *default = self.attention.optional.get(value, (value, Table.constant(True)))
@@ -170,29 +175,26 @@ class RaspFrontEnd(FrontEnd):
             return None
         bottom = self.tables.flags(found)[found.values.index(True)]
         ratio = replace(self.tables.number(number), bottom=bottom, default=tuple(default))
-        if self.approximate:
-            return ratio, Scale(default=ratio.default)
         rising = tuple(sorted(number.values))
         return ratio, Scale(tuple(map(float, rising)), rising, ratio.default)
 
     def _kept(self, value: Sequential, name: str) -> Sequential:
         tables = self.tables
-        if isinstance(value, Table) and (
-            value in self.attention.optional or not self._as_number(value, 2)
-        ):
-            return tables.kept(value, name)
-        number, scale = self._as_number(value, 2) or ()
+        if value in self.attention.optional or not (ratio := self._as_number(value, 2)):
+            return tables.kept(_listed(value), name)
+        number, scale = ratio
         if number.bottom != tables.symbol:
             raise unlisted()
         variable = Variable(name, tables.meaning, rows=[name], kept=True)
         form = self.builder.keep_number(number.top, variable, number.low, number.high)
-        if isinstance(value, Number) or scale.levels is None:
+        if isinstance(value, Number):
             return replace(number, top=form)
         root = Scalar(
             name, scale.values, form, tables.symbol, np.array(scale.levels), uniform=value.uniform
         )
         self.attention.scalars.append(root)
-        self.needs += (need._replace(in_every_type=False) for need in readable(root))
+        if not self.approximate:
+            self.needs += (need._replace(in_every_type=False) for need in readable(root))
         return Table.over(root, value.mixed)
 
     def _output(self, value: Sequential) -> tuple[FeatureDecoding, list[Form]]:
@@ -209,6 +211,7 @@ class RaspFrontEnd(FrontEnd):
                 (x * 2 - 1) * LOGIT for x in flags
             ]
         number, scale = ratio
+        scale = Scale(default=scale.default) if self.approximate else scale
         size = number.magnitude
         tolerance = 0 if scale.levels else TOLERANCE * size
         allowed = np.diff(scale.levels).min() / 2 if scale.levels else tolerance
@@ -245,7 +248,16 @@ class RaspFrontEnd(FrontEnd):
                 next(x for x, k in self.plan.rows.items() if k == last), self.values[last]
             )
         needs = logit_needs(self.answers, alarm) + self.needs
-        return builder.design(self.answers, listed, needs, self.readouts.wishes)
+        return Design(
+            vocabulary,
+            builder.max_length,
+            builder.features,
+            self.answers,
+            listed,
+            needs,
+            self.readouts.wishes,
+            _LOUDEST,
+        )
 
     def model(self, built: Built) -> RaspModel:
         decoding, readouts = self.decoding, self.readouts
@@ -256,7 +268,7 @@ class RaspFrontEnd(FrontEnd):
         decoding.rows = {name: row for name, row in rows.items() if row is not None}
         decoding.faults = tuple((readouts.terms(flag), place) for flag, place in self.faults)
         parts = (
-            built.layout.slots(),
+            built.slots(),
             built.exact_lengths,
             self.sequence.source,
             built.layout.circuit(),
@@ -268,78 +280,13 @@ class RaspFrontEnd(FrontEnd):
     def check(self, model: RaspModel, built: Built) -> None:  # type: ignore[override]
         """A mismatch is crasp's bug, unless a user's function is seen to give two results."""
         try:
-            self._check_words(model, built)
+            check_tables(self.tables.joints, built, model)
+            check_words(self.plan, self.values, self.readouts, built, model)
             self.check_guard(model)
         except Mismatch:
             for index, calls in zip(self.callers, self.tables.calls, strict=False):
                 calls.refuse_if_unsteady(self.plan.place(index))
             raise
-
-    def _words(self) -> list[list[int]]:
-        """Each symbol, and random words of many lengths, some from only a few symbols."""
-        size, limit, generator = (
-            len(self.alphabet),
-            self.options.max_length,
-            np.random.default_rng(0),
-        )
-        fixed = [len(x.values) for x, _ in self.plan.steps if isinstance(x, f.Row)]
-        words = [
-            [0],
-            [size - 1] * limit,
-            *(list(range(k, size))[:limit] for k in range(0, min(size, _PROBED), limit)),
-        ]
-        while sum(map(len, words)) < min(_PROBED, 40 * limit) + limit or len(words) < 6:
-            turn = len(words) % 4
-            length = (
-                (fixed or [limit])[0]
-                if turn < 2
-                else generator.integers(min(limit, 12 ** (turn - 1))) + 1
-            )
-            symbols = generator.permutation(size)[: 2 if len(words) % 3 == 2 else size]
-            words.append(generator.choice(symbols, length).tolist())
-        return [*words, sorted(words[-1])]
-
-    def _check_words(self, model: RaspModel, built: Built) -> None:
-        words = self._words()
-        activations = Activations(model, built, model.vocabulary.encode(words))
-        codes = np.concatenate([[0, *word, 0] for word in words])
-        with np.errstate(all="ignore"):
-            found = [
-                (index, readout.read(activations.stream, codes), self._tolerance(value))
-                for index, value in self.values.items()
-                for readout in self.readouts.all_of(value)
-            ]
-        end = 0
-        for word in words:
-            start, end = end, end + len(word) + 2
-            tokens = [self.alphabet[code] for code in word]
-            expected, complete = evaluated_steps(self.plan, tokens)
-            output: Sequence[Value] | None = None
-            with suppress(RaspError):
-                output = model.decode(activations.logits[:, start:end].T)
-            rows = [(k, row[start + 1 : end - 1], x) for k, row, x in found if k < len(expected)]
-            if output is not None and complete:
-                rows.append((len(expected) - 1, list(output), model.tolerance))
-            for index, row, tolerance in rows:
-                for position, (ours, theirs) in enumerate(zip(row, expected[index], strict=True)):
-                    if not (same(ours, theirs) or _close(ours, theirs, tolerance)):
-                        raise Mismatch(
-                            f"the weights and the interpreter differ on {self.plan.place(index)} at "
-                            f"index {position} of {shown([tokens])}: {shown([ours, theirs])}"
-                        )
-            if complete != (output is not None):
-                raise Mismatch(
-                    f"the weights and the interpreter differ on whether {shown([tokens])} has a value"
-                )
-
-    @staticmethod
-    def _tolerance(value: Sequential) -> float:
-        return 20 * TOLERANCE * value.magnitude if isinstance(value, Number) else 0
-
-
-def _close(ours: Value, theirs: Value, tolerance: float) -> bool:
-    near = outcome(lambda: abs(ours - theirs) <= tolerance, ())
-    return bool(tolerance and not isinstance(near, NoValue) and near)
 
 
 def _listed(value: Sequential) -> Table:

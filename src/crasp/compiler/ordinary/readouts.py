@@ -6,8 +6,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from crasp.base.arrays import Integers
 from crasp.compiler.ordinary.tables import Tables
-from crasp.compiler.ordinary.values import Category, Number, Root, Scalar, Sequential, label
+from crasp.compiler.ordinary.values import (
+    Binary,
+    Category,
+    Number,
+    Root,
+    Scalar,
+    Sequential,
+    Table,
+    label,
+)
 from crasp.features.forms import Form
 from crasp.features.parts import Reading
 from crasp.models.lookups import Gauge, Lookup, Quotient, Scale, Terms
@@ -25,6 +35,7 @@ class Readouts:
         self.tables, self.scalars = tables, [root for root in scalars if root.size > 1]
         self.wishes = [wish for root in self.scalars for wish in readable(root)]
         self.dimensions: dict[int, int] = {}
+        self.unit = 1.0
         self.blurred: set[Root] = set()
 
     def locate(self, name: str, value: Sequential) -> None:
@@ -47,14 +58,16 @@ class Readouts:
                 features[index] = features[index]._replace(label=text)
 
     def place(self, built: Built) -> None:
-        self.dimensions = built.layout.dimensions
-        granted = np.reshape(built.gains.wishes, (-1, 2)).all(axis=1)
+        self.dimensions, self.unit = built.layout.dimensions, built.unit
+        granted = np.reshape(built.gains.wishes, (-1, 2)).all(axis=1).tolist()
         self.blurred = {
             root for root, sharp in zip(self.scalars, granted, strict=True) if not sharp
         }
 
     def terms(self, form: Form) -> Terms:
-        return tuple((self.dimensions[feature], factor) for feature, factor in form.terms)
+        return tuple(
+            (self.dimensions[feature], factor / self.unit) for feature, factor in form.terms
+        )
 
     def _there(self, forms: Sequence[Form]) -> bool:
         return all(feature in self.dimensions for form in forms for feature in form.features)
@@ -81,10 +94,28 @@ class Readouts:
             found.append(
                 Lookup((Gauge(tuple(map(self.terms, flags))),), np.arange(len(flags)), values)
             )
-        gauges = tuple(gauge for root in value.roots if (gauge := self._gauge(root)) is not None)
-        if len(gauges) == len(value.roots):
-            found.append(Lookup(gauges, value.codes, values))
+        roots, codes = _by_bits(value)
+        gauges = tuple(gauge for root in roots if (gauge := self._gauge(root)) is not None)
+        if len(gauges) == len(roots):
+            found.append(Lookup(gauges, codes, values))
         return found
 
     def of(self, value: Sequential) -> Lookup | Quotient | None:
-        return next(iter(self.all_of(value)), None)
+        """A mean whose levels cannot all be told apart is given as a float."""
+        found = self.all_of(value)
+        if not found and isinstance(value, Table) and (form := self.tables.line(value)):
+            found = self.all_of(Number(form, self.tables.symbol, 0, 0))
+        return found[0] if found else None
+
+
+def _by_bits(table: Table) -> tuple[list[Root], Integers]:
+    """Its roots and codes, with a category for each bit of the index."""
+    roots, codes = list[Root](), table.codes
+    for root in table.roots:
+        parts = [root]
+        if isinstance(root, Binary):
+            parts = [Category(root.name, (0, 1), list(flags)) for flags in reversed(root.bits)]
+            states = np.arange(2 ** len(parts)).reshape([2] * len(parts))
+            codes = codes.take(states, len(roots), mode="clip")
+        roots += parts
+    return roots, codes

@@ -103,7 +103,7 @@ class Selectors:
         holds = np.reshape([x is True for x in results], shape)
         lacks = np.reshape([isinstance(x, NoValue) for x in results], shape)
         if lacks.all():
-            raise Refusal(f"it has no value on any input: {results[0].cause}")
+            raise Refusal(f"it gives {results[0].cause} on every input")
         faulty = Selection(Relation(keys, queries, lacks)) if lacks.any() else None
         return Selection(Relation(keys, queries, holds)), faulty
 

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from crasp.base.arrays import Integers
 from crasp.base.outputs import Value
 from crasp.compiler.ordinary.values import (
+    Binary,
     Category,
     Number,
     Root,
@@ -35,10 +37,18 @@ _FEW_STATES = 512  # that one MLP tells apart, however many roots they come from
 _MOST_STEPS = 40_000  # for one table
 
 
-class Tables:
-    """Two MLPs can tell numbers apart without large differences, and so give cleaner flags.
+class Joint(NamedTuple):
+    """A table in an MLP. With one flag of each axis on, `codes` says which of `flags` should be."""
 
-    With a `care` of 1 that is done for the first layer's numbers, and with 2 for all numbers.
+    axes: list[list[Form]]
+    codes: Integers
+    flags: list[Form]
+
+
+class Tables:
+    """With a `care` of 0, one MLP tells a number's levels apart, by differences of large values.
+
+    With 1, two MLPs do it without those, and with 2, a third cleans the flags.
     """
 
     def __init__(self, builder: FeatureBuilder, alphabet: Sequence[Value], care: int) -> None:
@@ -49,6 +59,7 @@ class Tables:
         self.token = Root("tokens", alphabet)
         self.meaning = ""  # of the step that is being compiled
         self.faults: list[Form] = []
+        self.joints: list[Joint] = []
         self.calls: list[CallLog] = []
         self.meanings: dict[Table, str] = {}
         self.made: dict[tuple[tuple[Root, ...], bytes], list[Form]] = {}
@@ -64,7 +75,7 @@ class Tables:
         results, mixed = self.outcomes(function, arguments, operands)
         missing = [isinstance(result, NoValue) for result in results]
         if all(missing):
-            raise Refusal(f"it has no value on any input: {results[0].cause}")
+            raise Refusal(f"it gives {results[0].cause} on every input")
         if any(missing):
             self.fault(Table.of(roots, where, missing))
             some = results[missing.index(False)]
@@ -157,7 +168,12 @@ class Tables:
         if len(roots) > 1:
             return self._joint(roots, codes, labels, meaning)
         if isinstance(root, Scalar):
-            return self._computed(self._intervals(root, codes, len(labels)), labels, meaning)
+            flags = self._computed(self._intervals(root, codes, len(labels)), labels, meaning)
+            if self.care > 1:
+                flags = self._computed([[(Step(x - 0.5), 1)] for x in flags], labels, meaning)
+            return flags
+        if isinstance(root, Binary):
+            return self._computed(self._patterns(root, codes, len(labels)), labels, meaning)
         members = _members(codes, len(labels))
         if isinstance(root, Category):
             return [total(root.flags[k] for k in states) for states in members]
@@ -172,6 +188,21 @@ class Tables:
         pairs = zip(units, labels, strict=True)
         return [self.builder.add(Computed(tuple(x)), variable, text) for x, text in pairs]
 
+    def _patterns(
+        self, root: Binary, codes: Integers, count: int
+    ) -> list[list[tuple[Unit, float]]]:
+        """A step for each pattern of the bits that make a difference."""
+        states, mask = np.arange(root.size), 2 ** len(root.bits) - 1
+        for bit in reversed(range(len(root.bits))):
+            fewer = states & mask & ~(1 << bit)
+            if len(np.unique(fewer * count + codes)) == len(np.unique(fewer)):
+                mask &= ~(1 << bit)
+        units: list[list[tuple[Unit, float]]] = [[] for _ in range(count)]
+        for state, code in dict(zip((states & mask).tolist(), codes.tolist(), strict=True)).items():
+            wrong = (x[1 - (state >> k & 1)] for k, x in enumerate(root.bits) if mask >> k & 1)
+            units[code].append((Step(0.5 - total([self.special, *wrong])), 1))
+        return units
+
     def _intervals(
         self, root: Scalar, codes: Integers, count: int
     ) -> list[list[tuple[Unit, float]]]:
@@ -183,7 +214,7 @@ class Tables:
             gates.append((root.form - root.unit * float(below + margin), margin))
         units: list[list[tuple[Unit, float]]] = [[] for _ in range(count)]
         runs = codes[np.append(changes, -1)].tolist()
-        if self.care + root.first < 2:
+        if not self.care:
             steps = [Step(gate - self.special * margin, margin) for gate, margin in gates]
             bounds = pairwise([Step(self.symbol - 0.5), *steps, None])
             for code, (lower, upper) in zip(runs, bounds, strict=True):
@@ -193,7 +224,7 @@ class Tables:
         def beyond(gate: Form, margin: float, side: str) -> Form:
             meaning = f"positive if {root.name} is {side} a bound"
             return self.builder.witness(
-                [gate - self.special * margin], meaning, (margin,) * 2, peak=0.25
+                [gate - self.special * margin], meaning, (margin,) * 2, peak=1
             )
 
         too_low = [Form(), *(beyond(-gate, margin, "below") for gate, margin in gates)]
@@ -221,24 +252,25 @@ class Tables:
         codes, summed = np.moveaxis(codes, widest, -1), axes.pop(widest)
         if (needed := (np.diff(np.sort(codes), prepend=-1) > 0).sum()) > _MOST_STEPS:
             raise Refusal(
-                f"its table takes {2 * needed:,} neurons, and the limit is {2 * _MOST_STEPS:,}; use "
-                'a smaller max_length, or target="olmo2"'
+                f"its table takes {2 * needed:,} neurons, and the limit is {2 * _MOST_STEPS:,}; "
+                'use a smaller max_length, or target="olmo2"'
             )
         units: list[list[tuple[Unit, float]]] = [[] for _ in labels]
         for state in np.ndindex(codes.shape[:-1]):
-            others = total(flags[k] for flags, k in zip(axes, state, strict=True))
+            others = total(axis[k] for axis, k in zip(axes, state, strict=True))
             others -= len(roots) - 0.5
             for code, members in enumerate(_members(codes[state], len(labels))):
                 if members:
                     units[code].append((Step(total([others, *(summed[k] for k in members)])), 1))
-        return self._computed(units, labels, meaning)
+        flags = self._computed(units, labels, meaning)
+        self.joints.append(Joint([*axes, summed], codes, flags))
+        return flags
 
     def _diagonals(
         self, roots: tuple[Root, ...], codes: Integers, sign: int
     ) -> tuple[tuple[Root], Integers] | None:
         """A table of the sum or the difference of two states is one of a single number."""
-        rows, columns = np.indices(codes.shape)
-        sums = rows + columns[:, ::sign]
+        sums = np.add.outer(np.arange(roots[0].size), np.arange(roots[1].size)[::sign])
         along = np.zeros(sums.max() + 1, np.int64)
         along[sums] = codes
         if (along[sums] != codes).any():

@@ -1,7 +1,7 @@
 """How a design holds a RASP sequence.
 
-The stream has a few *roots*: the token, one-hot categories that attention copied or an MLP made, and
-numbers that attention averaged. A sequence is a *table* from the states of some roots to values.
+The stream has a few *roots*: the token, the bits of the index, one-hot categories, and numbers that
+attention averaged. A sequence is a *table* from the states of some roots to values.
 A function of sequences only makes a new table. Neurons are spent when something has to read one.
 """
 
@@ -44,13 +44,19 @@ class Category(Root):
 
 
 @dataclass(eq=False)
+class Binary(Root):
+    """For each bit of the state, from the lowest, a flag that it is 0 and a flag that it is 1."""
+
+    bits: list[tuple[Form, Form]]
+
+
+@dataclass(eq=False)
 class Scalar(Root):
     """`form` over `unit` is one of the `levels`, which rise."""
 
     form: Form
     unit: Form
     levels: Reals
-    first: bool = field(default=False, kw_only=True)  # whether the first layer makes it
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +108,7 @@ class Table:
     @property
     def distinct(self) -> bool:
         """Whether, within one word, the value gives away the state of a distinct root."""
-        states = np.indices(self.codes.shape, sparse=True)
+        states = np.ix_(*map(np.arange, self.codes.shape))
         known = self.codes
         for root, state in zip(self.roots, states, strict=True):
             known = known * root.size + state if root.uniform else known

@@ -18,7 +18,7 @@ _GATE, _SCORE = 8, 2  # the size of the weights with which it reads them
 
 
 def random_axes(width: int, generator: np.random.Generator) -> Reals:
-    """The ballast stays where it is. Mixed into every coordinate, it would round the features away."""
+    """The ballast is not turned. In every coordinate, it would round the features away."""
     mixed, axes = width - BALLAST, np.eye(width)
     turned, triangle = np.linalg.qr(generator.standard_normal((mixed, mixed)))
     axes[:mixed, :mixed] = turned * np.sign(np.diag(triangle))

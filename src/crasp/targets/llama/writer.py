@@ -26,7 +26,15 @@ from crasp.targets.llama.weights import Layer
 # Noise and training move every weight by about as much, and so do least harm if none is small.
 _READING = 1 / 4  # what a norm multiplies the features by
 _DOWN = 1 / 2  # about the weight by which a step's neurons write
-_LARGE = 256  # a weight past which the norm takes a share
+_RAMP = 1 / 4  # A ramp's `up` weight is this times the geometric mean of it and the `down` weight.
+_LARGE = 1000  # a weight past which the norm takes a share
+_LOUD_BALLAST = 4096
+
+
+def unit_of(layout: Layout, gains: Gains) -> float:
+    """What stands in the stream for 1. It scales the whole stream, and so no norm's output."""
+    ballast = gains.scale * layout.shape.width**0.5
+    return max(min(layout.design.loudest, power_below(_LOUD_BALLAST / ballast)), 1)
 
 
 def write(layout: Layout, gains: Gains) -> Llama:
@@ -46,6 +54,7 @@ def write(layout: Layout, gains: Gains) -> Llama:
 class _Writer:
     def __init__(self, layout: Layout, gains: Gains, axes: Reals | None) -> None:
         self.layout, self.gains, self.axes, self.shape = layout, gains, axes, layout.shape
+        self.unit = unit_of(layout, gains)
 
     def rows(self, forms: Sequence[Form]) -> Reals:
         matrix = np.zeros((len(forms), self.shape.width))
@@ -130,10 +139,10 @@ class _Writer:
             dilution = max(features[k].dilution for k in unit.gate.features or [0])
             offset = float(offsets(np.array(unit.margin / dilution)))
             shifts, product = [(offset, 1), (-offset, -1)], 1 / (2 * offset * gain)
-            share = power_below(2 * product / _DOWN)
+            share = power_below(2 * product / _DOWN) * power_below(self.unit**0.5)
         else:
             shifts, product = [(0, 1)], 1 / gain
-            share = power_below(math.sqrt(product * written[0][1] * _READING))
+            share = power_below(_RAMP * math.sqrt(product * written[0][1]))
         for (shift, sign), (gate, up, down) in zip(shifts, free, strict=False):
             self._put(gate, unit.gate, gain)
             self._put(gate, ONE, gain * shift)
@@ -157,4 +166,5 @@ class _Writer:
 
     def store(self, target: Matrix, rows: Reals) -> None:
         """Vectors that are added to the stream."""
+        rows = rows * self.unit
         target[:] = rows if self.axes is None else rows @ self.axes.T

@@ -39,7 +39,7 @@ from crasp.targets.llama.bounds.mlp import Mlp
 from crasp.targets.llama.layout import DECOY_PEAK, DECOYS, Layout
 
 EPSILON = 1e-6
-_SATURATIONS = (16, 10, 24)  # best first
+_SATURATIONS = (10, 16, 24)  # best first
 _MOST_BALLAST, _MOST_DRIFT = 2**14, 0.02
 # In a dense model rounding reaches every direction. For each unit of the features' norm, these are
 # eight standard deviations of what a matrix product adds, and six of what storing the stream does.
@@ -98,7 +98,7 @@ class Bounds:
         return squares
 
     def best(self) -> Gains:
-        """The first ballast with which float32 is right, and the saturation that most types take."""
+        """The first ballast that float32 takes, and the saturation that most types do."""
         furthest = 0
         for scale in self._scales():
             found = []

@@ -60,9 +60,9 @@ class Errors:
     """Those of the features so far, and what reading them at the current step adds.
 
     `reading` is a share of each term. `noise` is an amount for each unit of a form's Euclidean
-    norm, and `underflow` for each unit of the sum of its coefficients' sizes. `drift` is the share by
-    which the norm may differ from one position to another. The types that are `right` have kept
-    every margin so far. SiLU(−`saturation`) and a softmax weight e^−`saturation` count as errors.
+    norm, and `underflow` for each unit of the sum of its coefficients' sizes. `drift` is the share
+    by which the norm may differ from one position to another. The types that are `right` have kept
+    every margin so far. Gains take SiLU and the softmax to −`saturation`, where they are nearly 0.
     """
 
     def __init__(self, features: int, saturation: int) -> None:

@@ -77,7 +77,7 @@ class Gathering:
         self.whole, self.small = (embedded & self._are_integers(x) for x in (1, tokens))
 
     def _are_integers(self, terms: int) -> Flags:
-        """In some unit: each value in bfloat16 or, with more terms, each of their sums in float16."""
+        """In some unit: each value in bfloat16 or, with more terms, each sum in float16."""
         values = self.values
         most = values.weight / _BFLOAT16_INTEGERS
         if terms > 1:
@@ -87,6 +87,10 @@ class Gathering:
         at_bos = self.at_bos / unit % 1 if terms > 1 else rounding_of(self.at_bos)[1]
         return np.asarray(whole & (at_bos == 0))
 
+    def _saturation(self, errors: Errors) -> float:
+        """A head that counts magnifies any noise in its scores, and can bear more of a leak."""
+        return errors.saturation / (2 if self.counts.all() else 1)
+
     def gain(self, errors: Errors, channels: int) -> float:
         """All the positions that lose get e^−saturation of one winner's weight between them."""
         if not (hard := self.hard):
@@ -95,7 +99,7 @@ class Gathering:
         errors.require(left >= self.head.lead / 4, self.features)
         room = min(errors.least(left)[0], 0.75 * self.head.lead)
         gain = float(
-            rounded_up((errors.saturation + math.log(self.tokens) + 2 * self.reach) / room)
+            rounded_up((self._saturation(errors) + math.log(self.tokens) + 2 * self.reach) / room)
         )
         highest = gain * max(hard.top, self.head.level) * channels**0.5
         errors.right &= ~(FLOAT16 | LLAMA_CPP) | (highest < FLOAT16_MAX)
@@ -125,7 +129,7 @@ class Gathering:
         terms = np.where(self.counts, self.tokens, 1)
         against = ((values.most > 0) & (values.least < 0)) * terms * size
         bos = 2 * self.at_bos * (size > 0)
-        leak = math.exp(-errors.saturation) * bool(self.hard) * (values.peak + self.at_bos)
+        leak = math.exp(-self._saturation(errors)) * bool(self.hard) * (values.peak + self.at_bos)
         errors.share[:, self.features] = each + summing + softmax + 3 * ROUNDING
         errors.amount[:, self.features] = (
             each * (bos + against)

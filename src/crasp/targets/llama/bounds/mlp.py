@@ -49,7 +49,7 @@ class Mlp:
         self.units, self.weights = units.astype(np.intp), np.abs(weights)
         self.features, self.starts = np.unique(features.astype(np.intp), return_index=True)
         signed = self._by_feature(np.maximum, (weights < 0) | (self.ups.least < 0)[self.units])
-        self.cancels = signed & (np.diff(self.starts, append=len(weights)) > 1)
+        self.cancels = (signed > 0) & (np.diff(self.starts, append=len(weights)) > 1)
 
     def _by_feature(self, operation: np.ufunc, values: Reals) -> Reals:
         result: Reals = operation.reduceat(values, self.starts, axis=-1)
@@ -75,7 +75,7 @@ class Mlp:
         own = np.where(self.steps, apart / self.spread + leak, 3 * ROUNDING)
         own = (own + self.multiplies * ups.share(errors))[:, self.units]
         sizes = np.maximum(ups.most, -ups.least)
-        amounts = leak * sizes + self.multiplies * ups.error(errors) * np.where(self.steps, 1, top)
+        amounts = leak * sizes + self.multiplies * ups.error(errors)
 
         # The gate and `up` both pass through the norm, which scales all units alike.
         common = 2 * (errors.drift + errors.noise + errors.underflow) + 5 * ROUNDING
