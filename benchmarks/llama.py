@@ -114,7 +114,7 @@ def ground_truth(cases):
                 model = llama(program, alphabet, length, keep=True, dense=dense)
                 words, sources = (llamas.telling_words(program, model, length, x) for x in (0, 1))
                 faults, swaps = llamas.unfaithful_swaps(program, model, words[:8], sources[:8])
-                lengths = range(1, length + 1, max(length // 10, 1))
+                lengths = range(length, 0, -max(length // 10, 1))
                 leaking, idle = llamas.circuit_faults(program, model, lengths)
                 if faults or leaking or idle:
                     print(f"{name}: {faults=}, {leaking=}, {idle=}", file=sys.stderr)

@@ -3,9 +3,11 @@
 import copy
 import re
 import runpy
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
@@ -14,7 +16,6 @@ import torch
 
 import crasp
 from crasp import rasp
-from crasp.models.exports import to_gguf
 
 from support import llama_cpp
 from support.models import POSITIONAL, compiled
@@ -175,10 +176,11 @@ def gguf_file(model, folder):
     ("text", "length", "words"),
     [
         ("dyck1", 512, ["", "( )", "())(", "(" * 256 + ")" * 256, "(" * 255 + ")" * 257]),
+        ("Y := 3 * #Q_a = 5 * #Q_b", 400, ["a" * 250 + "b" * 150, "a" * 251 + "b" * 149]),
         ("aa_star", 64, ["a" * 63, "a" * 64]),
         ("Y := #[i - 2 <= j <= i] Q_a > 1", 64, ["b" * 61 + "aba", "a" * 61 + "abb"]),
     ],
-    ids=["Dyck-1", "periodic", "window"],
+    ids=["Dyck-1", "weighted", "periodic", "window"],
 )
 def test_llama_cpp_gives_the_verdict_and_stops(text, length, words, tmp_path):
     model = llama(text, length)
@@ -204,10 +206,27 @@ def test_llama_cpp_generates_words(tmp_path):
     assert llama_cpp.complete(file, "a" * 63 + "b") == "b <error> [end of text]"
 
 
-def test_gguf_needs_a_model_that_is_exact_in_float16():
-    assert to_gguf(llama()).startswith(b"GGUF")
-    with pytest.raises(crasp.ModelError, match="keeps attention in float16"):
-        to_gguf(limited(llama(), float16=None))
+def test_gguf_needs_sums_that_float16_can_hold():
+    assert llama(dense=True, keep=True).to_gguf().startswith(b"GGUF")
+    model = llama("Y := 15 * #Q_a = 17 * #Q_b", 512)  # Its running sum can pass 2,048.
+    assert model.exact_lengths.float32 == 512
+    with pytest.raises(crasp.ModelError, match="adds up attention in float16"):
+        model.to_gguf()
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_tf32_is_refused_unless_float16_would_do(dense):
+    model = llama(dense=dense)
+    assert (model.exact_lengths.float16 is None) == dense
+    (check, _) = model.to_transformers()[0].model.rotary_emb._forward_pre_hooks.values()
+    on_a_gpu = SimpleNamespace(device=torch.device("cuda"), dtype=torch.float32)
+    check(None, (on_a_gpu, torch.arange(3)), {})
+    torch.backends.cuda.matmul.allow_tf32 = True
+    try:
+        with pytest.raises(crasp.ModelError, match="with TF32") if dense else nullcontext():
+            check(None, (on_a_gpu, torch.arange(3)), {})
+    finally:
+        torch.backends.cuda.matmul.allow_tf32 = False
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

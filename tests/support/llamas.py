@@ -278,7 +278,9 @@ def circuit_faults(program, model, lengths):
     """The parts outside the circuit that matter, and the parts inside it that seem not to."""
     lab, idle, leaking = Lab(model), model.circuit.nodes[1:-1], set()
     outside = [part for part in lab.parts() if part not in idle]
-    for length in lengths:
+    for length in sorted(lengths, reverse=True):
+        if length < max(lengths) and not idle:
+            break
         words = [
             x for x in telling_words(program, model, length) if expected(program, x) != NO_VALUE
         ]
@@ -289,8 +291,12 @@ def circuit_faults(program, model, lengths):
                 map(agree, lab.replaced(*change), plain, itertools.repeat(2 * model.tolerance))
             )
 
+        if words and length == max(lengths):  # Together, and each alone on a few words
+            groups = [(outside, 64), *(([part], 4) for part in outside)]
+            for parts, count in groups:
+                if not unchanged(parts, words[:count], words[::-1][:count]):
+                    leaking.update(parts)
         if words:
-            leaking |= {part for part in outside if not unchanged([part], words, words[::-1])}
             idle = [part for part in idle if unchanged([part], words)]
     return sorted(leaking), idle
 

@@ -109,7 +109,9 @@ class FeatureBuilder:
         if not (source := Embedded(frozenset(ids))).ids:
             return Form()
         if source not in self._known:
-            self._known[source] = self.add(source, Variable(name, f"whether the token is {name}"))
+            self._known[source] = self.add(
+                source, Variable(shortened(name, 80), "a flag on the token")
+            )
         return self._known[source]
 
     def all_but(self, ids: Iterable[int], name: str) -> Form:
@@ -133,6 +135,7 @@ class FeatureBuilder:
         meaning: str | Variable,
         margins: tuple[float, float] = (0.5, 0.5),
         peak: float = 1,
+        hush: float = 0,
     ) -> Form:
         """0 where every gate is negative, and at least 1 where one is positive.
 
@@ -145,7 +148,7 @@ class FeatureBuilder:
         below, above = margins
         least = (above - RAMP_ERROR * below) / max(map(self.dilution, gates))
         scale = power_below(min(peak / top, 2 / least))
-        source = Computed(tuple((Ramp(gate, below), scale) for gate in gates))
+        source = Computed(tuple((Ramp(gate, below, hush=hush), scale) for gate in gates))
         if source not in self._known:
             self._known[source] = self.add(source, self.variable(meaning), high=top * scale)
         return self._known[source] * (1 / (least * scale))

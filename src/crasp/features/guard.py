@@ -29,10 +29,11 @@ def guard(builder: FeatureBuilder, dense: bool) -> Form:
     if vocabulary.output.causal:
         return everywhere + _stray_bos(builder, head, somewhere)
     # Under a causal mask, too, a position sees BOS and no EOS.
-    ends = BOS - builder.tokens([vocabulary.eos], "EOS")
-    balance = builder.count(head, ends, _part("BOS less EOS"), (-1, 1))
-    gates = [balance - share * 0.5, -balance - share * 0.5]
-    everywhere += builder.witness(gates, _alarm("no EOS"), peak=_PEAK)
+    ends = builder.count(
+        head, builder.tokens([vocabulary.eos], "EOS"), _part("EOS's share"), (0, 1)
+    )
+    gates = [share - ends * 1.5, ends - share * 1.5]
+    everywhere += builder.witness(gates, _alarm("not one EOS to one BOS"), peak=_PEAK)
     return everywhere + builder.anywhere(somewhere, "a token past the limit")
 
 
@@ -80,7 +81,7 @@ def _stray_bos(builder: FeatureBuilder, head: Head, others: Form) -> Form:
     share = builder.mean(head, BOS, _part("the share of BOS tokens"))
     rest = builder.mean(head, after_bos, _part("the share of other tokens"))
     stray = builder.witness([rest + BOS - 7 / 6], _alarm("a late BOS"), (1 / 6, 1 / 6))
-    double = builder.witness([share - BOS - 7 / 12], _alarm("two BOS"), (1 / 12, 1 / 12))
+    double = builder.witness([share - 7 / 12], _alarm("two BOS"), (1 / 12, 1 / 12), hush=1)
     pad = builder.tokens([builder.vocabulary.pad], "a pad")
     return (
         builder.anywhere(stray + double + pad + others, "a misplaced token", after_bos + stray)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crasp.features.forms import ONE, Form
+from crasp.features.forms import BOS, ONE, Form
 from crasp.network.vocabulary import Vocabulary
 
 
@@ -30,11 +30,13 @@ class Ramp(NamedTuple):
     """ReLU(gate), for a gate that is never between −`margin` and `margin`.
 
     It takes one neuron. One that is not `steep` is SiLU(gate), which only keeps the sign.
+    `hush` comes off the gate at BOS, and must be enough to leave it far below 0 there.
     """
 
     gate: Form
     margin: float
     steep: bool = True
+    hush: float = 0
 
     @property
     def up(self) -> Form:
@@ -43,6 +45,10 @@ class Ramp(NamedTuple):
 
 Unit = Step | Ramp
 RAMP_ERROR = 0.5  # the share of its margin by which a ramp's gate may be off
+
+
+def whole_gate(unit: Unit) -> Form:
+    return unit.gate - BOS * unit.hush if isinstance(unit, Ramp) else unit.gate
 
 
 class Score(NamedTuple):
@@ -131,7 +137,7 @@ class Feature(NamedTuple):
                     yield from score[:2]
             case Computed(units):
                 for unit, _ in units:
-                    yield from (unit.gate, unit.up)
+                    yield from (whole_gate(unit), unit.up)
 
 
 class Reading(NamedTuple):

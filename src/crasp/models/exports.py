@@ -188,4 +188,15 @@ class _InputCheck:
         torch, device = require("torch", "transformers"), stream.device.type
         if self.ordinary and torch.is_autocast_enabled(device):
             return _name(torch.get_autocast_dtype(device))
-        return _name(stream.dtype)
+        matmul, name = torch.backends.cuda.matmul, _name(stream.dtype)
+        if (
+            self.ordinary
+            and device == "cuda"
+            and name == "float32"
+            and self.lengths.float16 is None
+        ):
+            # TF32 has float16's precision. The older flag cannot be read once the newer one is set.
+            newer = getattr(matmul, "fp32_precision", None)
+            if matmul.allow_tf32 if newer is None else newer == "tf32":
+                raise ModelError("this model is not exact with TF32; turn that off in PyTorch")
+        return name

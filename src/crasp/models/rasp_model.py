@@ -10,7 +10,7 @@ import numpy as np
 from crasp.base.alphabet import Codes, is_spaced_comment
 from crasp.base.arrays import Array, Matrix, Reals
 from crasp.base.errors import RaspError, WordError
-from crasp.base.outputs import Value
+from crasp.base.outputs import ERROR, Value
 from crasp.base.text import shortened
 from crasp.models.base import BaseModel
 from crasp.models.decoding import Decoding, IntegerDecoding
@@ -97,11 +97,12 @@ class RaspModel(BaseModel):
         if not self.is_compiled:  # Nothing says that it still marks pads and errors.
             return self._values(logits[1:-1])
         logits = logits[logits.argmax(axis=1) != self.vocabulary.pad][1:-1]
-        if not logits.argmax(axis=1).all():
+        vocabulary, top = self.vocabulary, logits.argmax(axis=1)
+        if np.isin(top, [vocabulary.ids[ERROR], vocabulary.bos, vocabulary.eos]).any():
             raise RaspError(
                 "the model answers <error>: the word is too long, has a foreign symbol or has no "
-                "value, or the model did not run in full float32, with one BOS, an EOS and "
-                "attention both ways"
+                "value, or the model did not run in a type in which it is exact, with one BOS, one "
+                "EOS and attention both ways"
             )
         return self._values(logits)
 

@@ -132,6 +132,10 @@ class Attention:
             return self._approximate(
                 conjunction, values, node.default, node.reduction == "sum" and not one
             )
+        if node.reduction != "sum" and _finds_its_like(
+            conjunction, values, node.reduction == "mean"
+        ):
+            return values
         if one or node.reduction not in ("mean", "sum"):
             rank = None if one else self._rank(node.reduction, values)
             return self._copied(conjunction, values, node.default, uniform, rank)
@@ -261,6 +265,15 @@ def unlisted() -> Refusal:
     return Refusal(
         "it needs a mean or a sum whose possible values are too many, or too close together, to be "
         'told apart; use ints, a smaller max_length, or target="olmo2"'
+    )
+
+
+def _finds_its_like(conjunction: Conjunction, values: Table, averages: bool) -> bool:
+    """Whether each position selects itself, and besides only others with its own value."""
+    if averages and (not values.is_numeric or values.mixed or bool in map(type, values.values)):
+        return False
+    return finds_itself(conjunction) and any(
+        x.keys is values and (x.matrix.sum(axis=1) <= 1).all() for x in conjunction
     )
 
 

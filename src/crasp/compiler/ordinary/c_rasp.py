@@ -26,6 +26,7 @@ from crasp.features.builder import FeatureBuilder
 from crasp.features.forms import ONE, Form
 from crasp.features.guard import guard
 from crasp.features.parts import Design, Reading
+from crasp.language.names import symbol_test
 from crasp.machine import operations as m
 from crasp.machine.lowering import lower_apart
 from crasp.models.model import Model
@@ -74,7 +75,7 @@ class CraspFrontEnd(FrontEnd):
         logic, counts = self.logic, self.counts
         match operation, [self.values[k] for k in m.operands(operation)]:
             case m.Test(code), _:
-                return logic.tokens(frozenset([code]), self.program.alphabet[code])
+                return logic.tokens(frozenset([code]), symbol_test(self.program.alphabet[code], ()))
             case m.Phase(period, residue), _ if period > self.options.max_length:
                 position = Count.of(PrefixSum(logic.true))
                 return counts.zero(Count.sum([(position, 1)], -min(residue, _LARGEST)))

@@ -17,6 +17,7 @@ from crasp.base.text import shortened
 from crasp.compiler.ordinary.logic import Logic, Truth
 from crasp.features.forms import BOS, ONE, Form, total
 from crasp.features.parts import Head, Step, Variable
+from crasp.language.names import symbol_test
 
 _WINDOW = 8  # positions, up to which a window is a sum of flags
 _PAIRED = 16  # prefix sums, up to which pairs of them are looked at
@@ -74,6 +75,18 @@ class Count(NamedTuple):
 
         return shortened(format_sum(((shown(x), k) for x, k in self.terms[:9]), self.constant), 80)
 
+    @property
+    def sides(self) -> tuple[str, str]:
+        """What is added, and what is taken away, as text."""
+        added, taken = (
+            Count(
+                tuple((x, k * sign) for x, k in self.terms if k * sign > 0),
+                max(self.constant * sign, 0),
+            )
+            for sign in (1, -1)
+        )
+        return added.text, taken.text
+
 
 class Counts:
     def __init__(self, logic: Logic) -> None:
@@ -124,8 +137,8 @@ class Counts:
 
     def _listed(self, ids: set[int]) -> str:
         symbols = self.builder.vocabulary.alphabet.symbols
-        names = [symbols[k] for k in sorted(ids)[:9] if k < len(symbols)]
-        return "one of " + " ".join(names + ["…"] * (len(names) < len(ids)))
+        names = [symbol_test(symbols[k], ()) for k in sorted(ids)[:9] if k < len(symbols)]
+        return " or ".join(names + ["another"] * (len(names) < len(ids)))
 
     @staticmethod
     def _step_range(increments: dict[Truth, int]) -> tuple[int, int]:
@@ -157,9 +170,9 @@ class Counts:
                 return changed.opposite if at_first else changed
         if all(isinstance(term, Truth) for term, _ in count.terms):
             form = total(x.flag * k for x, k in count.terms if isinstance(x, Truth))
-            return logic.above_zero(form + count.constant, ONE, count.at_bos, count.text)
+            return logic.above_zero(form + count.constant, ONE, count.at_bos, count.sides)
         stored = self.stored(count)
-        return logic.above_zero(stored.form, stored.share, stored.at_bos, count.text)
+        return logic.above_zero(stored.form, stored.share, stored.at_bos, count.sides)
 
     def zero(self, count: Count) -> Truth:
         sides = (self.positive(Count.sum([(count, sign)])) for sign in (1, -1))

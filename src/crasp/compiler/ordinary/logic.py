@@ -76,8 +76,11 @@ class Logic:
         if ids not in self._known:
             sides = []
             for members, name in ((ids, text), (self.everything - ids, f"not {text}")):
-                flag = self.builder.tokens(members, shortened(name, 80))
-                later = self.builder.tokens(members - {self.bos}, shortened(name, 80))
+                flag = self.builder.tokens(members, name)
+                later = self.builder.tokens(
+                    members - {self.bos},
+                    "not BOS" if members == self.everything else f"{name}, after BOS",
+                )
                 sides.append(Truth(name, self.bos in members, flag, flag, later, members))
                 self._known[members] = sides[-1]
             sides[0].against(sides[1])
@@ -120,14 +123,15 @@ class Logic:
         some = self.builder.flag(flags - 0.5, denial)
         return holds.against(Truth(denial, not at_bos, some, witness, later))
 
-    def _witness(self, gates: list[Form], text: str) -> Form:
-        return self.builder.witness(gates, f"positive if {text}", (self.start, 1 - self.start))
+    def _witness(self, gates: list[Form], text: str, hush: float = 0) -> Form:
+        margins = self.start, 1 - self.start
+        return self.builder.witness(gates, f"positive if {text}", margins, hush=hush)
 
-    def above_zero(self, count: Form, unit: Form, first: int, text: str) -> Truth:
+    def above_zero(self, count: Form, unit: Form, first: int, compared: tuple[str, str]) -> Truth:
         """Whether a whole number of units, which is `first` at BOS, is positive."""
         if (key := (count, unit)) in self._known:
             return self._known[key]
-        excesses, texts = (count, unit - count), (f"{text} > 0", f"{text} <= 0")
+        excesses, texts = (count, unit - count), [x.join(compared) for x in (" > ", " <= ")]
         firsts, at_bos = (first, 1 - first), first > 0
         if unit == ONE:
             flags = (
@@ -142,7 +146,7 @@ class Logic:
                 flag = self.builder.flag(0.5 - witnesses[1 - k], texts[k])
                 if self.careful:
                     flag = self.builder.flag(flag - 0.5, texts[k])
-                later = self._witness([gates[k] - BOS * (2 * max(firsts[k], 0))], texts[k])
+                later = self._witness([gates[k]], texts[k], 1.5 * max(firsts[k], 0))
                 sides.append(Truth(texts[k], holds_first, flag, witnesses[k], later, gate=gates[k]))
         self._known[key], self._known[excesses[1], unit] = sides
         return sides[0].against(sides[1])

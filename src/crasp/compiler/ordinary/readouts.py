@@ -18,7 +18,7 @@ from crasp.compiler.ordinary.values import (
     Table,
     label,
 )
-from crasp.features.forms import Form
+from crasp.features.forms import Form, total
 from crasp.features.parts import Reading
 from crasp.models.lookups import Gauge, Lookup, Quotient, Scale, Terms
 from crasp.targets import Built
@@ -59,7 +59,7 @@ class Readouts:
 
     def place(self, built: Built) -> None:
         self.dimensions, self.unit = built.layout.dimensions, built.unit
-        granted = np.reshape(built.gains.wishes, (-1, 2)).all(axis=1).tolist()
+        granted = map(min, built.gains.wishes[::2], built.gains.wishes[1::2])
         self.blurred = {
             root for root, sharp in zip(self.scalars, granted, strict=True) if not sharp
         }
@@ -78,7 +78,11 @@ class Readouts:
                 return None
             return Gauge(tuple(map(self.terms, forms)), tuple(root.levels.tolist()))
         if isinstance(root, Category):
-            return Gauge(tuple(map(self.terms, root.flags))) if self._there(root.flags) else None
+            present = [flag for flag in root.flags if self._there([flag])]
+            rest = self.tables.symbol - total(present)  # which can stand in for one flag
+            if len(present) < root.size - 1 or not self._there([rest]):
+                return None
+            return Gauge(tuple(self.terms(x if self._there([x]) else rest) for x in root.flags))
         return Gauge()
 
     def all_of(self, value: Sequential) -> list[Lookup | Quotient]:

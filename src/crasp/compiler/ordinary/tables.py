@@ -121,13 +121,17 @@ class Tables:
         if not (table.roots or flags):
             return table
         known = {"distinct": table.distinct, "uniform": table.uniform}
-        name = name or self.meanings.get(table, self.meaning)
-        root = Category(name, table.values, flags or self.flags(table), **known)
+        root = Category(
+            name or self._meaning(table), table.values, flags or self.flags(table), **known
+        )
         return Table((root,), np.arange(root.size), table.values, table.mixed)
 
-    def flags(self, table: Table, meaning: str = "") -> list[Form]:
+    def _meaning(self, table: Table) -> str:
+        return self.meanings.get(table) or " with ".join(root.name for root in table.roots)
+
+    def flags(self, table: Table) -> list[Form]:
         """For each value, a form that is 1 where the table has it."""
-        meaning = meaning or self.meanings.get(table, self.meaning)
+        meaning = self._meaning(table)
         return self.partition(table.roots, table.codes, [label([x]) for x in table.values], meaning)
 
     def classes(self, table: Table, classes: Integers) -> list[Form]:
@@ -137,7 +141,7 @@ class Tables:
             return [flags[k] for k in np.argsort(classes)]
         members = [np.flatnonzero(classes == k)[:4] for k in range(count)]
         labels = [label([table.values[k] for k in some]) for some in members]
-        meaning = self.meanings.get(table) or ", ".join(root.name for root in table.roots)
+        meaning = self._meaning(table)
         coarse = Table.of(table.roots, table.codes, classes.tolist())
         return self.partition(coarse.roots, coarse.codes, labels, f"the kind of {meaning}")
 
@@ -177,14 +181,19 @@ class Tables:
         members = _members(codes, len(labels))
         if isinstance(root, Category):
             return [total(root.flags[k] for k in states) for states in members]
-        variable, first = builder.variable(meaning), builder.vocabulary.first
+        variable, first = self._variable(meaning), builder.vocabulary.first
         sources = (Embedded(frozenset(k + first for k in states)) for states in members)
         return [builder.add(x, variable, text) for x, text in zip(sources, labels, strict=True)]
+
+    def _variable(self, meaning: str) -> Variable:
+        if meaning in ("tokens", "indices", "length"):
+            return Variable(meaning, "one-hot")
+        return self.builder.variable(meaning)
 
     def _computed(
         self, units: Sequence[Sequence[tuple[Unit, float]]], labels: Sequence[str], meaning: str
     ) -> list[Form]:
-        variable = self.builder.variable(meaning)
+        variable = self._variable(meaning)
         pairs = zip(units, labels, strict=True)
         return [self.builder.add(Computed(tuple(x)), variable, text) for x, text in pairs]
 
@@ -275,9 +284,7 @@ class Tables:
         along[sums] = codes
         if (along[sums] != codes).any():
             return None
-        first, second = (
-            self.flags(Table((x,), np.arange(x.size), x.values), x.name) for x in roots
-        )
+        first, second = (self.flags(Table((x,), np.arange(x.size), x.values)) for x in roots)
         form = total(flag * k for flags in (first, second[::sign]) for k, flag in enumerate(flags))
         name, levels = f"{roots[0].name} {'+-'[sign < 0]} {roots[1].name}", np.arange(len(along))
         return (Scalar(name, levels.tolist(), form, self.symbol, levels.astype(float)),), along

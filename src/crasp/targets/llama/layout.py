@@ -15,7 +15,7 @@ import numpy as np
 
 from crasp.base.graphs import reachable
 from crasp.features.forms import Form
-from crasp.features.parts import Computed, Design, Gathered, Head, Step, Unit, Variable
+from crasp.features.parts import Computed, Design, Embedded, Gathered, Head, Step, Unit, Variable
 from crasp.network.graph import INPUT, LOGITS, CircuitGraph, head_name, mlp_name
 from crasp.network.slots import Slot
 from crasp.targets.interface import Shape
@@ -44,12 +44,7 @@ class Layout:
             self.variables[features[index].variable].append(index)
         self.guard = {k for x in self.variables.values() if self.guard.issuperset(x) for k in x}
 
-        self.steps: dict[int, int] = {}
-        for members in self.variables.values():
-            step = max((self.steps[x] + 1 for k in members for x in self.inputs[k]), default=0)
-            if isinstance(source := features[members[0]].source, Gathered):
-                step |= 1
-            self.steps |= dict.fromkeys(members, step + step % 2 * isinstance(source, Computed))
+        self.steps = self._schedule()
         order = sorted(live, key=lambda k: (k in self.guard, self.steps[k], k))
         self.dimensions = {index: dimension for dimension, index in enumerate(order)}
 
@@ -66,6 +61,23 @@ class Layout:
                 case Computed(units):
                     for unit, weight in units:
                         self.units[layer][unit].append((index, weight))
+
+    def _schedule(self) -> dict[int, int]:
+        """A variable is written all at once, and so is all that one head gathers."""
+        together: dict[Head | Variable, list[int]] = defaultdict(list)
+        steps: dict[int, int] = {}
+        for variable, members in self.variables.items():
+            source = self.design.features[members[0]].source
+            if isinstance(source, Embedded):
+                steps |= dict.fromkeys(members, 0)
+            else:
+                together[source.head if isinstance(source, Gathered) else variable] += members
+        for writer, members in together.items():
+            step = max((steps[x] for k in members for x in self.inputs[k]), default=0) + 1
+            steps |= dict.fromkeys(
+                members, step | 1 if isinstance(writer, Head) else step + step % 2
+            )
+        return steps
 
     def _needed(self, forms: Iterable[Form]) -> list[int]:
         """All that these read. A named category is there whole, or not at all."""

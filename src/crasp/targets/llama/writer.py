@@ -15,7 +15,7 @@ import numpy as np
 from crasp.base.arrays import Matrix, Reals
 from crasp.features.builder import power_below
 from crasp.features.forms import ONE, Form
-from crasp.features.parts import Embedded, Gathered, Head, Step, Unit
+from crasp.features.parts import Embedded, Gathered, Head, Step, Unit, whole_gate
 from crasp.targets.llama import Llama
 from crasp.targets.llama.bounds import EPSILON, Gains
 from crasp.targets.llama.bounds.mlp import offsets
@@ -144,7 +144,7 @@ class _Writer:
             shifts, product = [(0, 1)], 1 / gain
             share = power_below(_RAMP * math.sqrt(product * written[0][1]))
         for (shift, sign), (gate, up, down) in zip(shifts, free, strict=False):
-            self._put(gate, unit.gate, gain)
+            self._put(gate, whole_gate(unit), gain)
             self._put(gate, ONE, gain * shift)
             self._put(up, unit.up, share)
             for feature, weight in written:

@@ -37,6 +37,7 @@ class Mlp:
         self.margins = np.array([unit.margin for unit in written])
         self.steps = np.array([isinstance(unit, Step) for unit in written])
         self.steep = np.array([isinstance(unit, Step) or unit.steep for unit in written])
+        self.hushes = np.array([0 if isinstance(unit, Step) else unit.hush for unit in written])
         self.multiplies = np.array([unit.up != ONE for unit in written])
         self.offsets = offsets(self.margins / self.gates.dilution) * self.steps
         # A step is the difference of its two neurons over this, and their roundings grow with it.
@@ -60,10 +61,14 @@ class Mlp:
         gates = self.gates
         whole = self.margins / gates.dilution - self.offsets
         left = whole - gates.error(errors, self.margins) / gates.dilution
+        left -= self.hushes * errors.noise
         errors.require(left >= np.where(self.steps, 0.25, 1 - RAMP_ERROR) * whole, self.purposes)
         room = np.minimum(errors.least(left), 0.75 * whole) * (1 - errors.drift.max())
         gains = np.where(self.steep, rounded_up(errors.saturation / room), 1)
-        errors.right &= ~FLOAT16 | (gains * (gates.peak + self.offsets) < FLOAT16_MAX).all()
+        errors.right &= (
+            ~FLOAT16
+            | (gains * (np.maximum(gates.peak, self.hushes) + self.offsets) < FLOAT16_MAX).all()
+        )
         return gains
 
     def write(self, errors: Errors, gains: Reals, dense: bool) -> None:
