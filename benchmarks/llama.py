@@ -66,6 +66,20 @@ def sizes(cases):
         row(name, f"{options[-1]:,}", shown(seconds), *(f"{x:,}" for x in figures), types)
 
 
+def speed(cases):
+    table("work", "transformers", "crasp's runtime", "ratio")
+    dyck, sort = llama(crasp.load("dyck1"), None, 4096), llama(library.sort(), "abcde", 32)
+    for name, model, count, length in (
+        ("Dyck-1, one word of 4,096", dyck, 1, 4096),
+        ("Dyck-1, 10,000 words of 20", dyck, 10_000, 20),
+        ("sort, one word of 32", sort, 1, 32),
+    ):
+        words, lab = some_words(model, count, length), Lab(model)
+        theirs, _ = best(lambda lab=lab, words=words: lab.logits(words), 3)
+        ours, _ = best(lambda model=model, words=words: model.answers(words), 3)
+        row(name, shown(theirs), shown(ours), f"{theirs / ours:.1f}×")
+
+
 def generated(cases, count=300):
     table("language", "programs", "refused", "also in bfloat16", "also in float16", "wrong")
     for language in llamas.LENGTHS:
@@ -179,7 +193,10 @@ NEIGHBOURS = [
     ("astar_bstar", 'alphabet "a" "b"\nY := #(Q_b and #Q_a > 0) = 0'),
     ("anbn", 'alphabet "a" "b"\nY := #(Q_a and #Q_b > 0) = 0 and #Q_a >= #Q_b'),
 ]
-PARTS = {part.__name__: part for part in (sizes, generated, further, ground_truth, noise, training)}
+PARTS = {
+    part.__name__: part
+    for part in (sizes, speed, generated, further, ground_truth, noise, training)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

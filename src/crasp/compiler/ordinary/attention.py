@@ -81,7 +81,7 @@ class Attention:
     def one_mean(self, table: Table) -> Table:
         """A sum of several means is one number, which can be compared without taking them apart."""
         tables = self.tables
-        if len(table.roots) < 2 or tables.care > 1 or not (form := tables.line(table)):
+        if len(table.roots) < 2 or not (form := tables.line(table)):
             return table
         rising = sorted(table.values)
         if not set(map(type, rising)) <= EXACT:

@@ -41,7 +41,7 @@ from crasp.targets.interface import Mismatch
 
 TOLERANCE = 1e-3  # of a number that is not listed, as a share of its largest size
 _MOST_TOKENS = 256  # values of a mean that get a dimension and a token each
-_SHORT = 12  # Past this length, one MLP's large differences make a model sensitive to noise.
+_SHORT = 12  # Past this length, flags that are not cleaned make a model sensitive to noise.
 _LOUDEST = 8
 
 
@@ -52,7 +52,7 @@ class RaspFrontEnd(FrontEnd):
 
     @staticmethod
     def attempts(max_length: int) -> list[dict[str, int]]:
-        cares = range(max_length > _SHORT, 3)
+        cares = range(2 * (max_length > _SHORT), 3)
         return [{"care": k, "approximate": x} for x in (False, True) for k in cares]
 
     def __init__(

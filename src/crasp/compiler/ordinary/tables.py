@@ -216,30 +216,24 @@ class Tables:
         self, root: Scalar, codes: Integers, count: int
     ) -> list[list[tuple[Unit, float]]]:
         """A step lies halfway between two levels wherever the code changes."""
-        changes = np.flatnonzero(np.diff(codes))
-        gates = []
+        changes, meaning = (
+            np.flatnonzero(np.diff(codes)),
+            f"positive if {root.name} is past a bound",
+        )
+        runs, steps = codes[np.append(changes, -1)].tolist(), [Step(self.symbol - 0.5)]
         for below, above in zip(root.levels[changes], root.levels[changes + 1], strict=True):
             margin = float(above - below) / 2
-            gates.append((root.form - root.unit * float(below + margin), margin))
+            gate = root.form - root.unit * float(below + margin) - self.special * margin
+            if self.care:
+                witness = self.builder.witness([gate], meaning, (margin, margin))
+                steps.append(Step(0.5 - self.special - witness))
+            else:
+                steps.append(Step(gate, margin))
+        if self.care:  # These steps are on below their bounds, and so count from the top.
+            runs, steps = runs[::-1], [steps[0], *steps[:0:-1]]
         units: list[list[tuple[Unit, float]]] = [[] for _ in range(count)]
-        runs = codes[np.append(changes, -1)].tolist()
-        if not self.care:
-            steps = [Step(gate - self.special * margin, margin) for gate, margin in gates]
-            bounds = pairwise([Step(self.symbol - 0.5), *steps, None])
-            for code, (lower, upper) in zip(runs, bounds, strict=True):
-                units[code] += [(x, sign) for x, sign in ((lower, 1), (upper, -1)) if x]
-            return units
-
-        def beyond(gate: Form, margin: float, side: str) -> Form:
-            meaning = f"positive if {root.name} is {side} a bound"
-            return self.builder.witness(
-                [gate - self.special * margin], meaning, (margin,) * 2, peak=1
-            )
-
-        too_low = [Form(), *(beyond(-gate, margin, "below") for gate, margin in gates)]
-        too_high = [*(beyond(gate, margin, "above") for gate, margin in gates), Form()]
-        for code, low, high in zip(runs, too_low, too_high, strict=True):
-            units[code].append((Step(0.5 - self.special - low - high), 1))
+        for code, (step, following) in zip(runs, pairwise([*steps, None]), strict=True):
+            units[code] += [(x, sign) for x, sign in ((step, 1), (following, -1)) if x]
         return units
 
     def _joint(

@@ -117,6 +117,7 @@ def _shown_heads(model: BaseModel) -> dict[int, list[int]]:
 
 def _cells(slot: Slot, rows: Matrix) -> list[str]:
     """A category shows the label of its largest dimension, with its value unless that is 1."""
+    rows = rows / np.float32(slot.unit)
     numbers = [f"{round(x, 2) + 0:.2f}".rstrip("0").rstrip(".") for x in rows.max(axis=0).tolist()]
     if not slot.labels:
         return numbers
