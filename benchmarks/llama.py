@@ -23,7 +23,7 @@ from crasp.rasp import library
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from support import llamas
-from support.llamas import Lab
+from support.llamas import Lab, some_words
 
 ALPHABETS = {"addition": "0123456789+", "dyck2": "()[]", "flip_flop": "01x"}
 

@@ -46,14 +46,15 @@ def beside(peer):
             ),
             2,
         )
-        fast, ours = best(
-            lambda p=program: crasp.compile(from_tracr(p), alphabet=ALPHABET, max_length=64), 3
-        )
-        word = random.Random(0).choices(ALPHABET, k=64)
-        assert ours.run(word) == program(word)
         size = sum(weight.size for layer in theirs.params.values() for weight in layer.values())
-        sizes = f"{size:,}", f"{ours.num_parameters:,}", f"{size / ours.num_parameters:,.0f}×"
-        row(name, *sizes, shown(slow), shown(fast), f"{slow / fast:,.0f}×")
+        for target in ("olmo2", "llama"):
+            options = {"target": target, "alphabet": ALPHABET, "max_length": 64}
+            fast, ours = best(lambda p=program, o=options: crasp.compile(from_tracr(p), **o), 3)
+            word = random.Random(0).choices(ALPHABET, k=64)
+            assert ours.run(word) == program(word)
+            ratio = size / ours.num_parameters
+            sizes = f"{size:,}", f"{ours.num_parameters:,}", f"{ratio:,.{2 * (ratio < 3)}f}×"
+            row(f"{name}, {target}", *sizes, shown(slow), shown(fast), f"{slow / fast:,.1f}×")
 
 
 def alone():

@@ -1,4 +1,4 @@
-"""From a RASP program to a design, and the check of the model that is made of it."""
+"""From a RASP program to a design, and from its weights to a model."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ from crasp.rasp.plan import Plan
 from crasp.targets import Built
 from crasp.targets.interface import Mismatch
 
-_POSITIONS, _ENTRIES = 1500, 4096
+_POSITIONS, _ENTRIES = 768, 4096
 _INNER_TOLERANCE = 0.02  # of a number that is not the output, as a share of its largest size
 
 

@@ -92,7 +92,7 @@ class Selectors:
         shape = len(queries.values), len(keys.values)
         _check_pairs(*shape)
         numbers = [*keys.values, *queries.values]
-        if not callable(test) and all(type(x) is int and abs(x) < 2**62 for x in numbers):
+        if not callable(test) and all(type(x) in (int, float) and abs(x) < 2**53 for x in numbers):
             matrix = RELATIONS[test](np.array(keys.values), np.array(queries.values)[:, None])
             return Selection(Relation(keys, queries, matrix)), None
         function = test if callable(test) else OPERATORS[test]

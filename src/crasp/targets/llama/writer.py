@@ -82,24 +82,29 @@ class _Writer:
 
     def layer(self, number: int, layer: Layer) -> None:
         shape, layout = self.shape, self.layout
-        query, key, value, output = np.zeros((4, shape.heads, shape.head, shape.width))
+        # Without decoys, the heads that are in use come first, and the others stay 0.
+        used = len(layout.heads[number]) if layout.generator is None else shape.heads
+        query, key, value, output = np.zeros((4, used, shape.head, shape.width))
         places = iter(layout.head_numbers[number])
         for (head, written), k in zip(layout.heads[number].items(), places, strict=False):
             self._scores(head, self.gains.heads[number][head], query[k], key[k])
             self._values(written, value[k], output[k])
         gate, up, down = np.zeros((3, shape.neurons, shape.width))
-        rows = iter(layout.order(shape.neurons))
+        free = iter(layout.order(shape.neurons))
         for (unit, to), gain in zip(
             layout.units[number].items(), self.gains.units[number], strict=True
         ):
-            self._neurons(unit, gain, to, ((gate[k], up[k], down[k]) for k in rows))
+            self._neurons(unit, gain, to, ((gate[k], up[k], down[k]) for k in free))
         if layout.generator is not None:
             heads = [(query[k], key[k], value[k], output[k]) for k in places]
-            add_decoys(layout, number, heads, [(gate[k], up[k], down[k]) for k in rows])
+            add_decoys(layout, number, heads, [(gate[k], up[k], down[k]) for k in free])
+        rows = slice(used * shape.head)
         reads = (layer.query, query), (layer.key, key), (layer.value, value)
-        self.balance(layer.attention_norm, [(to, x.reshape(to.shape)) for to, x in reads])
+        self.balance(
+            layer.attention_norm, [(to[rows], x.reshape(-1, shape.width)) for to, x in reads]
+        )
         self.balance(layer.mlp_norm, [(layer.gate, gate), (layer.up, up)])
-        self.store(layer.output.T, output.reshape(shape.inner, -1))
+        self.store(layer.output.T[rows], output.reshape(-1, shape.width))
         self.store(layer.down.T, down)
 
     def _scores(self, head: Head, gain: float, query: Reals, key: Reals) -> None:
@@ -153,7 +158,9 @@ class _Writer:
     def balance(self, norm: Matrix, reads: Sequence[tuple[Matrix, Reals]]) -> None:
         """Store a norm and the matrices that read it. All factors are powers of two."""
         matrices = [x if self.axes is None else x @ self.axes.T for _, x in reads]
-        largest = np.max([np.abs(x).max(axis=0) for x in matrices], axis=0) / _READING + 1e-30
+        largest = (
+            np.max([np.abs(x).max(axis=0, initial=0) for x in matrices], axis=0) / _READING + 1e-30
+        )
         usual = self.gains.scale * _READING
         powers = np.minimum(
             np.ceil(np.log2(largest / _LARGE)), np.rint(np.log2(largest / usual) / 2)

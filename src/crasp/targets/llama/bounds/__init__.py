@@ -39,7 +39,9 @@ from crasp.targets.llama.bounds.mlp import Mlp
 from crasp.targets.llama.layout import DECOY_PEAK, DECOYS, Layout
 
 EPSILON = 1e-6
-_SATURATIONS = (10, 16, 24)  # best first
+# Best first. A low one needs small weights. A generator's loss always has a gradient, and a higher
+# one keeps that from reaching back through its gates.
+_SATURATIONS = {False: (10, 16, 24), True: (16, 10, 24)}
 _MOST_BALLAST, _MOST_DRIFT = 2**14, 0.02
 # In a dense model rounding reaches every direction. For each unit of the features' norm, these are
 # eight standard deviations of what a matrix product adds, and six of what storing the stream does.
@@ -102,7 +104,7 @@ class Bounds:
         furthest = 0
         for scale in self._scales():
             found = []
-            for saturation in _SATURATIONS:
+            for saturation in _SATURATIONS[self.design.vocabulary.output.generates]:
                 try:
                     found.append(self._attempt(scale, saturation))
                 except Outgrown as error:
