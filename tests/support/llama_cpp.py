@@ -20,13 +20,19 @@ def run(program, *arguments):
     command = [Path(found).resolve().with_name(program), *map(str, arguments)]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
     assert done.returncode == 0, done.stderr.decode(errors="replace")
-    return done.stdout.decode()
+    return done
 
 
 def complete(file, prompt, *options):
     """What it prints after the prompt. Only what the file says is left to steer it."""
     quiet = ["--no-display-prompt", "--no-warmup", "--no-escape", "--threads", 1]
-    return run("llama-completion", "-m", file, "-p", prompt, *quiet, *options).strip()
+    # It prints from a thread that it does not wait for, so a busy machine can cut the text short.
+    for _ in range(30):
+        done = run("llama-completion", "-m", file, "-p", prompt, *quiet, *options)
+        text = done.stdout.decode().strip()
+        if text.endswith("[end of text]") or b"total time" in done.stderr:
+            return text
+    raise AssertionError(f"llama.cpp never got to the end of its output: {text!r}")
 
 
 def last_logits(file, prompt, *options):
@@ -36,4 +42,4 @@ def last_logits(file, prompt, *options):
 
 
 def tokenize(file, text):
-    return json.loads(run("llama-tokenize", "-m", file, "--ids", "--no-escape", "-p", text))
+    return json.loads(run("llama-tokenize", "-m", file, "--ids", "--no-escape", "-p", text).stdout)

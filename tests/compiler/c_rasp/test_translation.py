@@ -127,7 +127,7 @@ def test_numbers_too_large_for_float32_are_refused(count):
 
 
 def test_a_model_over_the_size_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("crasp.targets.olmo2.MAX_PARAMETERS", 2000)
+    monkeypatch.setattr("crasp.network.limits.MAX_PARAMETERS", 2000)
     with pytest.raises(crasp.CompileError, match="the limit is 2,000"):
         crasp.compile(crasp.load("dyck1"))
 
