@@ -107,7 +107,8 @@ Source = Embedded | Gathered | Computed
 class Variable:
     """Features that are written together. At most one of several is on.
 
-    An `alarm` is 0 on any input that the model answers.
+    An `alarm` is 0 on any input that the model answers. What is `irrelevant` may be read, but
+    cannot change an answer.
     """
 
     name: str
@@ -116,6 +117,7 @@ class Variable:
     rows: list[str] = field(default_factory=list)  # of the trace, whose value it is
     kept: bool = False
     alarm: bool = False
+    irrelevant: bool = False
 
 
 class Feature(NamedTuple):

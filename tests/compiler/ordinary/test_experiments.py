@@ -41,6 +41,18 @@ def test_a_swap_changes_the_answer_and_only_for_its_own_users():
     assert not model.locations["Unused"].causal
 
 
+@pytest.mark.parametrize(("least", "heads"), [(1, 0), (2, 2)])
+def test_the_circuit_leaves_out_what_is_read_and_cannot_matter(least, heads):
+    rasp = crasp.rasp
+    third = (rasp.indices % 3 == 0).name("third")
+    size = rasp.where(rasp.tokens == "a", 1 + third, 0).name("size")
+    program = (size >= least).name("large")
+    model = crasp.compile(program, target="llama", alphabet="ab", max_length=4, keep=True)
+    assert model.locations["third"].causal
+    assert sum(node.startswith("a") for node in model.circuit.nodes) == heads
+    assert llamas.circuit_faults(program, model, range(1, 5)) == ([], [])
+
+
 @pytest.mark.parametrize("name", ["dyck1", "reverse"])
 def test_the_edges_are_those_of_the_weights(name):
     _, model = llama(name, 6, keep=True)

@@ -20,6 +20,7 @@ from crasp.compiler.ordinary.frontend import (
 )
 from crasp.compiler.ordinary.rasp_check import check_tables, check_words
 from crasp.compiler.ordinary.readouts import Readouts, readable
+from crasp.compiler.ordinary.relevance import irrelevant
 from crasp.compiler.ordinary.selectors import Selection
 from crasp.compiler.ordinary.tables import Tables
 from crasp.compiler.ordinary.values import Number, Scalar, Sequential, Table
@@ -247,6 +248,8 @@ class RaspFrontEnd(FrontEnd):
             self.readouts.locate(
                 next(x for x, k in self.plan.rows.items() if k == last), self.values[last]
             )
+        for root in irrelevant(self.plan, self.values) if self.options.keep else ():
+            builder.features[root.flags[0].features[0]].variable.irrelevant = True
         needs = logit_needs(self.answers, alarm) + self.needs
         return Design(
             vocabulary,

@@ -188,15 +188,20 @@ class Layout:
         computes: dict[str, dict[str, None]] = defaultdict(dict, {INPUT: {}})
         carries: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
 
+        def relevant(inputs: Iterable[int]) -> list[int]:
+            return sorted(k for k in set(inputs) if k and not features[k].variable.irrelevant)
+
         def read(reader: str, inputs: Iterable[int]) -> None:
-            for index in sorted(set(inputs) - {0}):
+            for index in relevant(inputs):
                 carries[writer(index), reader][self.names[features[index].variable]] = None
 
-        for index in sorted(self.program - {0}, key=lambda k: (self.steps[k], writer(k), k)):
+        answers = relevant(k for form in self.design.answers for k in form.features)
+        members = reachable(answers, lambda k: relevant(self.inputs[k]))
+        for index in sorted(members, key=lambda k: (self.steps[k], writer(k), k)):
             variable = features[index].variable
             computes[writer(index)][f"{self.names[variable]}: {variable.meaning}"] = None
             read(writer(index), self.inputs[index])
-        read(LOGITS, (k for form in self.design.answers for k in form.features))
+        read(LOGITS, answers)
         computes[LOGITS] = {}
         return CircuitGraph(
             {node: tuple(lines) for node, lines in computes.items()},
