@@ -15,6 +15,7 @@ import crasp
 
 from support import DATA
 from support.command import command
+from support.files import spoil
 from support.saver import save_repeatedly
 
 
@@ -125,11 +126,7 @@ def test_a_full_disk_leaves_what_was_there(dyck, folder):
 @pytest.mark.parametrize("name", ["crasp.json", "config.json", "model.safetensors"])
 @pytest.mark.parametrize("damage", ["missing", "truncated", "[]", "{}"])
 def test_a_damaged_file_is_named(folder, name, damage):
-    path = folder / name
-    if damage == "missing":
-        path.unlink()
-    else:
-        path.write_bytes(path.read_bytes()[:-20] if damage == "truncated" else damage.encode())
+    spoil(folder / name, damage)
     with pytest.raises(crasp.ModelError, match=name):
         crasp.load_model(folder)
 

@@ -17,6 +17,7 @@ from crasp.rasp import aggregate, indices, key, library, query, tokens, where
 
 from support import DATA
 from support.command import COMMAND, command
+from support.files import spoil
 from support.models import compiled
 
 CHANGED = "no longer the compiled"
@@ -138,11 +139,7 @@ def test_a_refused_gguf_file_leaves_what_was_there(models, folder):
 @pytest.mark.parametrize("name", ["circuit.json", "axes.npy", "model.safetensors"])
 @pytest.mark.parametrize("damage", ["missing", "truncated", "{}"])
 def test_a_damaged_file_is_named(folder, name, damage):
-    path = folder / name
-    if damage == "missing":
-        path.unlink()
-    else:
-        path.write_bytes(path.read_bytes()[:-20] if damage == "truncated" else damage.encode())
+    spoil(folder / name, damage)
     with pytest.raises(crasp.ModelError, match=f"is damaged.*{name}"):
         crasp.load_model(folder)
 

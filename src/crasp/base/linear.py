@@ -5,13 +5,14 @@ from math import gcd
 from typing import TypeVar
 
 K = TypeVar("K")
+N = TypeVar("N", int, float)
 LinearForm = tuple[tuple[int, int], ...]
 """(variable, coefficient) pairs, sorted, with no zero coefficient."""
 
 
-def collected(parts: Iterable[tuple[Iterable[tuple[K, int]], int]]) -> list[tuple[K, int]]:
+def collected(parts: Iterable[tuple[Iterable[tuple[K, N]], int]]) -> list[tuple[K, N]]:
     """The terms of a sum of forms, each times a factor, with like terms added up."""
-    total: dict[K, int] = {}
+    total: dict[K, N] = {}
     for terms, factor in parts:
         for variable, coefficient in terms:
             total[variable] = total.get(variable, 0) + factor * coefficient

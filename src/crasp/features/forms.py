@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from crasp.base.linear import collected
+
 
 @dataclass(frozen=True)
 class Form:
@@ -42,11 +44,7 @@ class Form:
 
 
 def total(forms: Iterable[Form]) -> Form:
-    sums: dict[int, float] = {}
-    for form in forms:
-        for feature, coefficient in form.terms:
-            sums[feature] = sums.get(feature, 0) + coefficient
-    return Form(tuple(sorted(term for term in sums.items() if term[1])))
+    return Form(tuple(sorted(collected((form.terms, 1) for form in forms))))
 
 
 ONE, BOS = Form.of(0), Form.of(1)  # the first two features of every design

@@ -10,12 +10,11 @@ import math
 
 from crasp.features.builder import FeatureBuilder, power_below
 from crasp.features.forms import BOS, ONE, Form
-from crasp.features.parts import RAMP_ERROR, Computed, Head, Ramp, Score, Variable
+from crasp.features.parts import RAMP_ERROR, SILU_MINIMUM, Computed, Head, Ramp, Score, Variable
 
 SHORT_FLOATS = 512  # the longest length at which float16 and bfloat16 are aimed for
 _DIRECT, _DENSE_COUNTING = 20, 256
 _PEAK = 16  # of an alarm, which must not drown the norm
-_SILU_MINIMUM = -0.28
 
 
 def guard(builder: FeatureBuilder, dense: bool) -> Form:
@@ -59,7 +58,7 @@ def _by_counting(builder: FeatureBuilder, head: Head, share: Form) -> Form:
     gate = (excess - share * (limit - held + 0.25)) * gain
     scale, least = 4 / gain, (0.75 - RAMP_ERROR * 0.25) * gain / dilution / 2
     source = Computed(((Ramp(gate, 0.25 * gain, steep=False), scale),))
-    sign = builder.add(source, _alarm("symbols too many"), "", _SILU_MINIMUM * scale, 4)
+    sign = builder.add(source, _alarm("symbols too many"), "", SILU_MINIMUM * scale, 4)
     return builder.witness([sign * (1 / (least * scale)) - 0.5], _alarm("too long"), peak=_PEAK)
 
 

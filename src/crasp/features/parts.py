@@ -14,6 +14,8 @@ from typing import NamedTuple
 from crasp.features.forms import BOS, ONE, Form
 from crasp.network.vocabulary import Vocabulary
 
+SILU_MINIMUM = -0.28  # rounded down
+
 
 class Step(NamedTuple):
     """`up` where the gate is at least `margin`, and 0 where it is at most −`margin`.
@@ -62,23 +64,18 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """It attends to the positions with the highest `hard` score, weighted by exp(`soft` score).
+    """It attends equally to the positions with the highest sum of `scores`.
 
     Those positions `lead` all others by so much, with scores no larger than `level` either way. At
-    most `active` of the hard queries are on at once. Unless the head is `even`, the positions that
-    tie have equal values. If it is, their hard scores are 0.
+    most `active` of the queries are on at once. Unless the head is `even`, the positions that tie
+    have equal values. If it is, their scores are 0.
     """
 
-    hard: tuple[Score, ...] = ()
-    soft: tuple[Score, ...] = ()
+    scores: tuple[Score, ...] = ()
     lead: float = 1
     level: float = 1
     active: int = 1
     even: bool = False
-
-    @property
-    def scores(self) -> tuple[Score, ...]:
-        return self.hard + self.soft
 
 
 class Embedded(NamedTuple):

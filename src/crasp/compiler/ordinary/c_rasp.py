@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from crasp.base.arrays import Flags
 from crasp.base.errors import CompileError, CraspError
 from crasp.base.outputs import ACCEPT, ERROR, REJECT
 from crasp.base.text import shortened
@@ -184,8 +185,8 @@ class CraspFrontEnd(FrontEnd):
         places = [(word, position) for word in words for position in range(len(word) + 1)]
         tokens = np.array([position + 1 for _, position in places])
 
-        def compare(index: int, what: str, wrong: np.ndarray | None) -> None:
-            if wrong is not None and wrong.any():
+        def compare(index: int, what: str, wrong: Flags) -> None:
+            if wrong.any():
                 word, position = places[int(wrong.argmax())]
                 symbols = [*alphabet.symbols, "?"]
                 prefix = shortened(alphabet.join([symbols[k] for k in word[:position]]), 200)
@@ -203,9 +204,9 @@ class CraspFrontEnd(FrontEnd):
                     compare(index, value.text, ~(gap < 0.5 + 0.05 * abs(right.astype(float))))
                 continue
             for truth, holds in ((value, right == 1), (value.opposite, right == 0)):
-                for form, where in ((truth.flag, holds), (truth.witness, holds)):
+                for form in (truth.flag, truth.witness):
                     if activations.has(form):
-                        compare(index, truth.text, (activations.read(form) > 0.5) != where)
+                        compare(index, truth.text, (activations.read(form) > 0.5) != holds)
         answers = activations.logits[model.vocabulary.answers]
         if self.program.is_generator:
             found = answers > activations.logits.max(axis=0) - 2 * _UNIFORM

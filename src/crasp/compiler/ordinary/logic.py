@@ -182,7 +182,7 @@ class Logic:
             lead = float((1 - np.cos(offsets)).sum(axis=1).min()) / 2
             waves = (Score(ONE, self.after_bos.flag, x, x * distance) for x in frequencies.tolist())
             level = len(frequencies)
-            head = Head((*waves, Score(ONE, BOS * (level - lead))), (), lead, level, level + 1)
+            head = Head((*waves, Score(ONE, BOS * (level - lead))), lead, level, level + 1)
             yes, no = truth.flag - BOS * truth.at_bos, truth.opposite.flag + BOS * truth.at_bos
             text = f"{_bracketed(truth)}, {distance} back"
             self._known[key] = self._gathered(head, yes, no, False, text, f"not ({text})")

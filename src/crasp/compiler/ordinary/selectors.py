@@ -206,7 +206,7 @@ class Selectors:
                     scores.append(
                         Score(flag, total(key_flags[k] for k in np.flatnonzero(~selected)))
                     )
-        return Head(tuple(scores), (), 1, top + 1, len(conjunction) + 1, even)
+        return Head(tuple(scores), 1, top + 1, len(conjunction) + 1, even)
 
 
 def finds_itself(conjunction: Conjunction) -> bool:

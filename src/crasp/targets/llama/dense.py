@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crasp.base.arrays import Reals
+from crasp.features.parts import SILU_MINIMUM
 from crasp.targets.llama.layout import BALLAST, DECOY_PEAK, DECOYS, Layout
 
 _READS = 3  # features, by each row of a decoy
@@ -60,5 +61,7 @@ def add_decoys(
     fill([*queries, *keys], 2 * layer + 1, _SCORE * shape.head**-0.25)
     spread(outputs, fill(values, 2 * layer + 1, 1))
     gates, ups, downs = zip(*neurons, strict=True)
-    # SiLU is never below −0.28.
-    spread(downs, (fill(gates, 2 * layer + 2, _GATE) + 0.28) * fill(ups, 2 * layer + 2, 1 / _GATE))
+    spread(
+        downs,
+        (fill(gates, 2 * layer + 2, _GATE) - SILU_MINIMUM) * fill(ups, 2 * layer + 2, 1 / _GATE),
+    )

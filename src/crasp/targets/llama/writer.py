@@ -110,11 +110,10 @@ class _Writer:
     def _scores(self, head: Head, gain: float, query: Reals, key: Reals) -> None:
         half, turning = self.shape.head // 2, self.layout.frequencies
         still = (k + side for k in range(len(turning), half) for side in (0, half))
-        factors = [gain] * len(head.hard) + [1] * len(head.soft)
-        for score, factor in zip(head.scores, factors, strict=True):
+        factor = gain * self.shape.head**0.5
+        for score in head.scores:
             if not (score.query.terms and score.key.terms):
                 continue
-            factor *= self.shape.head**0.5
             sizes = [max(abs(x) for _, x in side.terms) for side in (score.query, score.key)]
             share = power_below(math.sqrt(2 * factor * sizes[0] / sizes[1]))
             channel = turning.index(score.frequency) if score.frequency else next(still)

@@ -34,12 +34,12 @@ class _Scores:
     def __init__(self, scores: Sequence[Score], active: int, ranges: Ranges, tokens: int) -> None:
         self.queries = Rows([score.query for score in scores], ranges)
         self.keys = Rows([score.key for score in scores], ranges)
-        self.active, self.sizes = active, self.queries.peak * self.keys.peak
+        self.active, sizes = active, self.queries.peak * self.keys.peak
         self.top = float((self.queries.peak * np.maximum(self.keys.top, 0)).sum())
         # Casting a whole model also rounds its rotary frequencies.
         frequencies = np.array([score.frequency for score in scores])
         angles = tokens * (rounding_of(frequencies) + 4 * SUMMING * frequencies)
-        self.turning = ((angles + 4 * _HELD * (frequencies > 0)) * self.sizes).sum(1, keepdims=True)
+        self.turning = ((angles + 4 * _HELD * (frequencies > 0)) * sizes).sum(1, keepdims=True)
 
     def error(self, errors: Errors, level: float) -> Reals:
         """Where the true score is no larger than `level`."""
@@ -69,9 +69,7 @@ class Gathering:
         self.values = Rows(
             [x - BOS * k for x, k in zip(values.values(), at_bos, strict=True)], ranges
         )
-        self.hard = _Scores(head.hard, head.active, ranges, tokens) if head.hard else None
-        self.soft = _Scores(head.soft, len(head.soft), ranges, tokens) if head.soft else None
-        self.reach = float(self.soft.sizes.sum()) if self.soft else 0
+        self.scores = _Scores(head.scores, head.active, ranges, tokens) if head.scores else None
         self.counts = ranges.dilution[self.features] > 1
         self.size = np.maximum(self.values.most, -self.values.least)
         self.whole, self.small = (embedded & self._are_integers(x) for x in (1, tokens))
@@ -93,25 +91,21 @@ class Gathering:
 
     def gain(self, errors: Errors, channels: int) -> float:
         """All the positions that lose get e^−saturation of one winner's weight between them."""
-        if not (hard := self.hard):
+        if not (scores := self.scores):
             return 0
-        left = self.head.lead - 2 * hard.error(errors, self.head.level)
+        left = self.head.lead - 2 * scores.error(errors, self.head.level)
         errors.require(left >= self.head.lead / 4, self.features)
         room = min(errors.least(left)[0], 0.75 * self.head.lead)
-        gain = float(
-            rounded_up((self._saturation(errors) + math.log(self.tokens) + 2 * self.reach) / room)
-        )
-        highest = gain * max(hard.top, self.head.level) * channels**0.5
+        gain = float(rounded_up((self._saturation(errors) + math.log(self.tokens)) / room))
+        highest = gain * max(scores.top, self.head.level) * channels**0.5
         errors.right &= ~(FLOAT16 | LLAMA_CPP) | (highest < FLOAT16_MAX)
         return gain
 
     def write(self, errors: Errors, gain: float, dense: bool) -> None:
         head, values, size = self.head, self.values, self.size
         uneven = np.zeros(ROUNDING.shape)  # how far off the winners' scores may be
-        if self.soft:
-            uneven += self.soft.error(errors, self.reach)
-        if self.hard and head.even:
-            uneven += gain * self.hard.error(errors, 0)
+        if self.scores and head.even:
+            uneven += gain * self.scores.error(errors, 0)
         errors.require(uneven < 0.1, self.features)
 
         each, amount = values.share(errors) + errors.drift + _HELD, values.error(errors)
@@ -119,7 +113,7 @@ class Gathering:
         exact = self.whole & (LLAMA_CPP if dense else NARROW)
         each, amount = np.where(exact, each[:1], each), np.where(exact, amount[:1], amount)
         # A count is only compared with BOS's share, and so the softmax's total cancels.
-        each = each + self.counts * 1.125 * uneven + 2 * _HELD * bool(head.soft)
+        each = each + self.counts * 1.125 * uneven
         tilt = ~self.counts * 0.55 * uneven * (values.most - values.least + self.at_bos)
 
         added = np.where(self.small & (not head.scores), SUMMING, _ADDED)
@@ -129,7 +123,7 @@ class Gathering:
         terms = np.where(self.counts, self.tokens, 1)
         against = ((values.most > 0) & (values.least < 0)) * terms * size
         bos = 2 * self.at_bos * (size > 0)
-        leak = math.exp(-self._saturation(errors)) * bool(self.hard) * (values.peak + self.at_bos)
+        leak = math.exp(-self._saturation(errors)) * bool(self.scores) * (values.peak + self.at_bos)
         errors.share[:, self.features] = each + summing + softmax + 3 * ROUNDING
         errors.amount[:, self.features] = (
             each * (bos + against)
