@@ -115,6 +115,7 @@ CASES = [
     Case("generate dyck1_generator -n 20 --max-length 40", "--seed 3", re.escape(SEEDED_WORDS)),
     Case("generate dyck1_generator --seed 0", "--max-length 2", r"0\n((\(\))?\n){10}files"),
     Case("generate anbncn_generator --seed 0", "--prefix aab", r"0\n(aabbcc\n){10}files"),
+    Case("generate anbncn_generator --seed 0", "--prompt aab", r"0\nbcc\nfiles"),
     Case("generate anbncn_generator --prefix ab -n 2", "--json", r'\["abc", "abc"\]'),
     *each("-o --output", "explore dyck1 ()", "page.html", r"(?s)page\.html.*<title>dyck1"),
     Case("explore p.rasp ab -o page.html", "--name first", r"(?s)^(?!.*\b21\b)status 0.*first"),

@@ -270,3 +270,17 @@ def test_a_llama_shows_means_categories_and_the_heads_of_its_circuit(visit, dens
     page = visit(f"<!doctype html><meta charset=utf-8>{model._repr_html_()}")
     assert page.locator("svg rect").count() == len(model.circuit.nodes)
     assert page.locator("b, script").count() == 0
+
+
+def test_labels_families_and_matches(visit):
+    text = "alphabet a b c\nF_σ := #[j < i, c_{j-1} = c_i] Q_σ > 0 for σ in Σ\n"
+    text += "OUTPUT(σ) := F_σ for σ in Σ"
+    page = visit(crasp.explore(crasp.parse(text), ["abcaca"]))
+    assert table(page)["OUTPUT"] == ["-", "-", "-", "b", "a", "b"]
+    assert "label b" in page.inner_text("nav")
+    page.hover(cell("F_c", 6))
+    assert [column for row, column in marked(page) if row == "Q_c"] == [2, 5]
+    assert page.inner_text("#source li.here").startswith("F_σ(i)")
+    for name in ("parity_cot", "majority_letter"):
+        assert "There is no model" not in crasp.explore(crasp.load(name))
+    assert "There is no model" not in crasp.explore(crasp.parse("#[j < i, c_j = c_i] true > 0"))

@@ -86,7 +86,7 @@ def test_the_whole_message():
         ("Y := “a”", "1:6", "straight double quotes"),
         ('Y := ""', "1:6", "cannot be empty"),
         ('Y := "a b"', "1:6", "white space"),
-        ("Y := #Q_a \\leq 1", "1:11", "<="),
+        ("Y := #Q_a \\lesq 1", "1:11", "unknown LaTeX macro \\lesq"),
         ("Y := #Q_a > 1.5", "1:14", "integers"),
         ("# a comment\nY := true", "1:1", "comments start with //"),
         ("Y := Q_a Q_b", "1:10", "expected an operator"),

@@ -1,6 +1,7 @@
 """The programs of Andy Yang's talk "The ABC's of RASP", as typed from it and as bundled."""
 
 import re
+from random import Random
 
 import pytest
 
@@ -9,6 +10,7 @@ from crasp import library
 
 from support.languages import balanced, equal_blocks
 from support.reference import all_words
+from support.stock import Stock
 
 DYCK = """
 C_ℓ(i) := #[j ≤ i] Q_ℓ(j)
@@ -89,6 +91,43 @@ BUNDLED = {
     "dyck1_generator": ("()", 12, balanced),
     "anbncn_generator": ("abc", 9, equal_blocks("abc")),
 }
+
+
+def distinct(random, size):
+    return [*map(str, random.sample(range(150), size)), "SEP"]
+
+
+def commonest(symbols):
+    return max(sorted(symbols), key=symbols.count)
+
+
+def parity(word):
+    states = ["EO"[k % 2] for k in range(word.count("1") + 1)]
+    return [*states, "SEP", states[-1]]
+
+
+def product_in_rows(word):
+    a, b = word.count("a"), word.count("b")
+    return list("".join("xy"[k % 2] * b + "/|"[k % 2] for k in range(a)) + "=" + "1" * (a * b))
+
+
+TASKS = {
+    "majority_letter": (
+        lambda r, n: [*r.choices("abxyz", k=n), "SEP"],
+        lambda x: [commonest(x[:-1])],
+    ),
+    "interleaved_majority": (
+        lambda r, n: [*r.choices("01", k=3 * n), "SEP"],
+        lambda x: [commonest(x[k:-1:3]) for k in range(3)],
+    ),
+    "sort_numbers": (
+        lambda r, n: [*r.choices(["0", "9", "10", "77", "149"], k=n), "SEP"],
+        lambda x: sorted(x[:-1], key=int),
+    ),
+    "unique_copy": (distinct, lambda x: x[:-1]),
+    "parity_cot": (lambda r, n: r.choices("01", k=n), parity),
+    "multiplication_cot": (lambda r, n: sorted(r.choices("ab", k=n)), product_in_rows),
+}
 TYPED = {
     "dyck": (DYCK, "ℓr", 12, lambda word: balanced(word, "ℓr")),
     "anbncn": (ANBNCN, *BUNDLED["anbncn"]),
@@ -124,7 +163,28 @@ def test_a_bundled_program(name):
 
 
 def test_every_bundled_program_is_tested():
-    assert library.names() == sorted(BUNDLED)
+    assert library.names() == sorted(BUNDLED | TASKS)
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_a_bundled_task(name):
+    program, draw, solution = crasp.load(name), *TASKS[name]
+    assert str(program) == library.files()[name].read_text(encoding="utf-8")
+    random, model = Random(0), crasp.compile(program)
+    for size in [*range(1, 12), 40]:
+        prompt = draw(random, size)
+        assert program.complete(prompt, 5000) == solution(prompt)
+        if size in (5, 10):
+            assert model.complete(prompt) == solution(prompt)
+
+
+def test_unique_copy_is_small_and_copies_in_transformers():
+    model, prompt = crasp.compile(crasp.load("unique_copy")), distinct(Random(1), 150)
+    assert model.num_parameters < 10_000_000
+    stock = Stock(model)
+    batch = stock.tokenizer(" ".join(prompt), return_tensors="pt")
+    ids = stock.network.generate(**batch, max_new_tokens=200)[0, len(prompt) + 1 :]
+    assert stock.tokenizer.decode(ids).split() == [*prompt[:-1], "<eos>"]
 
 
 def test_the_dyck_trace_is_the_table_in_the_talk():

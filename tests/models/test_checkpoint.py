@@ -251,8 +251,10 @@ def test_a_folder_of_any_version_can_be_saved_again_and_replaced_unless_edited(s
 def test_released_folders_still_open(saved):
     model, program = crasp.load_model(saved), crasp.load(saved)
     words = [list(word) for size in range(9) for word in product(model.alphabet, repeat=size)]
-    expected = program.accepts_all(words).tolist()
-    assert set(expected) == {False, True}
-    assert model.accepts_all(words).tolist() == expected
+    expected = program.answers(words)
+    assert set(expected) == (
+        {*program.output.labels, None} if program.output.labels else {False, True}
+    )
+    assert model.answers(words) == expected
     assert model.trace(words[-100]) == program.trace(words[-100])
     assert model.locations

@@ -82,6 +82,11 @@ def test_translated_programs_agree_with_their_source():
 def test_translated_bundled_programs(name):
     program = crasp.load(name)
     sequence = from_crasp(program)
+    if program.output.labels:
+        word = [*program.alphabet[:3], program.alphabet[-1]]
+        word += program.complete(word)
+        assert sequence([*word, "?"]) == [*program.labels(word), None]
+        return
     for word in all_words(program.alphabet, 4):
         assert sequence(word) == program.run(word).tolist()
         assert sequence(word + "?" + word)[len(word) :] == [False] * (len(word) + 1)

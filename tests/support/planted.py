@@ -37,12 +37,22 @@ RARE_RASP = [
 KINDS = list(product(["C-RASP", "RASP"], ["circuit", "weights"]))
 
 
+@lru_cache
+def _bundled():
+    """Those with many symbols take too long to search for a wrong answer."""
+    return [x for x in map(crasp.load, crasp.library.names()) if len(x.alphabet) < 10]
+
+
+def _each(judge, word):
+    return judge.labels(word) if judge.output.labels else judge.run(word).tolist()
+
+
 def subject(language, random):
     """A program, its options for the compiler, and a test of whether a model is ever wrong."""
     if language == "C-RASP":
         program = random.choice(
             [
-                crasp.load(random.choice(crasp.library.names())),
+                random.choice(_bundled()),
                 crasp.parse(random.choice(RARE)),
                 *[crasp.parse(written(random_definitions(random, 2), False, random).text)] * 2,
             ]
@@ -71,15 +81,15 @@ def _examples(program):
         runs = [random.choice([1, 1, 2, 3, 10, 40, 100, 300]) for _ in range(random.randint(2, 12))]
         words.append([x for run in runs for x in [random.choice(symbols)] * run])
     text = [x for word in words[-150:] for x in word]
-    return words, program.accepts_all(words), [(x, program.run(x)) for x in [*words[-150:], text]]
+    return words, program.answers(words), [(x, _each(program, x)) for x in [*words[-150:], text]]
 
 
 def _errs(program, model):
     words, verdicts, runs = _examples(program)
     try:
-        if (model.accepts_all(words) != verdicts).any():
+        if model.answers(words) != verdicts:
             return True
-        return any((model.run(word) != expected).any() for word, expected in runs)
+        return any(_each(model, word) != expected for word, expected in runs)
     except crasp.ModelError:
         return True
 

@@ -16,6 +16,7 @@ RELATIONS = {
     ">=": operator.ge,
     ">": operator.gt,
 }
+FOLDS = {"all": all, "any": any, "sum": sum, "min": min, "max": max}
 
 
 def evaluate(definitions, word, patch=None):
@@ -24,6 +25,14 @@ def evaluate(definitions, word, patch=None):
     `patch` gives names, and tests such as Q_a, other values at positions 1 to len(word).
     """
     patch = patch or {}
+
+    def same(j, i, before_j, before_i, shift):
+        if j <= before_j or i <= before_i:
+            return False
+        left, right = word[j - before_j - 1], word[i - before_i - 1]
+        if shift is None:
+            return left == right
+        return left.isdigit() and right.isdigit() and int(left) == int(right) + shift
 
     @cache
     def value(expression, i):
@@ -53,6 +62,18 @@ def evaluate(definitions, word, patch=None):
                 return sum(value(p, j) for j in range(1, i))
             case ("window", nearest, farthest, p):
                 return sum(value(p, j) for j in range(1, i + 1) if nearest <= i - j <= farthest)
+            case ("matching", nearest, farthest, matches, p):
+                within = [j for j in range(1, i + 1) if nearest <= i - j <= farthest]
+                return sum(value(p, j) for j in within if all(same(j, i, *x) for x in matches))
+            case ("exists" | "forall" as kind, nearest, p):
+                values = [value(p, j) for j in range(1, i - nearest + 1)]
+                return any(values) if kind == "exists" else all(values)
+            case ("implies", p, q):
+                return value(p, i) <= value(q, i)
+            case ("iff", p, q):
+                return value(p, i) == value(q, i)
+            case ("fold", function, parts):
+                return FOLDS[function]([value(part, i) for part in parts])
             case ("periodic", period, residue):
                 return i % period == residue
             case ("negate", c):
@@ -73,6 +94,15 @@ def evaluate(definitions, word, patch=None):
 
     positions = range(len(word) + 1)
     return {name: [value(("name", name), i) for i in positions] for name in definitions}
+
+
+def labels(definitions, lines, word):
+    """The label at positions 0 to len(word), given pairs of a label and its formula."""
+    rows = evaluate(definitions | {k: formula for k, (_, formula) in enumerate(lines)}, word)
+    return [
+        next((label for k, (label, _) in enumerate(lines) if rows[k][i]), None)
+        for i in range(len(word) + 1)
+    ]
 
 
 def all_words(symbols, longest):

@@ -8,6 +8,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count, repeat
+from typing import Literal
 
 from crasp.base.errors import ProgramError, WordError
 from crasp.base.hidden import SEPARATOR, HiddenSymbols
@@ -23,6 +24,7 @@ SPACES = (
 )
 COMMENT = "//"  # starts a line that a file of words skips
 
+_LISTED_NUMBER = re.compile(r"^\W*([0-9]+)\W?[,;]")
 _MARKS = 32  # on one letter, past which a stream does not wait for more
 
 
@@ -96,10 +98,14 @@ class _Translation(dict[int, int | None]):
 
 @dataclass(frozen=True)
 class Alphabet:
-    """A symbol's code is its index. Unless the alphabet is declared, all others share `other`."""
+    """A symbol's code is its index. Unless the alphabet is declared, all others share `other`.
+
+    Where those others are `matched`, as text or as numbers, they may be whole words.
+    """
 
     symbols: tuple[str, ...]
     declared: bool
+    matched: Literal["text", "numbers"] | None = None
 
     @property
     def other(self) -> int:
@@ -115,7 +121,16 @@ class Alphabet:
 
     @cached_property
     def by_character(self) -> bool:
-        return self.longest == 1
+        return self.longest == 1 and not self.matched
+
+    def is_spelled(self, text: str) -> bool:
+        """Whether this has no space and so is read by character, though tokens may be words."""
+        return (
+            self.matched == "text"
+            and self.longest == 1
+            and " " not in text
+            and len(text.split()) == 1
+        )
 
     @cached_property
     def normal_form(self) -> str | None:
@@ -155,7 +170,7 @@ class Alphabet:
         """The symbols of a word."""
         if isinstance(word, str):
             parts = self.normalized(word).split()
-            if self.by_character:
+            if self.by_character or self.is_spelled(word):
                 return "".join(parts)
             if not self.declared:
                 self._check_parted(word, parts)
@@ -226,6 +241,9 @@ class Alphabet:
             raise WordError(self._foreign(self.split(word)[index], index + 1))
         return codes
 
+    def decode(self, codes: Iterable[int]) -> list[str]:
+        return [self.symbols[code] for code in codes]
+
     def encode_all(self, words: Iterable[Word]) -> Iterator[Codes]:
         for index, word in enumerate(listed(words)):
             try:
@@ -233,11 +251,11 @@ class Alphabet:
             except WordError as error:
                 raise WordError(f"words[{index}]: {error}") from None
 
-    def __reduce__(self) -> tuple[type[Alphabet], tuple[tuple[str, ...], bool]]:
-        return Alphabet, (self.symbols, self.declared)
+    def __reduce__(self) -> tuple[type[Alphabet], tuple[object, ...]]:
+        return Alphabet, (self.symbols, self.declared, self.matched)
 
     def _reads_back(self, symbol: str) -> bool:
-        if self.by_character:
+        if self.by_character or self.is_spelled(symbol):
             return len(symbol) == 1 and not (self.normal_form and combines(symbol))
         return not (symbol.startswith(COMMENT) or self.hidden.inside(symbol, alone=True))
 
@@ -246,7 +264,9 @@ class Alphabet:
         alone = len(parts) == 1 and " " not in word
         if alone or SEPARATOR.search(word):
             for part in dict.fromkeys(parts):
-                if part not in self.codes and (known := self.hidden.inside(part, alone)):
+                numbers = self.matched == "numbers" and _LISTED_NUMBER.search(part)
+                known = numbers[1] if numbers else self.hidden.inside(part, alone)
+                if part not in self.codes and known:
                     raise WordError(
                         f"{shortened(repr(part))} at position {parts.index(part) + 1} would be one "
                         f"unknown symbol, with no {shortened(quote(known))} in it; put white space "

@@ -1,4 +1,4 @@
-"""What a program gives at each position: a verdict, the tokens that may follow, or a value.
+"""What a program gives at each position: a verdict, the tokens that may follow, a label or a value.
 
 Every program and model has an `Output`. Streams, tokenizers, cards and commands ask it which tokens
 it needs, what its logits mean and how it prints.
@@ -14,11 +14,12 @@ from itertools import compress
 from typing import Any
 
 from crasp.base.alphabet import symbol_fault
-from crasp.base.errors import GenerationError
+from crasp.base.errors import CraspError, GenerationError
 from crasp.base.text import visible
 
 Value = Any
 ACCEPT, REJECT, ERROR = "<accept>", "<reject>", "<error>"
+EOS, NO_LABEL = "EOS", "<none>"  # the label that ends a chain of thought, and the token for none
 NUMERIC = ("<top>", "<bottom>", "<one>")
 _PRINTED_BITS = 100  # A larger number is printed to six digits.
 _LOGITS = 'logits = model(**tokenizer({word}, return_tensors="pt")).logits'
@@ -31,6 +32,8 @@ class Output:
     usage: str  # for the card too: code that reads them, given a {word}
     tolerance: float = 0  # how far a model's values may be from the program's
     generates = False  # whether a model is sampled from, as a language model is
+    continues = False  # whether a model's top token can follow the input, as `generate()` has it
+    labels: tuple[str, ...] = ()  # of a program that has OUTPUT lines, in their order
     causal = True  # whether it depends only on the prefix, so that a word needs no EOS
 
     def allowed(self, symbols: Sequence[str], flags: Sequence[int]) -> tuple[str | None, ...]:
@@ -38,6 +41,22 @@ class Output:
         raise GenerationError(
             "this is not a generator: it needs a Next_a for each symbol a, and Next_EOS"
         )
+
+    def require_verdict(self) -> None:
+        if self.labels:
+            raise CraspError(
+                "a program with OUTPUT lines gives labels, and accepts or rejects nothing; "
+                "use labels, answer or complete"
+            )
+
+    def require_labels(self) -> None:
+        if not self.labels:
+            raise CraspError("this program has no OUTPUT(x) lines, so it gives no labels")
+
+    def label(self, flags: Sequence[int]) -> str | None:
+        """The label, given a position's outputs."""
+        self.require_labels()
+        return next(compress(self.labels, flags[1:]), None)
 
     @abstractmethod
     def format_lines(self, words: Sequence[str], answers: Sequence[Any]) -> str:
@@ -61,11 +80,9 @@ class VerdictOutput(Output):
     usage = _LOGITS + "\nprint(tokenizer.decode(logits[0].argmax(-1)))"
 
     def format_lines(self, words: Sequence[str], answers: Sequence[bool]) -> str:
-        if not "".join(words).isprintable():
-            words = [x if x.isprintable() else visible(" ".join(x.split())) for x in words]
         pieces = ["\n"] * (3 * len(words))
         pieces[0::3] = ["accept\t" if accepted else "reject\t" for accepted in answers]
-        pieces[1::3] = words
+        pieces[1::3] = _printable(words)
         return "".join(pieces)
 
     def format_json(self, words: Sequence[str], answers: Sequence[bool]) -> list[str]:
@@ -79,7 +96,7 @@ class VerdictOutput(Output):
 class NextTokenOutput(VerdictOutput):
     """The verdict, and then whether each symbol and the end of the word may follow."""
 
-    noun, tokens, generates = "generator", (ERROR,), True
+    noun, tokens, generates, continues = "generator", (ERROR,), True, True
     meaning = (
         "The next token is uniform over those that the program allows, and the rest have\n"
         "probability 0. After a prefix that allows nothing, the model produces `<error>` and stops."
@@ -91,6 +108,43 @@ class NextTokenOutput(VerdictOutput):
 
     def allowed(self, symbols: Sequence[str], flags: Sequence[int]) -> tuple[str | None, ...]:
         return tuple(compress((*symbols, None), flags[1:]))
+
+
+class LabelOutput(Output):
+    """Whether there is a label, and then a claim for each. The first claim gives the label."""
+
+    noun, continues = "labeller", True
+    meaning = (
+        "The top logit at each position, BOS included, is the label there: EOS's token for `EOS`, "
+        "and\n`<none>` if no `OUTPUT` line holds. So `generate()` appends label after label. Past "
+        "a symbol\noutside a declared alphabet the top logit is `<error>`."
+    )
+    usage = VerdictOutput.usage
+
+    def __init__(self, labels: tuple[str, ...]) -> None:
+        self.labels = labels
+        self.tokens = (*(label for label in labels if label != EOS), NO_LABEL, ERROR)
+
+    def allowed(self, symbols: Sequence[str], flags: Sequence[int]) -> tuple[str | None, ...]:
+        label = self.label(flags)
+        return () if label is None else (None if label == EOS else label,)
+
+    def format_lines(self, words: Sequence[str], answers: Sequence[str | None]) -> str:
+        texts = {label: label_text(label) for label in (*self.labels, None)}
+        return "".join(map("{}\t{}\n".format, map(texts.get, answers), _printable(words)))
+
+    def format_json(self, words: Sequence[str], answers: Sequence[str | None]) -> list[str]:
+        return [json.dumps({"word": w, "label": x}) for w, x in zip(words, answers, strict=True)]
+
+
+def label_text(label: str | None) -> str:
+    return NO_LABEL if label is None else visible(label)
+
+
+def _printable(words: Sequence[str]) -> Sequence[str]:
+    if "".join(words).isprintable():
+        return words
+    return [x if x.isprintable() else visible(" ".join(x.split())) for x in words]
 
 
 class ValueOutput(Output):

@@ -14,7 +14,7 @@ from functools import cached_property
 
 from crasp.circuit.builder import Circuit
 from crasp.circuit.forms import UNIT, single
-from crasp.circuit.signals import Attended, Embedded, Neuron, NeuronSum
+from crasp.circuit.signals import Attended, Embedded, MatchSum, Neuron, NeuronSum
 from crasp.network.runtime import Recording
 from crasp.network.slots import Slot
 
@@ -31,10 +31,13 @@ def schedules(
     for index, signal in circuit.signals.items():
         step = max((early[x] + 1 for x in circuit.inputs[index]), default=0)
         if isinstance(source := signal.source, Attended):
-            step |= 1
+            # A match has a layer to itself, and the first is needed by the guard.
+            step = max(step, 3) | 1 if isinstance(source, MatchSum) else step | 1
             while attending[step] and not can_share(attending[step], source):
                 step += 2
             attending[step].append(source)
+        elif isinstance(source, NeuronSum) and source.onto is not None:  # Its readers go first.
+            step = max([step, *(early[k] for k in early if source.onto in circuit.inputs[k])])
         early[index] = max(step + step % 2, 2) if isinstance(source, NeuronSum) else step
     last = max(early.values())
     late = dict.fromkeys(early, last + last % 2)

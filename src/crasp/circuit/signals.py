@@ -50,6 +50,21 @@ class Lookback:
     distance: int
 
 
+Clashes = tuple[tuple[LinearForm, LinearForm], ...]
+
+
+@dataclass(frozen=True)
+class MatchSum:
+    """The sum of a form over the positions so far whose keys clash with none of the queries.
+
+    A query and its key clash if both are on. Each is exactly 0 or else at least 3/4, and at BOS
+    every key is 0.
+    """
+
+    form: LinearForm
+    clashes: Clashes
+
+
 @dataclass(frozen=True)
 class PeriodicHead:
     """0 at BOS and where sin(2π(i − start)/cycle) is positive, and i + 1 elsewhere.
@@ -114,7 +129,7 @@ class Aggregate:
     form: LinearForm
 
 
-Causal = PrefixSum | Lookback | PeriodicHead
+Causal = PrefixSum | Lookback | MatchSum | PeriodicHead
 Attended = Causal | Aggregate
 Embedded = Indicator | Canary | TokenValue
 Source = Embedded | Attended | NeuronSum
@@ -137,6 +152,8 @@ class Signal:
                 return set()
             case PrefixSum() | Lookback() | PeriodicHead():
                 return {BOS, *(signal for signal, _ in self.source.form)}
+            case MatchSum(form, clashes):
+                return {BOS} | read_by([form, *(side for pair in clashes for side in pair)])
             case NeuronSum(neurons, _, onto):
                 read = {signal for n, _ in neurons for signal, _ in (*n.gate, *n.up)}
                 return read if onto is None else {onto, *read}

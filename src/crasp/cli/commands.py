@@ -71,7 +71,7 @@ def run(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Print each word's verdict or, in RASP, its values.
+    """Print each word's verdict or last label or, in RASP, its values.
 
     With no WORD, read a word a line from --words or standard input. A blank line is the empty
     word, and comments start with //. Put -- before a WORD that starts with a dash.
@@ -154,7 +154,7 @@ def trace(
 @click.option("--no-check", is_flag=True, help="Do not check each step against the interpreter.")
 @alphabet_option
 @click.option(
-    "--max-length", type=int, metavar="N", help="RASP and Llama: the length of the longest word."
+    "--max-length", type=int, metavar="N", help="RASP, matches and Llama: the longest word."
 )
 @click.option("--name", metavar="NAME", help="RASP: the sequence to compile, if not the last.")
 @json_option
@@ -170,11 +170,12 @@ def compile(
 ) -> None:
     """Write a Hugging Face checkpoint that computes the program.
 
-    A RASP program needs --alphabet and --max-length, and --target llama needs --max-length.
+    A RASP program needs --alphabet and --max-length, and --target llama needs --max-length. A
+    program that matches tokens needs --alphabet if it declares none.
     """
     program: Any = crasp.load_any(source, name, weights=False)
     if options["alphabet"] is not None:
-        options["alphabet"] = split_alphabet(options["alphabet"], spaces=True)
+        options["alphabet"] = split_alphabet(options["alphabet"], spaces=program.needs_bounds)
     check_destination(output, force)
     model = crasp.compile(program, check=not options.pop("no_check"), **options)
     model.save(output, onnx=onnx, gguf=gguf, force=force)
@@ -235,26 +236,39 @@ def info(
 
 @app.command()
 @source_argument
-@click.option("--count", "-n", type=NATURAL, default=10, metavar="N", help="How many words.")
+@click.option(
+    "--count", "-n", type=NATURAL, metavar="N", help="How many: 10 words, or 1 for a prompt."
+)
 @click.option("--seed", type=NATURAL, metavar="N", help="Makes the words repeatable.")
 @click.option(
     "--max-length",
     type=NATURAL,
     default=MAX_LENGTH,
     metavar="N",
-    help="A draw that gets longer is dropped and drawn again.",
+    help="Of a word, or of what follows a prompt. A longer draw is dropped and drawn again.",
 )
 @click.option("--prefix", type=utf8, default="", metavar="WORD", help="Start every word with this.")
+@click.option(
+    "--prompt", type=utf8, metavar="WORD", help="Print what follows this, which may be any word."
+)
 @json_option
 def generate(
-    source: str, count: int, seed: int | None, max_length: int, prefix: str, as_json: bool
+    source: str, count: int | None, prefix: str, prompt: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Sample words from a generator, one a line.
+    """Sample words from a generator, one a line, or go on from a prompt.
 
-    Each token is drawn uniformly from those that the program allows.
+    A generator draws each token uniformly from those that it allows. A program with OUTPUT lines
+    appends its label until that is EOS.
     """
-    samples = crasp.load_any(source).samples(seed=seed, max_length=max_length, prefix=prefix)
-    drawn = islice(samples, natural("count", count))
+    if prefix and prompt is not None:
+        raise crasp.CraspError("give --prefix, which the generator has to allow, or --prompt")
+    subject = crasp.load_any(source)
+    if prompt is None:
+        found, count = subject.samples(prefix=prefix, **options), 10 if count is None else count
+    else:
+        endings, count = subject.completions(prompt, **options), 1 if count is None else count
+        found = map(cast("crasp.Program", subject).text_of, endings)
+    drawn = islice(found, natural("count", count))
     if as_json:
         print(json.dumps(list(drawn)))
     else:

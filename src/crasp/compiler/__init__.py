@@ -38,7 +38,11 @@ class _Options(TypedDict, total=False):
 
 @overload
 def compile(
-    program: Program, *, max_length: int | None = ..., **options: Unpack[_Options]
+    program: Program,
+    *,
+    alphabet: Iterable[str] | None = ...,
+    max_length: int | None = ...,
+    **options: Unpack[_Options],
 ) -> Model: ...
 @overload
 def compile(
@@ -61,7 +65,7 @@ def compile(
 
     The target "olmo2" is exact to great lengths. "llama" has ordinary weights, which can be probed,
     patched and trained, and needs a `max_length`. A RASP sequence always needs that, and the
-    `alphabet` of its inputs.
+    `alphabet` of its inputs. A program that matches tokens needs an `alphabet` if it declares none.
 
     With `keep`, every definition has residual dimensions of its own until the last layer. A `dense`
     Llama hides them in a random basis, which `seed` chooses. Unless `check` is false, each step of
@@ -77,6 +81,13 @@ def compile(
     if dense and target != "llama":
         raise CompileError('--dense (dense) needs --target llama (target="llama")')
     seed = natural("seed", 0 if seed is None else seed)
+    if isinstance(program, Program) and (program.listing.matches or program.listing.objects):
+        if alphabet is None and not program.encoding.declared:
+            raise CompileError(
+                "a program that matches tokens is compiled for an alphabet; give it an alphabet "
+                "line, or --alphabet (alphabet)"
+            )
+        program, alphabet = program if alphabet is None else program.over(alphabet), None
     try:
         if target == "llama":
             from crasp.compiler.ordinary import compile_llama

@@ -17,12 +17,13 @@ _MAX_CELLS = 60_000_000  # states × lengths
 class PathCounts:
     """Up to the length `complete`, it has every word. Past that, it has some states of each depth.
 
-    State 0 stands for all that lead nowhere, and state 1 is the start.
+    State 0 stands for all that lead nowhere, and state 1 is the start. `effort` is a share of
+    the usual time and memory.
     """
 
-    def __init__(self, system: System, longest: int) -> None:
+    def __init__(self, system: System, longest: int, effort: float = 1) -> None:
         self.groups, self.complete = system.groups, longest
-        moves, hits = self._explore(system, longest)
+        moves, hits = self._explore(system, longest, effort)
         # Only the states from which a hit can be reached are worth counting for.
         useful = np.asarray(hits.any(axis=1))
         for _ in range(longest):
@@ -68,10 +69,10 @@ class PathCounts:
         weights: Matrix = self._counts[left - 1][self._moves[states]] + self._sizes
         return weights
 
-    def _explore(self, system: System, longest: int) -> tuple[Integers, Flags]:
+    def _explore(self, system: System, longest: int, effort: float) -> tuple[Integers, Flags]:
         abstraction, codes, generator = StateAbstraction(system), system.codes, random.Random(0)
         cost = (len(system.operations) // 4 + 16) * len(codes)
-        room = min(_MAX_WORK // cost, _MAX_CELLS // (longest + 1))
+        room = int(effort * min(_MAX_WORK // cost, _MAX_CELLS // (longest + 1)))
         numbers = {None: 0, (abstraction.key(system.start) or ()): 1}
         moves, hits = [[0] * len(codes)] * 2, [[False] * len(codes)] * 2
         level = [(system.start, 1, ())]

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from crasp.base.alphabet import Alphabet, describe_stand_ins
-from crasp.base.alphabet_text import read_alphabet
+from crasp.base.alphabet import describe_stand_ins
 from crasp.base.arrays import Integers
 from crasp.base.errors import CraspError, GenerationError, natural
 from crasp.base.text import counted, shortened
+from crasp.datasets.labels import LabelledWords
 from crasp.datasets.paths import PathCounts
+from crasp.datasets.words import PROBED, RandomWords
 from crasp.program import Program
 from crasp.states.claims import Claim
+from crasp.states.finite import TooManyCounters
 from crasp.states.product import Product
 
 MAX_LENGTH = 5000
 MAX_SYMBOLS = 500_000_000  # that `sample` holds at once
 _BATCH = 4_000_000  # symbols
-_PROBED = 5_000_000  # symbols of random words, from which it is judged where a class is common
 _EDITS = 60  # tried for one near miss
 _ROUNDS = 300  # of drawing random words until one is in the class
 
@@ -63,6 +65,7 @@ class Sampler:
 
     A share `positive` of them is accepted. Of the others, a share `near_miss` is one edit away from
     an accepted word. With `prefixes`, a record also has the verdict on each non-empty prefix.
+    A program with OUTPUT lines gets as many words for each of its labels.
     Anything that can go wrong does so before the first record.
     """
 
@@ -83,33 +86,31 @@ class Sampler:
                 raise CraspError(f"{name} is a share from 0 to 1, not {shortened(repr(share))}")
         if not isinstance(program, Program):
             raise CraspError(f"sample takes a C-RASP Program, not {type(program).__name__}")
-        if alphabet is None and not program.alphabet:
-            raise CraspError("the program names no symbol; give an alphabet")
+        if program.output.labels and (positive, near_miss) != (0.5, 0.5):
+            raise CraspError("positive and near_miss are for verdicts; labels get equal shares")
         self.program, self.count = program, natural("count", count)
         self.positive, self.near_miss, self.prefixes = positive, near_miss, prefixes
         self.spans = list(map(_span, lengths if isinstance(lengths, list) else [lengths]))
         if not self.spans:
             raise CraspError("give at least one range of lengths")
-        self.symbols = read_alphabet(
-            program.alphabet if alphabet is None else alphabet, program.encoding.codes
-        )
-        program.encoding.encode(self.symbols)
-        stand_ins = program.encoding.stand_ins(self.symbols)
-        self.symbols = tuple(stand_ins.get(symbol, symbol) for symbol in self.symbols)
-        self._encoding = Alphabet((*self.symbols, *program.alphabet), declared=True)
-        self._generator = np.random.default_rng(natural("seed", seed))
-
-        wanted = {True: positive > 0 or near_miss > 0, False: positive < 1}
-        everything = sorted({length for span in self.spans for length in span})
-        self._classes = {
-            label: _Class(self, label, everything) for label in wanted if wanted[label]
-        }
-        self.notes = [note for found in self._classes.values() for note in found.notes(everything)]
-        if stand_ins:
+        self._words = words = RandomWords(program, alphabet, seed)
+        self.symbols, self._generator = words.symbols, words.generator
+        self._labelled = {x: LabelledWords(words, x) for x in self.spans if program.output.labels}
+        self.notes = [note for found in self._labelled.values() for note in found.notes]
+        if not self._labelled:
+            self._find_classes()
+        if words.stand_ins:
             self.notes.append(
-                f"{describe_stand_ins(stand_ins)}, which the program would not read as written; "
-                "an alphabet line in the program keeps them"
+                f"{describe_stand_ins(words.stand_ins)}, which the program would not read as "
+                "written; an alphabet line in the program keeps them"
             )
+
+    def _find_classes(self) -> None:
+        positive = self.positive
+        wanted = {True: positive > 0 or self.near_miss > 0, False: positive < 1}
+        everything = sorted({length for span in self.spans for length in span})
+        self._classes = {x: _Class(self._words, x, everything) for x in wanted if wanted[x]}
+        self.notes = [note for found in self._classes.values() for note in found.notes(everything)]
         for label, share in ((True, positive), (False, 1 - positive)):
             for span in self.spans if share else ():
                 if not self._classes[label].among(span):
@@ -123,35 +124,29 @@ class Sampler:
             size = max(_BATCH // (span[-1] + 100), 1)
             for start in range(0, self.count, size):
                 end = min(start + size, self.count)
-                accepted = int(end * self.positive + 0.5) - int(start * self.positive + 0.5)
-                yield from self._batch(span, accepted, end - start - accepted)
+                yield from self._records(self._batch(span, start, end))
 
-    def random(self, lengths: Sequence[int] | Integers) -> list[Integers]:
-        codes = self._generator.integers(len(self.symbols), size=int(np.sum(lengths)))
-        return np.split(codes, np.cumsum(lengths)[:-1]) if len(lengths) else []
-
-    def verdicts(self, words: Sequence[Integers]) -> list[bool]:
-        return list(self.program.accepts_all(self._texts(words)).tolist())
-
-    def _texts(self, words: Sequence[Integers]) -> list[str]:
-        if self._encoding.by_character:
-            points = np.array(list(map(ord, self.symbols)), "<u4")
-            return [points[word].tobytes().decode("utf-32-le") for word in words]
-        return [" ".join([self.symbols[code] for code in word.tolist()]) for word in words]
-
-    def _batch(self, span: range, accepted: int, rejected: int) -> Iterator[Record]:
+    def _batch(self, span: range, start: int, end: int) -> list[tuple[Integers, Any, str]]:
+        """Each word with its label and its kind."""
+        if self._labelled:
+            return [(*pair, "labelled") for pair in self._labelled[span].draw(start, end)]
+        accepted = int(end * self.positive + 0.5) - int(start * self.positive + 0.5)
+        rejected = end - start - accepted
         drawn = {"positive": self._draw(True, span, accepted)}
         drawn["near_miss"] = self._near_misses(span, int(rejected * self.near_miss + 0.5))
         drawn["random"] = self._draw(False, span, rejected - len(drawn["near_miss"]))
-        kinds = [kind for kind, words in drawn.items() for _ in words]
-        words = [word for words in drawn.values() for word in words]
-        texts, labels = self._texts(words), self.verdicts(words)
-        assert labels == [kind == "positive" for kind in kinds]
+        return [(word, kind == "positive", kind) for kind, words in drawn.items() for word in words]
+
+    def _records(self, batch: list[tuple[Integers, Any, str]]) -> Iterator[Record]:
+        program, (words, labels, kinds) = self.program, zip(*batch, strict=True)
+        texts = self._words.texts(words)
+        assert tuple(program.answers(texts)) == labels
         for k in self._generator.permutation(len(words)).tolist():
-            text = self.program.encoding.uncommented(texts[k])
+            text = program.encoding.uncommented(texts[k])
             record = {"word": text, "label": labels[k], "length": len(words[k]), "kind": kinds[k]}
             if self.prefixes:
-                record["prefix_labels"] = self.program.run(texts[k]).tolist()
+                each = program.labels(text) if self._labelled else program.run(text).tolist()
+                record["prefix_labels"] = each
             yield record
 
     def _draw(self, label: bool, span: range, count: int) -> list[Integers]:
@@ -168,7 +163,7 @@ class Sampler:
         pending, found = self._draw(True, span, count), []
         for _ in range(_EDITS):
             edited = list(map(self._edited, pending, self._generator.random((len(pending), 3))))
-            verdicts = self.verdicts(edited)
+            verdicts = self._words.answers(edited)
             found += [word for word, accepts in zip(edited, verdicts, strict=True) if not accepts]
             pending = [word for word, accepts in zip(edited, verdicts, strict=True) if accepts]
         return found
@@ -188,12 +183,12 @@ class Sampler:
 class _Class:
     """The accepted words, or the rejected ones. Random words serve wherever they often hit."""
 
-    def __init__(self, sampler: Sampler, label: bool, lengths: list[int]) -> None:
-        self._sampler, self._label = sampler, label
-        tries = min(max(_PROBED // (sum(lengths) + 1), 1), 32)
-        words = sampler.random(np.repeat(lengths, tries))
+    def __init__(self, source: RandomWords, label: bool, lengths: list[int]) -> None:
+        self._source, self._label = source, label
+        tries = min(max(PROBED // (sum(lengths) + 1), 1), 32)
+        words = source.random(np.repeat(lengths, tries))
         hits = [
-            x for x, verdict in zip(words, sampler.verdicts(words), strict=True) if verdict == label
+            x for x, verdict in zip(words, source.answers(words), strict=True) if verdict == label
         ]
         self._examples = {len(word): word for word in hits}
         often = np.bincount([len(word) for word in hits], minlength=lengths[-1] + 1) * 8 >= tries
@@ -201,9 +196,10 @@ class _Class:
         self._counted: set[int] = set()
         self._complete = 0
         if rare:
-            claim = Claim("empty" if label else "universal", (sampler.program,), sampler.symbols)
-            self._paths = PathCounts(Product(claim).system, rare[-1])
-            self._counted, self._complete = set(filter(self._paths.has, rare)), self._paths.complete
+            claim = Claim("empty" if label else "universal", (source.program,), source.symbols)
+            with suppress(TooManyCounters):
+                self._paths = paths = PathCounts(Product(claim).system, rare[-1])
+                self._counted, self._complete = set(filter(paths.has, rare)), paths.complete
 
     def among(self, lengths: Iterable[int]) -> list[int]:
         return [x for x in lengths if x in self._counted or x in self._examples]
@@ -229,8 +225,8 @@ class _Class:
         for _ in range(_ROUNDS):
             if not pending:
                 break
-            tried = self._sampler.random(pending)
-            hits = [verdict == self._label for verdict in self._sampler.verdicts(tried)]
+            tried = self._source.random(pending)
+            hits = [verdict == self._label for verdict in self._source.answers(tried)]
             words += [word for word, hit in zip(tried, hits, strict=True) if hit]
             pending = [length for length, hit in zip(pending, hits, strict=True) if not hit]
         return words + [self._examples[length] for length in pending]

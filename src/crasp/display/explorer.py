@@ -133,10 +133,7 @@ class _Explorer:
 
     def _rows(self) -> list[dict[str, Any]]:
         numbers: dict[str | None, int] = {name: k for k, name in enumerate(self.traces[0])}
-        lines = {
-            x.strip(): k for k, line in enumerate(self.lines) for x in self.view.defined_on(line)
-        }
-        origins = self.view.origins
+        lines, origins = self.view.lines(), self.view.origins
         slots = self.model.slots if self.model else ()
         held = {name: number for number, slot in enumerate(slots) for name in slot.rows}
         return [

@@ -38,6 +38,8 @@ def describe(kind: str, facts: Facts, dimensions: bool) -> str:
                 if not facts["alphabet_declared"]:
                     symbols = f"{symbols} and any other symbol" if symbols else "any symbol"
                 rows.append((key, symbols))
+            case "labels":
+                rows.append((key, shortened(" ".join(map(quote, value)), 2000)))
             case "definitions" | "depth" | "output" | "layers":
                 rows.append((key, visible(str(value))))
             case "tolerance":

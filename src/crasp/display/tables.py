@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cache
 from itertools import pairwise
@@ -12,9 +13,11 @@ from typing import Any
 from crasp.base.errors import CraspError
 from crasp.base.text import padded, shortened, visible, width
 from crasp.display import latex
+from crasp.language.names import fresh
 from crasp.program.trace import BaseTrace
 
 _GAP = "  "
+_FOLDED = 5  # equal rows of a family, from which on they are shown as one
 _LINE, _PADDING, _LETTER = 330, 14, 6  # in points: an article's line, and the parts of a column
 
 
@@ -22,7 +25,7 @@ def format_trace(trace: BaseTrace[Any], style: str, columns: int | None = None) 
     """`columns` is the width at which a terminal table is continued below."""
     match style:
         case "table":
-            return format_grid("input", trace.symbols, trace.cells().items(), columns)
+            return format_grid("input", trace.symbols, _folded(trace).items(), columns)
         case "markdown":
             return _markdown(trace)
         case "latex":
@@ -32,6 +35,27 @@ def format_trace(trace: BaseTrace[Any], style: str, columns: int | None = None) 
     raise CraspError(
         f"{shortened(repr(style))} is not a format: use table, markdown, latex or json"
     )
+
+
+def _folded(trace: BaseTrace[Any]) -> dict[str, list[str]]:
+    """The cells, with one row for a large family's commonest, which its unused symbols all have."""
+    cells = trace.cells()
+    hidden, after = set(), {}
+    for head, members in trace.families:
+        alike = defaultdict(list)
+        for name in members:
+            alike[tuple(cells[name])].append(name)
+        if len(others := max(alike.values(), key=len, default=[])) >= _FOLDED:
+            hidden.update(others)
+            which = "all" if len(others) == len(members) else "the other"
+            after[members[-1]] = {f"{head} ({which} {len(others):,})": cells[others[0]]}
+    shown: dict[str, list[str]] = {}
+    for name, row in cells.items():
+        if name not in hidden:
+            shown[name] = row
+        for label, common in after.get(name, {}).items():
+            shown[fresh(label, shown)] = common
+    return shown
 
 
 def format_grid(
@@ -79,7 +103,7 @@ def _markdown(trace: BaseTrace[Any]) -> str:
     rows = [
         ["input", *map(escaped, trace.symbols)],
         [":--", *["--:"] * len(trace.symbols)],
-        *([escaped(name), *map(escaped, values)] for name, values in trace.cells().items()),
+        *([escaped(name), *map(escaped, values)] for name, values in _folded(trace).items()),
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
@@ -94,9 +118,11 @@ def _latex(trace: BaseTrace[Any]) -> str:
     def line(cells: list[str]) -> str:
         return "  " + " & ".join(cells) + r" \\"
 
-    cells = trace.cells()
+    cells = _folded(trace)
     rows = [("input", [f"${latex.symbol(symbol)}$" for symbol in trace.symbols])]
-    rows += [(f"${latex.name(name)}$", list(map(cell, values))) for name, values in cells.items()]
+    for name, values in cells.items():
+        family, others = (name, "") if name in trace else name.split(" ", 1)
+        rows.append((f"${latex.name(family)}$ {others}".strip(), list(map(cell, values))))
     columns = [["input", *cells], *zip(trace.symbols, *cells.values(), strict=True)]
     margin, *widths = (_PADDING + _LETTER * max(map(len, column)) for column in columns)
     blocks = []

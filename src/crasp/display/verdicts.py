@@ -14,6 +14,7 @@ from crasp.prove.verdict import Verdict
 
 _CLAIMS = {
     "equivalent": "{0} and {1} accept the same words",
+    "labels": "{0} and {1} give the same labels",
     "included": "{1} accepts every word that {0} accepts",
     "empty": "{0} accepts no word",
     "universal": "{0} accepts every word",
@@ -39,7 +40,12 @@ def summary(verdict: Verdict, labels: Sequence[str] = ()) -> str:
     if claim.other is not None:
         over = f"{over} and any other symbol" if named else "any symbol"
     rows = [
-        ("claim", _CLAIMS[claim.kind].format(*labels, name=visible(claim.name or ""))),
+        (
+            "claim",
+            _CLAIMS["labels" if claim.compares_labels else claim.kind].format(
+                *labels, name=visible(claim.name or "")
+            ),
+        ),
         ("over", over),
     ]
     if verdict.reading:
@@ -110,6 +116,8 @@ def _refutation(verdict: Verdict, labels: Sequence[str]) -> list[tuple[str, str]
     used, answers, foreign = dict.fromkeys(word), [], claim.other in word
     for label, side, accepts in zip(labels, claim.sides, verdict.answers or (), strict=True):
         answer = f"{label} {'accepts' if accepts else 'rejects'} it"
+        if claim.compares_labels:
+            answer = f"{label} gives {shortened(quote(str(accepts))) if accepts else 'no label'}"
         if isinstance(side, Program) and side.encoding.declared:
             outside = next((s for s in used if s not in side.encoding.codes), None)
             if outside is not None:

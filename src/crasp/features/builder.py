@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from crasp.base.errors import CompileError
 from crasp.base.text import shortened
@@ -37,11 +38,13 @@ class FeatureBuilder:
     """Asking twice for one source gives one feature. Those that nothing reads are dropped later.
 
     Tokens are named by their ids in `vocabulary`. A variable with no name of its own is named after
-    `origin`, the definition that is being compiled.
+    `origin`, the definition that is being compiled. If it `packs`, heads are `shared`.
     """
 
-    def __init__(self, vocabulary: Vocabulary, max_length: int) -> None:
-        self.vocabulary, self.max_length = vocabulary, max_length
+    def __init__(self, vocabulary: Vocabulary, max_length: int, packs: bool = False) -> None:
+        self.vocabulary, self.max_length, self.packs = vocabulary, max_length, packs
+        self._heads: dict[object, Head] = {}
+        self._steps: dict[Head | int, int] = {}  # the earliest, of shared heads and of features
         self.features: list[Feature] = []
         self.origin = ""
         self._known: dict[Source, Form] = {}
@@ -74,7 +77,28 @@ class FeatureBuilder:
         extent = extent or (low, high)
         self.features.append(Feature(source, variable, label, low, high, extent, dilution))
         variable.features.append(index)
+        if self.packs:
+            step = self._after(self.features[index].forms())
+            if isinstance(source, Gathered):
+                step = max(step | 1, self._steps.get(source.head, 0))
+            self._steps[index] = (
+                0
+                if isinstance(source, Embedded)
+                else step + step % 2 * isinstance(source, Computed)
+            )
         return Form.of(index)
+
+    def _after(self, forms: Iterable[Form]) -> int:
+        return 1 + max((self._steps[k] for form in forms for k in form.features), default=0)
+
+    def shared(self, head: Head, *values: Form) -> Head:
+        """A head like this one. All that attend alike in the layer of these values are one."""
+        if not self.packs:
+            return head
+        step = self._after([*values, *(side for score in head.scores for side in score[:2])]) | 1
+        head = self._heads.setdefault((step, *vars(head).values()), replace(head))
+        self._steps[head] = step
+        return head
 
     def extent(self, form: Form) -> tuple[float, float]:
         """The least and the greatest number that reading the form can give."""
@@ -167,6 +191,13 @@ class FeatureBuilder:
         source = Computed(tuple((unit, scale) for unit in units))
         dilution = max(self.dilution(unit.up) for unit in units)
         return self._add_number(source, meaning, scale, ends, (low, high), dilution)
+
+    def staircase(self, form: Form, unit: Form, most: int, share: Form, meaning: str) -> Form:
+        """A whole number of units, up to `most`, as that many shares. Each takes a step."""
+        steps = tuple((Step(form - unit * (k + 0.5), up=share), 1.0) for k in range(most))
+        return self._add_number(
+            Computed(steps), meaning, 1, (0, 1), (0, most), self.dilution(share)
+        )
 
     def mean(self, head: Head, value: Form, meaning: str | Variable) -> Form:
         """The mean of a value over the positions that the head attends to."""

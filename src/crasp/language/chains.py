@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,6 +21,8 @@ RELATIONS: dict[str, n.Relation] = {
 _COMPARISON = 4
 _PREFIX: dict[str, tuple[int, n.Operator]] = {"NOT": (3, n.Not), "MINUS": (7, n.Negate)}
 _INFIX: dict[str, tuple[int, n.Operator]] = {
+    "IFF": (-1, n.Iff),
+    "IMPLIES": (0, n.Implies),
     "OR": (1, n.Or),
     "AND": (2, n.And),
     "PLUS": (5, n.Add),
@@ -31,11 +33,13 @@ _INFIX: dict[str, tuple[int, n.Operator]] = {
 
 @dataclass(frozen=True)
 class CountPrefix:
-    """The prefix `#`, with its range."""
+    """The prefix `#`, `∃` or `∀`, with its range."""
 
     span: Span
     nearest: int = 0
     farthest: int | None = None
+    matches: tuple[n.Match, ...] = ()
+    sign: str = "#"
 
 
 Item = Token | CountPrefix | Term
@@ -46,24 +50,24 @@ def read_chain(items: Sequence[Item], source: str, tight: bool) -> Term:
 
     Where a body has several well-typed lengths, `tight` takes the shortest instead of objecting.
     """
-    plain: list[Token | Term] = []
+    plain: list[Item] = []
     operand_start = None  # where the current operand of and/or starts
     compared = False  # whether that operand has had a relation
     index = 0
     while index < len(items):
         item = items[index]
         index += 1
-        if _is_connective(item):
+        if _parts_formulas(item) or (isinstance(item, CountPrefix) and item.sign != "#"):
             operand_start, compared = None, False
         elif operand_start is None:
             operand_start = _span(item).start
-        if isinstance(item, CountPrefix):
+        if isinstance(item, CountPrefix) and item.sign == "#":
             comparison_start = operand_start if compared else None
             item, index = _read_count(item, items, index, comparison_start, source, tight)
         elif isinstance(item, Token) and item in RELATIONS:
             compared = True
         plain.append(item)
-    return _apply_operators(plain)
+    return _apply_operators(_quantified(plain, source))
 
 
 def _read_count(
@@ -91,7 +95,7 @@ def _read_count(
     # A shorter body is well typed only if the count closes a comparison, and if the Booleans
     # that it leaves out do not become operands of arithmetic or of a relation.
     end, doubt = ends[-1], None
-    closed = end == len(items) or _is_connective(items[end])
+    closed = end == len(items) or _parts_formulas(items[end])
     if len(ends) > 1 and comparison_start is not None and closed:
         terms = [_term(items[end - 1]) for end in ends]
         outside = (k for k, term in enumerate(terms) if k and (term.i_mark or term.says_i or tight))
@@ -103,15 +107,65 @@ def _read_count(
             raise ambiguity(least, most)
         end, doubt = ends[max(least, most)], None if tight else ambiguity(0, len(ends) - 1)
 
-    body = _apply_operators([_true_if_one(item) for item in items[start:end]])
+    return counted(counter, _apply_operators([*map(_true_if_one, items[start:end])]), doubt), end
+
+
+def _quantified(items: Sequence[Item], source: str) -> list[Token | Term]:
+    """Replace each quantifier and its body with one term, from the right.
+
+    The body is one operand of and, or and the arrows, and as many more as the marks show.
+    """
+    rest: list[Token | Term] = []  # what follows, backwards
+    made: set[int] = set()
+    for item in reversed(items):
+        if not isinstance(item, CountPrefix):
+            rest.append(item)
+            continue
+        operands = list(_operands_within_reach(rest, made))
+        stops = [_span(rest[-size]).end for size, _ in operands]
+        least = max((k for k, (_, says_j) in enumerate(operands) if says_j), default=0)
+        ambiguity = partial(_ambiguity, source, item.span.start, _span(rest[-1]).start, stops)
+        if least < len(operands) - 1:
+            raise ambiguity(least, len(operands) - 1)
+        body = _apply_operators([rest.pop() for _ in range(operands[-1][0])])
+        rest.append(counted(item, body, ambiguity(0, least) if least else None))
+        made.add(id(rest[-1]))
+    return rest[::-1]
+
+
+def _operands_within_reach(
+    backwards: Sequence[Token | Term], quantified: Container[int]
+) -> Iterator[tuple[int, bool]]:
+    """How many items there are up to the end of each, and whether it has a (j) mark."""
+    size, says_j, first = 0, False, True
+    for item in reversed(backwards):
+        if _parts_formulas(item):
+            yield size, says_j
+            says_j, first = False, False
+        elif isinstance(item, Term):
+            if not first and (item.i_mark or item.says_i or id(item) in quantified):
+                return
+            says_j |= item.j_mark is not None
+        size += 1
+    yield size, says_j
+
+
+def counted(counter: CountPrefix, body: Term, doubt: Diagnostic | None = None) -> Term:
+    """A count or, for a quantifier, the comparison that it stands for."""
     if body.i_mark is not None:
         hint = "write (j), which is the position being counted"
         raise Diagnostic(body.i_mark, "(i) cannot be used inside a count", hint)
     if body.doubt is not None:
         raise body.doubt
-    make = partial(n.Count, nearest=counter.nearest, farthest=counter.farthest)
-    count = combine(make, counter.span.to(body.span), body)
-    return replace(count, j_mark=None, doubt=doubt, says_i=False), end
+    span, sign = counter.span.to(body.span), counter.sign
+    body = combine(n.Not, body.span, body) if sign == "∀" else body
+    term = combine(
+        lambda x: n.Count(x, counter.nearest, counter.farthest, counter.matches), span, body
+    )
+    if sign != "#":
+        compare = partial(n.Compare, relations=("=" if sign == "∀" else ">=",))
+        term = combine(compare, span, term, leaf(n.Number(int(sign == "∃")), span))
+    return replace(term, j_mark=None, doubt=doubt, says_i=False)
 
 
 def _ambiguity(
@@ -141,7 +195,8 @@ def _apply_operators(items: Sequence[Token | Term]) -> Term:
                 relations = tuple(RELATIONS[token] for token in tokens)
                 term = combine(partial(n.Compare, relations=relations), span, *operands)
             else:
-                term = combine((_PREFIX if prefix else _INFIX)[tokens[0].type][1], span, *operands)
+                make = (_PREFIX if prefix else _INFIX)[_kind(tokens[0])][1]
+                term = combine(make, span, *operands)
             terms[-arity:] = [term]
 
     after_term = False
@@ -156,11 +211,18 @@ def _apply_operators(items: Sequence[Token | Term]) -> Term:
                 pending.append((_COMPARISON, [], False))
             pending[-1][1].append(item)
         else:
-            reduce(_INFIX[item.type][0])
-            pending.append((_INFIX[item.type][0], [item], False))
+            precedence = _INFIX[kind := _kind(item)][0]
+            reduce(precedence + (kind == "IMPLIES"))  # which groups to the right
+            pending.append((precedence, [item], False))
         after_term = isinstance(item, Term)
-    reduce(0)
+    reduce(-1)
     return terms[0]
+
+
+def _kind(operator: Token) -> str:
+    if operator.type != "ARROW":
+        return operator.type
+    return "IFF" if operator[0] in "<↔⇔⟺" else "IMPLIES"
 
 
 def _true_if_one(item: Item) -> Token | Term:
@@ -178,6 +240,10 @@ def _after_nots(items: Sequence[Item], index: int) -> int:
 
 def _is_connective(item: Item) -> bool:
     return isinstance(item, Token) and item.type in ("AND", "OR")
+
+
+def _parts_formulas(item: Item) -> bool:
+    return isinstance(item, Token) and item.type in ("AND", "OR", "ARROW")
 
 
 def _span(item: Item) -> Span:

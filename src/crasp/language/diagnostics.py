@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lark import Token
@@ -34,20 +36,46 @@ class Diagnostic(Exception):
         self.span = where if isinstance(where, Span) else Span.of(where)
         self.message, self.hint = message, hint
 
-    def render(self, source: str, filename: str) -> str:
-        start = self.span.start
+
+@dataclass(frozen=True)
+class Source:
+    """The text that is parsed. If that was made from `pasted` text, it is in pieces.
+
+    A piece begins at one of `offsets`, and came from the span of the same index in `origins`.
+    """
+
+    text: str
+    pasted: str | None = None
+    offsets: Sequence[int] = ()
+    origins: Sequence[Span] = ()
+
+    def _origin(self, span: Span) -> Span:
+        if not self.origins:
+            return span
+        first, last = (
+            self.origins[max(bisect_right(self.offsets, x) - 1, 0)]
+            for x in (span.start, max(span.end - 1, span.start))
+        )
+        return Span(first.start, max(first.end, last.end))
+
+    def line(self, token: Token) -> int:
+        return (self.pasted or self.text).count("\n", 0, self._origin(Span.of(token)).start) + 1
+
+    def render(self, fault: Diagnostic, filename: str) -> str:
+        source, span = self.pasted or self.text, self._origin(fault.span)
+        start = span.start
         line = source.count("\n", 0, start) + 1
         before = source[source.rfind("\n", 0, start) + 1 : start]
         after = source[start : start + _CONTEXT + 1].partition("\n")[0]
         lead = _shown(before if len(before) <= _CONTEXT else "…" + before[-_CONTEXT:])
         rest = _shown(after if len(after) <= _CONTEXT else after[:_CONTEXT] + "…")
-        carets = "^" * max(1, width(_shown(after[: self.span.end - start])))
+        carets = "^" * max(1, width(_shown(after[: span.end - start])))
         gutter = " " * len(str(line))
         lines = [
-            f"{visible(filename)}:{line}:{len(before) + 1}: {visible(self.message)}",
+            f"{visible(filename)}:{line}:{len(before) + 1}: {visible(fault.message)}",
             f"  {line} | {lead}{rest}",
             f"  {gutter} | {' ' * width(lead)}{carets}",
-            *(f"  {visible(hint)}" for hint in self.hint.splitlines()),
+            *(f"  {visible(hint)}" for hint in fault.hint.splitlines()),
         ]
         return "\n".join(lines)
 

@@ -24,9 +24,7 @@ def imported(name: Token) -> n.Periodic | None:
     if name == "pos_even":
         return n.Periodic(2, 1)
     if predecessor(name) is None:
-        hint = (
-            "the known predicates are pos_even, pred and predN; write others with i % m or a range"
-        )
+        hint = "there are pos_even, pred, predN and arityN; write others with i % m or a range"
         raise Diagnostic(name, f"cannot import {shortened(name)}", hint)
     return None
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
-from crasp.base.alphabet import symbol_fault
-from crasp.base.outputs import NextTokenOutput, Output, VerdictOutput
+from crasp.base.alphabet import Alphabet, symbol_fault
+from crasp.base.outputs import LabelOutput, NextTokenOutput, Output, VerdictOutput
 from crasp.base.text import shortened
-from crasp.language.names import NEXT_EOS, next_name, next_symbol, subscript
-from crasp.language.nodes import Definition, Name, tested_symbols, walk
+from crasp.language.names import NEXT_EOS, OUTPUT, next_name, next_symbol, subscript
+from crasp.language.nodes import Count, Definition, Match, Name, tested_symbols, walk
 
 
 class BadOutput(Exception):
@@ -25,13 +26,15 @@ class BadOutput(Exception):
 class Listing:
     """Typed definitions, and the alphabet if it is declared.
 
-    Comment lines keep their `//`, and an empty one stands for a blank line.
+    Comment lines keep their `//`, and an empty one stands for a blank line. A program that has a
+    `#cstar` line reads `objects`: tokens that are numbers, of which there may be any number.
     """
 
     definitions: tuple[Definition, ...]
     declared: tuple[str, ...] | None
     header: tuple[str, ...] = ()
     footer: tuple[str, ...] = ()
+    objects: bool = False
 
     @cached_property
     def types(self) -> dict[str, bool]:
@@ -47,7 +50,28 @@ class Listing:
         return tuple(dict.fromkeys([*tested_symbols(self.definitions), *generated]))
 
     @cached_property
+    def matches(self) -> set[Match]:
+        nodes = (node for definition in self.definitions for node in walk(definition.value))
+        return {match for node in nodes if isinstance(node, Count) for match in node.matches}
+
+    @cached_property
+    def encoding(self) -> Alphabet:
+        """With no alphabet, a program that matches tokens also tells the unknown ones apart."""
+        if self.declared is not None or not (self.objects or self.matches):
+            return Alphabet(self.symbols, self.declared is not None)
+        numbers = self.objects or any(match.shift is not None for match in self.matches)
+        return Alphabet(self.symbols, False, "numbers" if numbers else "text")
+
+    @cached_property
+    def lines(self) -> list[list[Definition]]:
+        """The definitions of each line. A family has several."""
+        runs = groupby(self.definitions, lambda definition: definition.line or definition)
+        return [list(definitions) for _, definitions in runs]
+
+    @cached_property
     def output(self) -> Output:
+        if labels := [x.label for x in self.definitions if x.label is not None]:
+            return LabelOutput(tuple(dict.fromkeys(labels)))
         return NextTokenOutput() if NEXT_EOS in self.types else VerdictOutput()
 
     @property
@@ -57,6 +81,11 @@ class Listing:
 
     def check_outputs(self) -> None:
         defined = [name for name in self.next_names if name in self.types]
+        if self.output.labels:
+            for name in (name for name in (NEXT_EOS, OUTPUT) if name in self.types):
+                message = f"a program with OUTPUT(x) lines cannot also define {name}"
+                raise BadOutput(name, message, "rename it, or write OUTPUT(x) with its label")
+            return
         if not defined or self.output.generates:
             self._check_near_misses()
         if not defined:

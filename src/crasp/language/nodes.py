@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from crasp.base.graphs import postorder
 
@@ -51,6 +51,13 @@ class Name(Leaf):
 
 
 @dataclass(frozen=True, eq=False)
+class Member(Leaf):
+    """A name or a symbol test with a variable in its subscript, such as `C_σ` or `Q_σ`."""
+
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
 class Compound:
     operands: tuple[Node, ...]
 
@@ -65,6 +72,14 @@ class And(Compound):
 
 class Or(Compound):
     """`P or Q`"""
+
+
+class Implies(Compound):
+    """`P -> Q`"""
+
+
+class Iff(Compound):
+    """`P <-> Q`"""
 
 
 class Negate(Compound):
@@ -102,31 +117,79 @@ class Compare(Compound):
     relations: tuple[Relation, ...]
 
 
+class Match(NamedTuple):
+    """`c_{j-key} = c_{i-query}`. With `+ shift`, even 0, the two tokens have to be numbers."""
+
+    key: int = 0
+    query: int = 0
+    shift: int | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Count(Compound):
-    """The number of positions j ≥ 1 where P holds, with `nearest` ≤ i − j ≤ `farthest`."""
+    """The number of positions j ≥ 1 where P and all `matches` hold.
+
+    They have `nearest` ≤ i − j ≤ `farthest`.
+    """
 
     nearest: int = 0
     farthest: int | None = None
+    matches: tuple[Match, ...] = ()
+
+
+class Binders(NamedTuple):
+    """`for σ in Σ for τ in {a, b} if τ != σ`, where None stands for Σ.
+
+    A side of a condition is a variable, or a symbol in quotes.
+    """
+
+    variables: tuple[tuple[str, tuple[str, ...] | None], ...] = ()
+    conditions: tuple[tuple[str, Relation, str], ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Over(Compound):
+    """`all(P for σ in Σ)`, and the same with any, sum, min and max."""
+
+    function: str
+    binders: Binders
 
 
 Node = (
-    Symbol | Truth | Number | Periodic | Name | Not | And | Or | Compare
-    | Count | Negate | Add | Subtract | Multiply | Minimum | Maximum | Conditional
+    Symbol | Truth | Number | Periodic | Name | Not | And | Or | Implies | Iff | Compare
+    | Count | Negate | Add | Subtract | Multiply | Minimum | Maximum | Conditional | Member | Over
 )  # fmt: skip
 Operator = Callable[[tuple[Node, ...]], Node]
 RUNS = (And, Or, Add | Subtract)  # the operators that continue one another, as in A + B - C
 
 
 @dataclass(frozen=True, eq=False)
+class Line:
+    """A line as it was written. Only here are there `Member` and `Over` nodes.
+
+    The head is a name or, if the line gives a label, a variable or a symbol in quotes.
+    """
+
+    head: str
+    value: Node
+    binders: Binders
+    is_label: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Definition:
-    """One line of a program, with the comment lines above it and the comment beside it."""
+    """A name and its value, with the comment lines above it and the comment beside it.
+
+    An OUTPUT line has a `label`. What was written out from a line with variables has that `line`.
+    """
 
     name: str
     value: Node
     boolean: bool
     above: tuple[str, ...] = ()
     beside: str = ""
+    label: str | None = None
+    line: Line | None = None
 
 
 def walk(root: Node) -> Iterator[Node]:

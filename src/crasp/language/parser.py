@@ -2,26 +2,40 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from lark import Token, Tree
 
-from crasp.base.alphabet import quote, symbol_fault, unquote
+from crasp.base.alphabet import quote, unquote
 from crasp.base.errors import ProgramError
-from crasp.base.graphs import postorder
-from crasp.base.text import closest, composed, shortened, visible
-from crasp.language import dialects, positions
+from crasp.base.text import composed, shortened, visible
+from crasp.language import dialects, families
 from crasp.language import nodes as n
-from crasp.language.chains import Item, read_chain
-from crasp.language.diagnostics import Diagnostic, Span
+from crasp.language.diagnostics import Diagnostic, Source
+from crasp.language.expressions import ExpressionReader
 from crasp.language.listing import BadOutput, Listing
-from crasp.language.names import markup_in, next_symbol, plain_name, subscript, symbol_test
-from crasp.language.statements import Statement, split_statements
+from crasp.language.names import (
+    OUTPUT,
+    fresh,
+    label_name,
+    member_name,
+    next_symbol,
+    plain_label,
+    plain_name,
+    variables_in,
+)
+from crasp.language.scope import AlreadyReported, Scope, checked_symbol
+from crasp.language.splitting import split_statements
+from crasp.language.statements import Statement, lex
+from crasp.language.symbol_sets import bindings, read_binders, read_symbols
 from crasp.language.terms import Term, combine, leaf
-from crasp.language.types import BOOLEAN, Type
+from crasp.language.types import BOOLEAN, Mistyped, Type
 
 MAX_SOURCE = 5_000_000  # characters
+_MAX_LATEX = 1_000_000  # tokens
 _MAX_DIAGNOSTICS = 10
 
 
@@ -32,10 +46,14 @@ def parse_listing(text: str, filename: str, limited: bool = True, whole: bool = 
     """
     if limited:
         check_size(text, filename)
-    source = "\n".join(composed(text).removeprefix("\ufeff").splitlines())
+    source = Source("\n".join(composed(text).removeprefix("\ufeff").splitlines()))
     diagnostics: list[Diagnostic] = []
     try:
-        statements, footer = split_statements(source, limited)
+        if latex := _is_latex(source.text):
+            from crasp.language.latex import plain_source  # Most programs do without its tables.
+
+            source = plain_source(source.text, _MAX_LATEX if limited else sys.maxsize - 1)
+        statements, footer = split_statements(source.text, limited, latex)
         reader = _Reader(source, statements)
         diagnostics = reader.read_all()
         if not diagnostics:
@@ -45,7 +63,7 @@ def parse_listing(text: str, filename: str, limited: bool = True, whole: bool = 
     except Diagnostic as diagnostic:
         diagnostics.append(diagnostic)
     diagnostics.sort(key=lambda diagnostic: diagnostic.span.start)
-    raise ProgramError("\n".join(diagnostic.render(source, filename) for diagnostic in diagnostics))
+    raise ProgramError("\n".join(source.render(diagnostic, filename) for diagnostic in diagnostics))
 
 
 def check_size(text: str, filename: str) -> None:
@@ -53,24 +71,25 @@ def check_size(text: str, filename: str) -> None:
         raise ProgramError(f"{visible(filename)} is over the limit of {MAX_SOURCE:,} characters")
 
 
-class _AlreadyReported(Exception):
-    """A use of a definition that has an error of its own."""
+def _is_latex(text: str) -> bool:
+    """Whether it has a backslash or a dollar sign that would otherwise be an error."""
+    strays = (token[0] for token in lex(text) if token.type == "STRAY")
+    return ("\\" in text or "$" in text) and any(stray in "\\$" for stray in strays)
 
 
 class _Reader:
-    """Reads statements in order, keeping what is known of the names and symbols."""
+    """Reads statements in order, and makes a definition of each, or several of a family."""
 
-    def __init__(self, source: str, statements: list[Statement]) -> None:
-        self.source, self.statements = source, statements
-        self.foreign = dialects.has_header(statements)
+    def __init__(self, source: Source, statements: list[Statement]) -> None:
+        self.source, self.objects = source, any(statement.is_mode for statement in statements)
+        self.statements, self.foreign = statements, dialects.has_header(statements)
         self.unique = dialects.unique_names(statements)
-        self.heads = {s.name: s.tokens[0] for s in reversed(statements) if s.name is not None}
-        self.scope: dict[str, tuple[n.Name | n.Periodic, Type]] = {}
-        self.broken: set[str | None] = set()
+        self.scope = Scope(source, statements, self.foreign)
         self.definitions: list[n.Definition] = []
-        self.declared: dict[str, None] | None = None
+        self.places: dict[str, Token] = {}  # of the head of each definition
         self.header: tuple[str, ...] = ()
         self.comments: list[str] = []  # of import lines, for the next definition
+        self.room = families.MAX_NODES
 
     def read_all(self) -> list[Diagnostic]:
         statements = dialects.in_our_terms(self.statements) if self.foreign else self.statements
@@ -79,175 +98,152 @@ class _Reader:
         for statement in sorted(statements, key=lambda statement: not statement.is_alphabet):
             try:
                 self._read(statement)
-            except _AlreadyReported:
-                self.broken.add(statement.name)
+            except AlreadyReported:
+                self.scope.break_off(statement)
             except Diagnostic as diagnostic:
-                self.broken.add(statement.name)
+                self.scope.break_off(statement)
                 diagnostics.append(diagnostic)
                 if len(diagnostics) == _MAX_DIAGNOSTICS:
                     break
         return diagnostics
 
     def listing(self, footer: list[str], whole: bool) -> Listing:
-        definitions = self.definitions
-        if self.foreign and whole:
-            definitions = dialects.with_verdict_last(definitions, list(self.unique.values()))
-        declared = None if self.declared is None else tuple(self.declared)
-        listing = Listing(tuple(definitions), declared, self.header, (*self.comments, *footer))
+        definitions, declared = self.definitions, self.scope.alphabet
+        if self.foreign and whole and all(x.label is None for x in definitions):
+            written = sorted(self.places, key=lambda name: self.places[name].start_pos or 0)
+            definitions = dialects.with_verdict_last(definitions, written)
+        alphabet, notes = None if declared is None else tuple(declared), (*self.comments, *footer)
+        listing = Listing(tuple(definitions), alphabet, self.header, notes, self.objects)
         try:
             if whole:
                 listing.check_outputs()
         except BadOutput as fault:
-            head = [s.tokens[0] for s in self.statements if s.name == fault.name][-1]
-            raise Diagnostic(head, fault.message, fault.hint) from None
+            raise Diagnostic(self.places[fault.name], fault.message, fault.hint) from None
         return listing
 
     def _read(self, statement: Statement) -> None:
+        if statement.is_mode:
+            self.header += (*statement.above, *statement.beside)
+            return
         tree = statement.parse()
         if statement.is_alphabet:
-            self._alphabet(statement)
+            keyword, *listed = statement.tokens
+            if self.scope.alphabet is not None:
+                raise Diagnostic(keyword, "the alphabet is declared twice", "merge the two lines")
+            self.scope.alphabet = {x: k for k, x in enumerate(read_symbols(listed, "alphabet"))}
+            self.header = (*statement.above, *statement.beside)
         elif tree.data == "imports":
             name = statement.tokens[1]
             if predicate := dialects.imported(name):
-                self.scope[name.value] = predicate, BOOLEAN
+                self.scope.values[name.value] = predicate, BOOLEAN
             self.comments += [*statement.above, *statement.beside]
         else:
-            self._definition(statement, tree)
+            self._definitions(statement, tree)
 
-    def _alphabet(self, statement: Statement) -> None:
-        keyword, *listed = statement.tokens
-        if self.declared is not None:
-            raise Diagnostic(keyword, "the alphabet is declared twice", "merge the two lines")
-        symbols: dict[str, None] = {}
-        for token in listed:
-            if token.type != "COMMA":
-                symbol = unquote(token) if token.type == "STRING" else token.value
-                if symbol in symbols:
-                    raise Diagnostic(token, "this symbol is already in the alphabet", "remove it")
-                symbols[_checked_symbol(symbol, token)] = None
-        self.declared = symbols
-        self.header = (*statement.above, *statement.beside)
+    def _definitions(self, statement: Statement, tree: Tree[Token]) -> None:
+        head, parts, binders = statement.tokens[0], list(tree.children), n.Binders()
+        if statement.is_family:
+            clauses = parts.pop()
+            assert isinstance(clauses, Tree)
+            binders = read_binders(list(clauses.scan_values(bool)), (), self.scope.alphabet)
+        *_, sign, body = parts
+        if (name := statement.name) is not None:
+            self._check_name(name, head, reassigns=not self.foreign and sign == "=")
+        reader = ExpressionReader(self.scope, self.foreign, self.objects)
+        term = reader.read(body, binders)
+        _check_marks(term, statement.tokens[1])
+        if (
+            head.type == "LABEL"
+            and isinstance(term.node, n.Count)
+            and term.node.nearest == term.node.farthest
+        ):
+            at_least = partial(n.Compare, relations=(">=",))  # A count of one position is 0 or 1.
+            term = combine(at_least, term.span, term, leaf(n.Number(1), term.span))
+        line = self._line(head, term, binders)
+        comments = (*self.comments, *statement.above), " ".join(statement.beside)
+        is_plain, first = not (binders.variables or reader.has_binders), len(self.definitions)
+        members = [({}, (term.node, term.type))] if is_plain else self._members(line, head, reader)
+        for values, (node, found) in members:
+            self._add(statement, line, values, node, found)
+        if not (added := self.definitions[first:]):
+            raise Diagnostic(head, "this family has no members", "check what follows for")
+        # Written with its variables, the line could not name an assignment that was renamed.
+        if not (is_plain or reader.uses_renamed or self.unique.get(id(statement)) != name):
+            self.definitions[first:] = (replace(definition, line=line) for definition in added)
+        self.definitions[first] = replace(
+            self.definitions[first], above=comments[0], beside=comments[1]
+        )
+        self.comments = []
 
-    def _definition(self, statement: Statement, tree: Tree[Token]) -> None:
-        head, mark = statement.tokens[:2]
-        name = plain_name(head.value)
+    def _line(self, head: Token, term: Term, binders: n.Binders) -> n.Line:
+        variables = [variable for variable, _ in binders.variables]
+        if head.type == "NAME":
+            name = plain_name(head.value)
+            for variable in (x for x in variables if x not in variables_in(name, variables)):
+                hint = f"put it in the subscript, or write all(… for {variable} in Σ)"
+                raise Diagnostic(head, f"the name of this family lacks its {variable}", hint)
+            return n.Line(name, term.node, binders)
+        if not term.type.boolean:
+            hint = "it says where the label holds, so compare this with something, as in C > 0"
+            raise Diagnostic(term.span, "an OUTPUT line must be a Boolean", hint)
+        label = head[len(OUTPUT) :].strip()[1:-1].strip()
+        if label not in variables:
+            label = quote(checked_symbol(unquote(label) if label[0] == '"' else label, head))
+        return n.Line(label, term.node, binders, is_label=True)
+
+    def _members(
+        self, line: n.Line, head: Token, reader: ExpressionReader
+    ) -> Iterator[tuple[families.Values, families.Typed]]:
+        order = self.scope.alphabet or {}
+        self.room -= families.size(line, len(order))
+        if self.room < 0:
+            limit = f"{families.MAX_NODES:,} operators and operands, which is the limit"
+            raise Diagnostic(head, f"written out, the families have over {limit}")
+        expansion = families.Expansion(reader.lookup, order)
+        for values in bindings(line.binders, {}, order):
+            try:
+                yield values, expansion.expand(line.value, values)
+            except Mistyped as fault:
+                place = "".join(f"for {x} = {shortened(quote(values[x]))}: " for x in values)
+                raise Diagnostic(head, place + fault.message, fault.hint) from None
+
+    def _add(
+        self, statement: Statement, line: n.Line, values: families.Values, node: n.Node, found: Type
+    ) -> None:
+        head, label = statement.tokens[0], None
+        if line.is_label:
+            label = plain_label(values.get(line.head) or unquote(line.head))
+            unique = fresh(label_name(label), self.places)
+        else:
+            name = unique = member_name(line.head, values) if values else line.head
+            if values:
+                self._check_name(name, head, reassigns=False)
+            else:
+                unique = self.unique[id(statement)]
+            self.scope.define(name, unique, found.named, head)
+        self.places[unique] = head
+        self.definitions.append(n.Definition(unique, node, found.boolean, label=label))
+
+    def _check_name(self, name: str, head: Token, reassigns: bool) -> None:
         if name in ("i", "j"):
             raise Diagnostic(head, f"{name} is a position and cannot be defined", "rename it")
         if symbol := next_symbol(name):
-            self._check_plain(head, symbol, name)
-        reassignable = not self.foreign and tree.children[-2] == "="
-        if self.heads[name] is not head and not reassignable:
-            message = f"{shortened(name)} is already defined on line {self.heads[name].line}"
-            raise Diagnostic(head, message, "give this definition another name")
-        term = self._expression(tree.children[-1])
-        stray = mark if mark.type == "MARK" and "j" in mark else term.j_mark
-        if stray is not None:
-            hint = f"write {stray.replace('j', 'i')}, which is the current position"
-            raise Diagnostic(stray, f"{stray} can only be used inside a count", hint)
-        unique = self.unique[id(statement)]
-        self.scope[name] = n.Name(unique), term.type.named
-        above, beside = (*self.comments, *statement.above), " ".join(statement.beside)
-        self.definitions.append(n.Definition(unique, term.node, term.type.boolean, above, beside))
-        self.comments = []
-
-    def _expression(self, root: Tree[Token] | Token) -> Term:
-        assert isinstance(root, Tree)
-        items: dict[int, Item] = {}
-        for tree in postorder(root, lambda t: [c for c in t.children if isinstance(c, Tree)]):
-            parts = [items.pop(id(child), child) for child in tree.children]
-            items[id(tree)] = self._item(tree.data, parts)
-        term = items[id(root)]
-        assert isinstance(term, Term)
-        return term
-
-    def _item(self, rule: str, parts: list[Any]) -> Item:
-        """The meaning of one rule of the grammar, given the meanings of its parts."""
-        if rule == "chain":
-            return read_chain(parts, self.source, tight=self.foreign)
-        if rule == "question":
-            return combine(n.Conditional, parts[0].span.to(parts[2].span), *parts)
-        if rule == "if_else":
-            then, condition, otherwise = parts
-            return combine(n.Conditional, then.span.to(otherwise.span), condition, then, otherwise)
-
-        first = parts[0]
-        span = Span.of(first).to(Span.of(parts[-1]))
-        match rule:
-            case "counter":
-                return positions.bounded_counter(parts, span)
-            case "predicate":
-                return positions.named_counter(parts[2], span)
-            case "back":
-                return positions.back_counter(parts, span)
-            case "periodic":
-                return positions.periodic(parts, span, from_zero=self.foreign)
-            case "group":
-                inner: Term = parts[1]
-                return replace(inner, span=span)
-            case "extreme":
-                return combine(n.Minimum if first.type == "MIN" else n.Maximum, span, *parts[2::2])
-            case "truth":
-                return leaf(n.Truth(first.type == "TRUE"), span)
-            case "number":
-                return leaf(n.Number(positions.integer(first)), span)
-        term = (
-            self._name(first, span) if rule == "name" else self._test(unquote(first), first, span)
-        )
-        if len(parts) == 1:
-            return term
-        mark = parts[1]
-        return replace(term, i_mark=mark) if "i" in mark else replace(term, j_mark=mark)
-
-    def _name(self, token: Token, span: Span) -> Term:
-        name = plain_name(token.value)
-        if name in self.broken:
-            raise _AlreadyReported
-        if name in self.scope:
-            node, found = self.scope[name]
-            return Term(node, found, span)
-        if name in self.heads:
-            if self.foreign:
-                raise Diagnostic(token, f"{shortened(name)} depends on itself")
-            message = f"{shortened(name)} is used before its definition on line "
-            hint = "a definition can only use the ones above it"
-            raise Diagnostic(token, message + str(self.heads[name].line), hint)
-        if name.startswith("Q_") and name != "Q_":
-            return self._test(subscript(name), token, span)
-        raise Diagnostic(token, f"unknown name {shortened(name)}", self._guess(name))
-
-    def _guess(self, name: str) -> str:
-        if name in ("i", "j"):
-            return f"{name} is for ranges, marks and {name} % m = r; the position as a count is #1"
-        if name == "pos_even":
-            return "add the line #import pos_even"
-        tests = [symbol_test(symbol) for symbol in self.declared or ()]
-        if self.declared is None or name not in self.declared:
-            guess = closest(name, [*self.scope, *tests, "true", "false"])
-            if guess is not None:
-                return f"did you mean {shortened(guess)}?"
-        return f"to test for the symbol, write {shortened(symbol_test(name))}"
-
-    def _check_plain(self, token: Token, symbol: str, exact: str) -> None:
-        """With no alphabet to check it against, markup would become a symbol that no word has."""
-        if self.declared is None and (markup := markup_in(token.value)):
-            hint = f"write the symbol as words have it; for this very text, {shortened(exact)}"
-            raise Diagnostic(
-                token, f"{markup} would be part of the symbol {shortened(symbol)}", hint
+            self.scope.check_plain(head, symbol, name)
+        first = self.scope.heads.get(name, head)
+        if name in self.scope.members or (first is not head and not reassigns):
+            first, second = sorted((first, head), key=lambda token: token.start_pos or 0)
+            message = f"{shortened(name)} is already defined on line {self.source.line(first)}"
+            hint = (
+                "give this definition another name or, if both are meant, write one line:\n"
+                "join them with and, or chain comparisons, as in C_a = C_b = C_c"
             )
-
-    def _test(self, symbol: str, token: Token, span: Span) -> Term:
-        _checked_symbol(symbol, span)
-        self._check_plain(token, symbol, symbol_test(symbol))
-        if self.declared is not None and symbol not in self.declared:
-            guess = closest(symbol, self.declared)
-            hint = "add it to the alphabet line"
-            if guess is not None:
-                hint = f"did you mean {shortened(symbol_test(guess))}?"
-            raise Diagnostic(span, f"{shortened(quote(symbol))} is not in the alphabet", hint)
-        return leaf(n.Symbol(symbol), span)
+            raise Diagnostic(second, message, hint)
 
 
-def _checked_symbol(symbol: str, where: Span | Token) -> str:
-    if fault := symbol_fault(symbol):
-        raise Diagnostic(where, fault)
-    return symbol
+def _check_marks(term: Term, after_head: Token) -> None:
+    mark = after_head if after_head.type == "MARK" else None
+    if mark is not None and any(map(str.isdigit, mark)):
+        raise Diagnostic(mark, "a definition is at the current position", "write (i)")
+    if (stray := mark if mark is not None and "j" in mark else term.j_mark) is not None:
+        hint = f"write {stray.replace('j', 'i')}, which is the current position"
+        raise Diagnostic(stray, f"{stray} can only be used inside a count", hint)

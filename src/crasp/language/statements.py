@@ -1,9 +1,11 @@
-"""Dividing source text into statements, and parsing each with the grammar."""
+"""A statement's tokens, parsing them with the grammar, and what to say when that fails."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +14,13 @@ from lark import Lark, Token, Tree, UnexpectedToken
 from crasp.base.text import shortened
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.language.names import plain_name
-from crasp.language.types import MAX_NESTING, TOO_DEEP
 
-MAX_TOKENS = 500_000
-
-_INFIX = {"OR", "AND", "EQUALS", "RELATION", "PLUS", "MINUS", "TIMES"}
-_JOINING = _INFIX | {"_QUESTION", "_COLON", "_IF", "_ELSE", "DEFINE", "COMMA"}
 _CLOSERS = {"LPAR": "RPAR", "BACK": "RPAR", "LSQB": "RSQB"}
 _KEYWORDS = {"alphabet", "if", "else", "min", "max", "true", "false", "not", "and", "or"}
 RANGES = "ranges look like [j <= i], [j < i], [j = i - 2] or [i - 5 <= j <= i - 1]"
 _STRAY_HINTS = {
     '"': "this quotation mark is never closed",
-    "\\": "write <= for \\leq, # for \\#, and for \\land, or for \\lor and not for \\neg",
+    "^": "C-RASP has no powers, and a periodic predicate looks like MOD_2^0",
     "/": "C-RASP has no division, and comments start with //",
     ".": "numbers are integers",
     "\0": "the file may be UTF-16; save it as UTF-8",
@@ -37,31 +34,50 @@ def _grammar() -> Lark:
     return Lark(text, parser="lalr", lexer="basic", start=["statement", "between"])
 
 
+def lex(text: str) -> Iterator[Token]:
+    return _grammar().lex(text)
+
+
 def is_name(text: str) -> bool:
-    return [(token.type, token.value) for token in _grammar().lex(text)] == [("NAME", text)]
+    return [(token.type, token.value) for token in lex(text)] == [("NAME", text)]
 
 
 @dataclass
 class Statement:
     """The tokens of one definition or alphabet line, and the comments that go with it.
 
-    `above` has an empty string for each run of blank lines.
+    `above` has an empty string for each run of blank lines. It is `temporal` if it has a count in
+    the temporal logic's form.
     """
 
     tokens: list[Token] = field(default_factory=list)
     above: list[str] = field(default_factory=list)
     beside: list[str] = field(default_factory=list)
+    temporal: bool = False
+    fault: Diagnostic | None = None
 
     @property
     def name(self) -> str | None:
+        """None unless it defines just one name."""
         first = self.tokens[0]
-        return plain_name(first.value) if first.type == "NAME" else None
+        return plain_name(first.value) if first.type == "NAME" and not self.is_family else None
+
+    @cached_property
+    def is_family(self) -> bool:
+        last = next((x for x in reversed(self.tokens) if x.type in ("FOR", "RPAR")), None)
+        return last is not None and last.type == "FOR"
+
+    @property
+    def is_mode(self) -> bool:
+        return self.tokens == ["#", "cstar"]
 
     @property
     def is_alphabet(self) -> bool:
         return self.tokens[0].type in ("_ALPHABET", "_HEADER")
 
     def parse(self) -> Tree[Token]:
+        if self.fault:
+            raise self.fault
         parser: Any = _grammar().parse_interactive(start="statement")
         opened: list[Token] = []
         for index, token in enumerate(self.tokens):
@@ -89,6 +105,9 @@ class Statement:
     def _unexpected(self, index: int, opened: list[Token], expected: set[str]) -> Diagnostic:
         token, previous = self.tokens[index], self.tokens[max(index - 1, 0)]
         found = shortened(token)
+        if token.type == "STRAY" and token[0] == "\\":
+            hint = f"define it above the program, as in \\newcommand{{{found}}}{{…}}"
+            return Diagnostic(token, f"unknown LaTeX macro {found}", hint)
         if self.is_alphabet:
             hint = 'list the symbols in double quotes, as in alphabet "a" "b"'
             return Diagnostic(token, f"expected a symbol, not {found}", hint)
@@ -109,7 +128,9 @@ class Statement:
                 hint = f"{token} is a keyword and cannot be a name"
             return Diagnostic(token, f"expected a definition, not {found}", hint)
         hint = ""
-        if token.type == "RPAR" and "COMMA" in expected:
+        if token.type in ("RPAR", "COMMA") and opened and self._follows_function(opened[-1]):
+            hint = "all, any and sum run over symbols, as in all(C_σ > 0 for σ in Σ)"
+        elif token.type == "RPAR" and "COMMA" in expected:
             hint = "min and max take two or more counts"
         elif token.type == "LPAR" and previous.type == "NAME":
             hint = "the position marks are (i) and (j)"
@@ -118,6 +139,9 @@ class Statement:
         elif token.type == "HASH" and "$END" in expected:
             hint = "multiply with *, and start comments with //"
         return Diagnostic(token, f"expected {_expectation(expected)}, not {found}", hint)
+
+    def _follows_function(self, bracket: Token) -> bool:
+        return any(a.type == "FUNCTION" and b is bracket for a, b in pairwise(self.tokens))
 
 
 def _expectation(expected: set[str]) -> str:
@@ -137,75 +161,3 @@ def _expectation(expected: set[str]) -> str:
         if terminal in expected:
             return words
     return "("
-
-
-def split_statements(source: str, limited: bool) -> tuple[list[Statement], list[str]]:
-    """The statements, and the comment lines after the last one.
-
-    A statement goes on past the end of a line inside brackets and around an operator, unless the
-    next line starts a definition. So a missing bracket spoils one statement only.
-    """
-    tokens = _tokens(source, MAX_TOKENS if limited else len(source))
-    statements: list[Statement] = []
-    comments: list[str] = []
-    names: set[str | None] = set()
-    current: Statement | None = None
-    line = depth = 0
-    gap = False  # whether a line has ended since the last token of code
-
-    def starts_definition(index: int) -> bool:
-        kinds = [token.type for token in tokens[index : index + 3] if token.type != "MARK"][:2]
-        is_new = plain_name(tokens[index].value) not in names
-        return kinds == ["NAME", "DEFINE"] or (kinds == ["NAME", "EQUALS"] and is_new)
-
-    for index, token in enumerate(tokens):
-        assert token.line is not None
-        if token.line > line + 1 and index:
-            comments.append("")
-        gap |= token.line > line
-        line = token.line + token.count("\n")
-        if token.type == "COMMENT":
-            beside = not gap and statements
-            (statements[-1].beside if beside else comments).extend(_comment_lines(token))
-            gap |= line > token.line
-            continue
-        if token.type == "SEMICOLON":
-            current = None
-            continue
-        if current is not None and gap:
-            joined = depth > 0 or token.type in _JOINING or current.tokens[-1].type in _JOINING
-            if not joined or (token.type == "NAME" and starts_definition(index)):
-                current = None
-        if current is None:
-            current, depth = Statement([token], above=comments), 0
-            statements.append(current)
-            names.add(current.name)
-        else:
-            current.tokens.append(token)
-            current.beside += filter(None, comments)
-        comments, gap = [], False
-        depth += (token.type in _CLOSERS) - (token.type in _CLOSERS.values())
-    return statements, comments
-
-
-def _tokens(source: str, limit: int) -> list[Token]:
-    tokens: list[Token] = []
-    depth = 0
-    for token in _grammar().lex(source):
-        tokens.append(token)
-        if token.type in ("LPAR", "RPAR"):
-            depth += 1 if token.type == "LPAR" else -1
-            if depth > MAX_NESTING:
-                raise Diagnostic(token, TOO_DEEP)
-        if len(tokens) > limit:
-            raise Diagnostic(token, f"the program has over {limit:,} tokens, which is the limit")
-    return tokens
-
-
-def _comment_lines(token: Token) -> list[str]:
-    if token.startswith("//"):
-        return [token.value.rstrip()]
-    if len(token) < 4 or not token.endswith("*/"):
-        raise Diagnostic(token, "this comment is never closed", "add the matching */")
-    lines = (line.strip().lstrip("*").strip() for line in token[2:-2].splitlines())
-    return [f"// {line}" for line in lines if line]

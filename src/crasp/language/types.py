@@ -11,6 +11,8 @@ from crasp.language import nodes as n
 MAX_PERIOD = MAX_WINDOW = 1_000_000
 MAX_NESTING = 10_000
 TOO_DEEP = f"this is nested more than {MAX_NESTING:,} deep, which is the limit"
+LOOKS_AHEAD = "a count cannot look past the current position"
+USE_RASP = "C-RASP has no future counts; RASP has, in crasp.rasp and in .rasp files"
 MAX_DIGITS = 1000
 _MAX_MAGNITUDE = 10**MAX_DIGITS
 TOO_LARGE = f"this value can have more than {MAX_DIGITS:,} digits, which is the limit"
@@ -56,8 +58,9 @@ def infer(node: n.Node, operands: Sequence[Type]) -> Type:
 
 
 def _infer(node: n.Node, operands: Sequence[Type]) -> Type:
+    logical = isinstance(node, n.Not | n.And | n.Or | n.Count | n.Implies | n.Iff)
+    logical |= isinstance(node, n.Over) and node.function in ("all", "any")
     for index, operand in enumerate(operands):
-        logical = isinstance(node, n.Not | n.And | n.Or | n.Count)
         boolean = logical or (isinstance(node, n.Conditional) and index == 0)
         if operand.boolean and not boolean:
             hint = "count it with #P, or turn it into a number with (P ? 1 : 0)"
@@ -70,7 +73,11 @@ def _infer(node: n.Node, operands: Sequence[Type]) -> Type:
     match node:
         case n.Symbol() | n.Truth() | n.Not() | n.And() | n.Or() | n.Compare():
             return BOOLEAN
-        case n.Name():
+        case n.Implies() | n.Iff():
+            return BOOLEAN
+        case n.Over():
+            return operands[0]
+        case n.Name() | n.Member():
             raise AssertionError("a name has the type of its definition")
         case n.Periodic(period, residue):
             if not 1 <= period <= MAX_PERIOD:
@@ -79,13 +86,14 @@ def _infer(node: n.Node, operands: Sequence[Type]) -> Type:
                 hint = f"the remainders are 0 to {period - 1}"
                 raise Mistyped(f"dividing by {period} never leaves this remainder", hint)
             return BOOLEAN
-        case n.Count(nearest=nearest, farthest=farthest):
-            if nearest < 0:
+        case n.Count(nearest=nearest, farthest=farthest, matches=matches):
+            distances = [nearest, *(back for match in matches for back in match[:2])]
+            if min(distances) < 0:
                 hint = "bound j from above, as in [j < i] or [i - 5 <= j <= i]"
-                raise Mistyped("a count cannot look past the current position", hint)
+                raise Mistyped(LOOKS_AHEAD, f"{hint}\n{USE_RASP}")
             if farthest is not None and farthest < nearest:
                 raise Mistyped("this range has no positions", "its lower bound is above its upper")
-            if max(nearest, farthest or 0) > MAX_WINDOW:
+            if max(*distances, farthest or 0) > MAX_WINDOW:
                 raise Mistyped(f"a window can reach at most {MAX_WINDOW:,} positions back")
             return Type(boolean=False)
         case n.Number(value):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from crasp.base.alphabet import Alphabet, Codes, Word, concatenated, listed
 from crasp.base.errors import WordError
 from crasp.machine.loop import Loop, Scan
+from crasp.machine.matching import Matcher
 
 if TYPE_CHECKING:
     from crasp.base.arrays import Array
@@ -36,10 +37,12 @@ class Interpreter:
 
     def outputs(self, word: Word) -> bytearray:
         """The roots' values after a word."""
-        return self.advance(word, self.loop.start[:], bytearray())
+        return self.advance(word, self.loop.start[:], bytearray(), self.loop.matcher())
 
-    def advance(self, word: Word, state: list[int], ring: bytearray) -> bytearray:
-        """Move a state and its ring past a word. An error leaves both as they were."""
+    def advance(
+        self, word: Word, state: list[int], ring: bytearray, matcher: Matcher | None
+    ) -> bytearray:
+        """Move a state, its ring and its matcher past a word. An error leaves them as they were."""
         loop = self.loop
         flags = bytearray(len(loop.roots))
         size = length_hint(word)
@@ -52,10 +55,11 @@ class Interpreter:
             if scan(*encoder.read([word]), new_state, new_ring, flags, None) < 0:
                 state[:], ring[:] = new_state.tolist(), new_ring
                 return flags
-        codes = self.alphabet.encode(word)
+        symbols = self.alphabet.split(word) if matcher else ()
+        codes = self.alphabet.encode(symbols or word)
         if loop.histories:
             self._grow(ring, state[0] + len(codes))
-        loop.python(codes, (len(codes),), None, state, ring, flags, None)
+        loop.run(codes, state, ring, flags, matcher, symbols)
         return flags
 
     def outputs_of_all(self, words: Iterable[Word]) -> bytearray:
@@ -79,7 +83,8 @@ class Interpreter:
             rows = self._record_in_numba(word, *native)
             if rows is not None:
                 return rows
-        tables = self.record_encoded([self.alphabet.encode(word)], given)
+        word = self.alphabet.split(word) if self.loop.matched else word
+        tables = self.record_encoded([self.alphabet.encode(word)], given, [word])
         return list(map(_narrowed, self.rows(*tables)))
 
     def _record_in_numba(self, word: Word, scan: Scan, encoder: WordEncoder) -> list[Array] | None:
@@ -98,16 +103,22 @@ class Interpreter:
         return [row[: state[0]] for row in self.rows(flags, numbers)]
 
     def record_encoded(
-        self, words: Sequence[Codes], given: Sequence[Sequence[int]] = ()
+        self,
+        words: Sequence[Codes],
+        given: Sequence[Sequence[int]] = (),
+        symbols: Iterable[Sequence[str]] | None = None,
     ) -> tuple[Array, Array]:
-        """A table of the Boolean roots and one of the counts, over the words end to end."""
+        """A table of the Boolean roots and one of the counts, over the words end to end.
+
+        Matches need the words' `symbols` too, unless the alphabet has them all.
+        """
         import numpy as np
 
         loop, size = self.loop, sum(map(len, words))
         booleans, counts = loop.numeric.count(False), loop.numeric.count(True)
         flags, values = bytearray(booleans * size), [0] * (counts * size)
         values += chain.from_iterable(given)
-        self._scan_in_python(words, flags, values)
+        self._scan_in_python(words, flags, values, symbols or map(self.alphabet.decode, words))
         # A given value is bounded as a count at that position would be.
         largest = max(chain([size], map(abs, chain(*given)))) if given else size
         numbers = np.array(values, np.int64 if largest <= loop.longest_in_int64 else object)
@@ -122,7 +133,8 @@ class Interpreter:
     def _choose(self, symbols: int, words: int, position: int) -> tuple[Scan, WordEncoder] | None:
         """Numba, once the large calls so far would have paid for a good part of compiling."""
         if (
-            len(self.loop.needed) > _MOST_OPERATIONS
+            self.loop.matched
+            or len(self.loop.needed) > _MOST_OPERATIONS
             or max(position, 1) > self.loop.longest_in_int64
         ):
             return None
@@ -140,13 +152,23 @@ class Interpreter:
 
     def _in_python(self, words: Sequence[Word]) -> bytearray:
         flags = bytearray(len(words) * len(self.loop.roots))
-        self._scan_in_python(list(self.alphabet.encode_all(words)), flags, None)
+        encoded = list(self.alphabet.encode_all(words))
+        self._scan_in_python(encoded, flags, None, map(self.alphabet.split, words))
         return flags
 
-    def _scan_in_python(self, words: Sequence[Codes], flags: bytearray, numbers: object) -> None:
+    def _scan_in_python(
+        self,
+        words: Sequence[Codes],
+        flags: bytearray,
+        numbers: object,
+        symbols: Iterable[Sequence[str]],
+    ) -> None:
         ring = bytearray(self.loop.ring_size(max(map(len, words), default=0)))
         text, ends = concatenated(words), list(accumulate(map(len, words)))
-        self.loop.python(text, ends, None, self.loop.start[:], ring, flags, numbers)
+        further = [map(Matcher.feed, iter(self.loop.matcher, None), symbols)] * bool(
+            self.loop.matched
+        )
+        self.loop.python(text, ends, None, self.loop.start[:], ring, flags, numbers, *further)
 
     def _in_threads(self, words: Sequence[Word]) -> bytearray:
         from concurrent.futures import ThreadPoolExecutor

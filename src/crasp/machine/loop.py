@@ -8,6 +8,9 @@ which reads the words `text[:ends[0]]`, `text[ends[0]:ends[1]]`, …, each start
 and leaves the state after the last one. `state` is the position, the current symbol's code, and
 the counters. `ring` holds the histories, interleaved, for a power of two of positions.
 
+A loop that counts matches is only for Python, and takes a further argument. For each word it gives
+a dict for each such count, and the keys that the positions offer and ask for (see `matching.py`).
+
 For Numba, `text` has characters, `table` gives their codes, and the code has no branches where it
 can do without. It returns the index of a word with a foreign symbol, or -1.
 """
@@ -15,12 +18,13 @@ can do without. It returns the index of a word with a foreign symbol, or -1.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableSequence, Sequence
 from functools import cached_property
 from typing import Any, assert_never
 
 from crasp.base.linear import signed_terms
 from crasp.machine import operations as m
+from crasp.machine.matching import Matcher
 
 SPACE, FOREIGN = -1, -2  # in a table, in place of a code
 
@@ -49,8 +53,10 @@ class Loop:
         self.variables = ["i", "s", *(f"v{k}" for k in self.stateful if k not in self.histories)]
         self.start = [0, -1] + [0] * (len(self.variables) - 2)  # position 0 has no symbol
         delays = [op.distance for op in operations.values() if isinstance(op, m.Delay)]
+        self.matched = {k: op for k, op in operations.items() if isinstance(op, m.Matched)}
+        self.patterns = list(dict.fromkeys(op.matches for op in self.matched.values()))
         self.reach = max(delays, default=0)
-        counts = m.Counter | m.Before | m.Linear | m.Choice | m.Given
+        counts = m.Counter | m.Before | m.Matched | m.Linear | m.Choice | m.Given
         self.numeric = [isinstance(operations[root], counts) for root in roots]
 
     def ring_size(self, position: int) -> int:
@@ -75,6 +81,23 @@ class Loop:
     def python(self) -> Scan:
         return self.function(native=False)
 
+    def matcher(self) -> Matcher | None:
+        """What the counts of matches know at the start of a word, if there are any."""
+        return Matcher(self.patterns, [{} for _ in self.matched]) if self.matched else None
+
+    def run(
+        self,
+        codes: Sequence[int],
+        state: list[int],
+        ring: bytearray,
+        flags: MutableSequence[int],
+        matcher: Matcher | None = None,
+        symbols: Sequence[str] = (),
+    ) -> None:
+        """Move past one word in Python. A matcher needs the `symbols` that the codes stand for."""
+        further = [iter([matcher.feed(symbols)])] if matcher else []
+        self.python(codes, (len(codes),), None, state, ring, flags, None, *further)
+
     def function(self, native: bool) -> Scan:
         namespace: dict[str, Any] = {}
         exec(self.source(native), namespace)
@@ -98,6 +121,13 @@ class Loop:
             end += [f"flags[w * {len(values)} + {k}] = {value}" for k, value in enumerate(values)]
 
         read = ["for s in text[start:end]:"]
+        if self.matched:
+            tables = "".join(f"seen{index}, " for index in self.matched)
+            keys = "".join(f", key{k}, query{k}" for k in range(len(self.patterns)))
+            read = [
+                f"({tables}), keys = next(matches)",
+                f"for s{keys} in zip(text[start:end], *keys):",
+            ]
         if native:
             read = [
                 "for character in text[start:end]:",
@@ -125,7 +155,8 @@ class Loop:
             *_indented(word),
             "return -1",
         ]
-        header = "def scan(text, ends, table, state, ring, flags, numbers):"
+        further = ", matches" * bool(self.matched)
+        header = f"def scan(text, ends, table, state, ring, flags, numbers{further}):"
         return "\n".join([header, *_indented(body)])
 
     def _statements(
@@ -154,6 +185,12 @@ class Loop:
             elif advance and isinstance(operation, m.Counter):
                 holds = code[operation.formula]
                 lines.append(f"{name} += {holds}" if native else f"if {holds}: {name} += 1")
+            elif advance and isinstance(operation, m.Matched):
+                seen, k = f"seen{index}", self.patterns.index(operation.matches)
+                lines.append(
+                    f"if {code[operation.formula]}: {seen}[key{k}] = {seen}.get(key{k}, 0) + 1"
+                )
+                lines.append(f"{name} = {seen}.get(query{k}, 0)")
             elif advance and isinstance(operation, m.History):
                 lines.append(f"{self._ring(index, 'i')} = {code[operation.formula]}")
             elif advance and isinstance(operation, m.Given):
@@ -207,7 +244,7 @@ def initial_values(machine: m.Machine, roots: Sequence[int]) -> list[int]:
         return []
     loop = Loop(machine, roots, every_position=False)
     flags = [0] * len(roots)
-    loop.python(b"", (0,), None, loop.start[:], bytes(loop.ring_size(0)), flags, None)
+    loop.run(b"", loop.start[:], bytearray(loop.ring_size(0)), flags, loop.matcher())
     return flags
 
 

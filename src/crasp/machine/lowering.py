@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cache, reduce
+from itertools import groupby
 from math import gcd
 from typing import assert_never
 
@@ -119,10 +120,19 @@ class Lowering:
                 return self.all(operands)
             case n.Or():
                 return self.any(operands)
+            case n.Implies():
+                return self.any([self.negation(operands[0]), operands[1]])
+            case n.Iff():
+                return self.negation(self.differ(*operands))
             case n.Compare(relations=relations):
                 return self.all(map(self.compare, operands, relations, operands[1:]))
             case n.Periodic(period, residue):
                 return self.add(m.Phase(period, residue)) if period > 1 else self.true
+            case n.Count(nearest=nearest, farthest=farthest, matches=matches) if matches:
+                ends = [(nearest, 1)] + ([] if farthest is None else [(farthest + 1, -1)])
+                return self.linear(
+                    (self.matched_up_to(operands[0], matches, x), k) for x, k in ends
+                )
             case n.Count(nearest=nearest, farthest=farthest):
                 return self.count(operands[0], nearest, farthest)
             case n.Add() | n.Subtract():
@@ -136,6 +146,8 @@ class Lowering:
                 return reduce(lambda a, b: self.choice(self.compare(a, beats, b), a, b), operands)
             case n.Conditional():
                 return self.choice(*operands)
+            case n.Member() | n.Over():
+                raise AssertionError("a definition is written out")
             case _:
                 assert_never(node)
 
@@ -164,6 +176,10 @@ class Lowering:
     def any(self, operands: Iterable[int]) -> int:
         return self.negation(self.all(map(self.negation, operands)))
 
+    def differ(self, first: int, second: int) -> int:
+        sides = (first, self.negation(second)), (self.negation(first), second)
+        return self.any(map(self.all, sides))
+
     def delay(self, formula: int, distance: int) -> int:
         if not distance or formula == self.false:
             return formula
@@ -184,11 +200,50 @@ class Lowering:
             return self.add(m.Before(self.add(m.Counter(formula))))
         return self.add(m.Counter(self.delay(formula, nearest)))
 
+    def matched_up_to(self, formula: int, matches: Sequence[n.Match], back: int) -> int:
+        """A range that ends `back` positions ago counts what was so that much earlier."""
+        if formula == self.false:
+            return self.linear([], 0)
+        later = sorted((match._replace(key=match.key + back) for match in matches), key=repr)
+        return self.matched(self.delay(formula, back), tuple(later))
+
+    def matched(self, formula: int, matches: tuple[n.Match, ...]) -> int:
+        return self.add(m.Matched(formula, matches))
+
+    def claims(self, listing: Listing) -> list[int]:
+        """For each label, a Boolean. The label at a position is the first whose Boolean holds.
+
+        That is just the label's line unless it has another one further down, which has to give way
+        to all the lines above it.
+        """
+        claims: dict[str, int] = {}
+        earlier: list[int] = []
+        lines = (x for x in listing.definitions if x.label is not None)
+        for label, run in groupby(lines, lambda definition: str(definition.label)):
+            holds = self.any(self.names[definition.name] for definition in run)
+            if label in claims:
+                earlier = [self.any(earlier)]
+                wins = self.all([holds, self.negation(earlier[0])])
+                claims[label] = self.any([claims[label], wins])
+            claims.setdefault(label, holds)
+            earlier.append(holds)
+        return list(claims.values())
+
+    def labels(self, listing: Listing) -> dict[str | None, int]:
+        """Where each label is the label."""
+        found, free = dict[str | None, int](), self.true
+        for label, claim in zip(listing.output.labels, self.claims(listing), strict=True):
+            found[label], free = self.all([claim, free]), self.all([self.negation(claim), free])
+        return found | {None: free}
+
     def never(self, formula: int) -> int:
         return self.compare(self.count(formula), "=", self.linear([]))
 
     def outputs(self, listing: Listing) -> tuple[int, ...]:
-        """The verdict and, for a generator that is complete, what it allows next."""
+        """The Booleans that the program's `Output` describes. A generator may be incomplete."""
+        if listing.output.labels:
+            claims = self.claims(listing)
+            return self.any(claims), *claims
         if not (listing.output.generates and set(listing.next_names) <= set(self.names)):
             return (self.names[listing.definitions[-1].name],)
         # The word is accepted if each symbol was allowed by the prefix before it, and it may end.

@@ -1,8 +1,9 @@
 """The counter machine: the one lowered form that the interpreter and the compiler start from.
 
 Its state is the position, one counter for each distinct counted formula, and a short history of
-each formula that is looked back at. A step reads a symbol and evaluates the operations in order.
-An operand is the index of an earlier operation.
+each formula that is looked back at. A count of matches has a counter for each token that it has
+seen. A step reads a symbol and evaluates the operations in order. An operand is the index of an
+earlier operation.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from typing import assert_never
 
 from crasp.base.graphs import reachable
 from crasp.base.linear import LinearForm
+from crasp.language.nodes import Match
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,14 @@ class Before:
 
 
 @dataclass(frozen=True)
+class Matched:
+    """The number of positions so far where the formula held and the tokens match."""
+
+    formula: int
+    matches: tuple[Match, ...]
+
+
+@dataclass(frozen=True)
 class History:
     """A record of a formula's past values."""
 
@@ -104,7 +114,7 @@ class Choice:
 
 
 Pure = Test | Phase | Negation | All | Positive | Zero | Delay | Linear | Choice
-Stateful = Counter | Before | History | Given
+Stateful = Counter | Before | Matched | History | Given
 Operation = Pure | Stateful
 
 
@@ -114,7 +124,7 @@ def operands(operation: Operation) -> tuple[int, ...]:
             return ()
         case Negation(index) | Positive(index) | Zero(index):
             return (index,)
-        case Counter(index) | Before(index) | History(index) | Delay(index):
+        case Counter(index) | Before(index) | Matched(index) | History(index) | Delay(index):
             return (index,)
         case All(indices):
             return indices

@@ -66,7 +66,7 @@ def save_model(model: BaseModel, folder: PathLike, onnx: bool, gguf: bool, force
         CONFIG: config,
         TOKENIZER: vocabulary.tokenizer(),
         TOKENIZER_CONFIG: vocabulary.tokenizer_config(max_tokens),
-        **({GENERATION: vocabulary.generation_config()} if model.output.generates else {}),
+        **({GENERATION: vocabulary.generation_config()} if model.output.continues else {}),
     }
     metadata = described(model) if model.is_compiled else None
     if model.network.is_ordinary:

@@ -59,10 +59,12 @@ class ModelCursor:
                 logits = self.runtime.logits(stream, self.unembedding)
                 if self.vocabulary.output.generates:
                     pieces.append(self._generated(ids[done : done + stream.shape[1]], logits))
+                elif self.vocabulary.output.labels:
+                    pieces.append(self._labels(logits))
                 else:
                     pieces.append(self._verdicts(logits))
                 self.outputs, done = pieces[-1][:, -1].tolist(), done + stream.shape[1]
-        return np.hstack(pieces or [np.empty((1, 0), bool)])
+        return np.hstack(pieces or [np.empty((1 + len(self.vocabulary.output.labels), 0), bool)])
 
     def _generated(self, ids: Array, logits: Matrix) -> Flags:
         """A generator accepts where it may end, if it allowed each symbol so far."""
@@ -82,10 +84,25 @@ class ModelCursor:
             raise ModelError("the weights do not give a uniform distribution over symbols")
         return likely
 
+    def _labels(self, logits: Matrix) -> Flags:
+        """Whether there is a label, and then which."""
+        answers = logits[: len(self.vocabulary.output.labels) + 1]
+        self._check_top(answers, logits[len(answers) :])
+        top = np.arange(len(answers))[:, None] == answers.argmax(axis=0)
+        return np.vstack([~top[-1], top[:-1]])
+
+    def _check_top(self, answers: Matrix, others: Matrix) -> None:
+        best = answers.max(axis=0)
+        if not ((best > others.max(axis=0)) & ((answers == best).sum(axis=0) == 1)).all():
+            what = (
+                "no one label"
+                if self.vocabulary.output.labels
+                else f"neither {ACCEPT} nor {REJECT}"
+            )
+            raise ModelError(f"the weights make {what} the top logit")
+
     def _verdicts(self, logits: Matrix) -> Flags:
-        accept, reject, rest = logits[0], logits[1], logits[2:].max(axis=0)
-        if not ((np.maximum(accept, reject) > rest) & (accept != reject)).all():
-            raise ModelError(f"the weights make neither {ACCEPT} nor {REJECT} the top logit")
+        self._check_top(logits[:2], logits[2:])
         return np.greater(logits[:1], logits[1:2])
 
 

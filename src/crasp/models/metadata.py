@@ -18,7 +18,8 @@ from crasp.models.rasp_model import RaspModel
 from crasp.network.limits import ExactLengths
 from crasp.network.slots import Slot
 
-FORMAT_VERSION = 4  # 2 added RASP's models, 3 the checksums and the guard, and 4 Llama
+# 2 added RASP's models, 3 the checksums and the guard, 4 Llama, and 5 labels, families and matches.
+FORMAT_VERSION = 5
 
 
 def described(model: BaseModel) -> dict[str, Any]:
@@ -50,6 +51,7 @@ def _tokens(model: BaseModel) -> dict[str, Any]:
         "alphabet": model.encoding.symbols,
         "alphabet_declared": model.encoding.declared,
         "generator": model.output.generates,
+        **({"labels": model.output.labels} if model.output.labels else {}),
     }
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from copy import copy
+import random
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,18 +12,17 @@ import numpy as np
 
 from crasp.base.alphabet import Alphabet, Codes, Word
 from crasp.base.arrays import Array, Flags, Matrix
-from crasp.base.errors import ModelError, natural
-from crasp.base.outputs import NextTokenOutput, VerdictOutput
+from crasp.base.errors import ModelError
+from crasp.base.outputs import LabelOutput, NextTokenOutput, Output, VerdictOutput
 from crasp.models.base import BaseModel
 from crasp.models.cursor import ModelCursor, ModerateCursor, output_rows
 from crasp.models.folder import SOURCE, typed
-from crasp.models.plain import PlainCursor, draws
+from crasp.models.plain import PlainCursor, drawer
 from crasp.network.limits import ROUNDABLE
 from crasp.network.runtime import Recording, Runtime
 from crasp.network.vocabulary import Vocabulary
 from crasp.program import Program, reparse
-from crasp.program.interface import MAX_LENGTH
-from crasp.program.recognizer import Recognizer
+from crasp.program.recognizer import Draw, Recognizer
 from crasp.program.trace import Trace
 
 
@@ -43,7 +42,11 @@ class Model(BaseModel, Recognizer):
     @staticmethod
     def restore_vocabulary(metadata: Mapping[str, Any]) -> Vocabulary:
         symbols = tuple(typed(symbol, str) for symbol in metadata["alphabet"])
-        output = NextTokenOutput() if typed(metadata["generator"], bool) else VerdictOutput()
+        output: Output = (
+            NextTokenOutput() if typed(metadata["generator"], bool) else VerdictOutput()
+        )
+        if labels := tuple(typed(label, str) for label in typed(metadata.get("labels", []), list)):
+            output = LabelOutput(labels)
         return Vocabulary(Alphabet(symbols, typed(metadata["alphabet_declared"], bool)), output)
 
     def facts(self) -> dict[str, Any]:
@@ -54,17 +57,28 @@ class Model(BaseModel, Recognizer):
 
     def accepts(self, word: Word) -> bool:
         """The verdict on a word."""
+        self.output.require_verdict()
         return bool(self.cursor().read(self.token_ids(word))[0, -1])
 
     def accepts_all(self, words: Iterable[Word]) -> Flags:
         """The verdict on each word."""
+        self.output.require_verdict()
+        verdicts: Flags = self._final_outputs(words)[0]
+        return verdicts
+
+    def labels(self, word: Word) -> list[str | None]:
+        """The label at each position, which is None where there is none."""
+        self.output.require_labels()
+        return self._first_claims(self.cursor().read(self.token_ids(word))[1:, 1:])
+
+    def _final_outputs(self, words: Iterable[Word]) -> Flags:
         encoded = list(self.encoding.encode_all(words))
         ends = np.cumsum([len(codes) + 1 for codes in encoded], dtype=np.intp)
-        verdicts: Flags = self.cursor().read(self._ids(encoded))[0]
-        return verdicts[ends - 1]
+        return self.cursor().read(self._ids(encoded))[:, ends - 1]
 
     def run(self, word: Word) -> Flags:
         """The verdict on each non-empty prefix."""
+        self.output.require_verdict()
         return self.cursor().read(self.token_ids(word))[0, 1:]
 
     def trace(self, word: Word) -> Trace:
@@ -91,23 +105,25 @@ class Model(BaseModel, Recognizer):
         }
         trace = self.program.trace_from(word, known)
         read = {row: locations[row] for row in trace if row in known}
+        if self.output.labels:
+            labels = self._first_claims(verdicts[1:])
+            return replace(trace, locations=read).with_labels(labels[1:], labels[-1])
         return replace(trace, accepted=bool(verdicts[0, -1]), locations=read)
 
-    def samples(
-        self, *, seed: int | None = None, max_length: int = MAX_LENGTH, prefix: Word = ""
-    ) -> Iterator[str]:
-        """Words without end. A draw that passes `max_length`, or the model's own, is dropped."""
-        symbols, limit = list(self.encoding.split(prefix)), self.limits.runtime
+    @property
+    def _longest(self) -> int:
+        return self.limits.runtime
+
+    def _check_prefix(self, symbols: list[str]) -> None:
         self.token_ids(symbols)
-        max_length = min(natural("max_length", max_length), limit)
+        if self.is_compiled or not self.is_generator:
+            super()._check_prefix(symbols)
+
+    def _drawer(self, start: list[str], most: int, generator: random.Random) -> Draw:
+        self.token_ids(start)
         if self.is_generator and not self.is_compiled:
-            seed = None if seed is None else natural("seed", seed)
-            return draws(self.runtime, self.vocabulary, symbols, max_length, seed)
-        sampled = self
-        if max_length == limit:  # A draw is dropped only once it has read a symbol too many.
-            sampled = copy(self)
-            sampled.limits = replace(self.limits, runtime=limit + 1)
-        return Recognizer.samples(sampled, seed=seed, max_length=max_length, prefix=symbols)
+            return drawer(self.runtime, self.vocabulary, start, most, generator)
+        return super()._drawer(start, most, generator)
 
     def cursor(self, guarded: bool = False) -> ModelCursor:
         """The state before BOS. crasp checks its own input, and so can leave out the guard."""

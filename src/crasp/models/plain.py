@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,9 +12,9 @@ from crasp.base.errors import GenerationError
 from crasp.models.cursor import ModelCursor
 from crasp.network.runtime import Memory, Runtime
 from crasp.network.vocabulary import Vocabulary
+from crasp.program.recognizer import Draw
 
 LIKELY = 0.1  # of the likeliest token's chance: a generator allows the tokens that have as much
-_ATTEMPTS = 200
 
 
 class PlainCursor(ModelCursor):
@@ -23,15 +23,15 @@ class PlainCursor(ModelCursor):
     def _likely(self, shares: Matrix) -> Flags:
         return shares >= LIKELY
 
-    def _verdicts(self, logits: Matrix) -> Flags:
-        return np.greater(logits[:1], logits[1:2])
+    def _check_top(self, answers: Matrix, others: Matrix) -> None:
+        """The likeliest answer counts, whatever the other tokens have."""
 
 
-def draws(
-    runtime: Runtime, vocabulary: Vocabulary, prefix: Sequence[str], limit: int, seed: int | None
-) -> Iterator[str]:
-    """Words from the softmax. A draw is dropped at a token that no word has, or past `limit`."""
-    alphabet, generator, start = vocabulary.alphabet, random.Random(seed), Memory()
+def drawer(
+    runtime: Runtime, vocabulary: Vocabulary, start: list[str], most: int, generator: random.Random
+) -> Draw:
+    """Draws from the softmax. One is dropped at a token that no word has."""
+    first_memory = Memory()
 
     def chances(ids: Sequence[int], memory: Memory) -> list[float]:
         *_, stream = runtime.streams(np.array(ids), None, memory)
@@ -40,22 +40,16 @@ def draws(
             raise GenerationError("the model's logits are not numbers")
         return list(np.exp(logits - logits.max(), dtype=float))
 
-    first = chances(vocabulary.encode([alphabet.encode(prefix)]).tolist(), start)
+    first = chances(vocabulary.encode([vocabulary.alphabet.encode(start)]).tolist(), first_memory)
 
-    def draw() -> str | None:
-        word, memory, weights = list(prefix), start.copy(), first
-        while len(word) <= limit:
+    def draw() -> list[str] | None:
+        ending, memory, weights = list[str](), first_memory.copy(), first
+        while len(ending) <= most:
             (token,) = generator.choices(range(len(weights)), weights)
             if token >= vocabulary.unknown:
-                return alphabet.join(word) if token == vocabulary.eos else None
-            word.append(vocabulary.tokens[token])
+                return ending if token == vocabulary.eos else None
+            ending.append(vocabulary.tokens[token])
             weights = chances([token], memory)
         return None
 
-    while True:
-        word = next((found for _ in range(_ATTEMPTS) if (found := draw()) is not None), None)
-        if word is None:
-            raise GenerationError(
-                f"none of {_ATTEMPTS} draws from the model was a word of at most {limit:,} symbols"
-            )
-        yield word
+    return draw

@@ -10,7 +10,7 @@ import numpy as np
 
 from crasp.base.alphabet import SPACES, Alphabet, Codes
 from crasp.base.arrays import Array
-from crasp.base.outputs import ERROR, Output
+from crasp.base.outputs import EOS, ERROR, NO_LABEL, Output
 
 _SPECIAL = ("unk", "bos", "eos", "pad")
 
@@ -47,6 +47,8 @@ class Vocabulary:
         """The tokens whose logits are the output. A generator's are its symbols and EOS."""
         if self.output.generates:
             return [*range(self.unknown), self.eos]
+        if labels := self.output.labels:
+            return [self.eos if x == EOS else self.ids[x] for x in (*labels, NO_LABEL)]
         return [self.ids[token] for token in self.output.tokens if token != ERROR]
 
     def encode(self, words: Sequence[Codes]) -> Array:
@@ -62,7 +64,10 @@ class Vocabulary:
         return {f"{role}_token_id": self.specials[role] for role in ("bos", "eos", "pad")}
 
     def generation_config(self) -> dict[str, Any]:
-        """Sample from the whole distribution, and stop at a dead end as at the end of a word."""
+        """Sample from the whole distribution, or follow the labels. A dead end stops it too."""
+        if self.output.labels:
+            ends = [self.eos, self.ids[NO_LABEL], self.ids[ERROR]]
+            return {**self.token_ids(), "eos_token_id": ends, "do_sample": False}
         stops = {"eos_token_id": [self.eos, self.ids[ERROR]]}
         return {**self.token_ids(), **stops, "do_sample": True, "top_k": 0}
 
@@ -76,7 +81,7 @@ class Vocabulary:
         decoder: dict[str, Any] | None = None  # which puts a space between tokens
         if any(map(str.isspace, self.alphabet.symbols)):
             symbol, decoder = r"[\s\S]", _JOINED
-        elif self.output.generates and not self.alphabet.by_character:
+        elif self.output.continues and not self.alphabet.by_character:
             # A continuation is decoded apart from its prompt, so it has to bring its own space.
             pattern = {"Regex": rf"\A(?!{self.tokens[self.bos]}\z)"}
             spaced = {"type": "Replace", "pattern": pattern, "content": " "}
@@ -121,8 +126,8 @@ class Vocabulary:
             "split_special_tokens": not self.alphabet.by_character
             or not self.alphabet.declared
             or "<" in self.alphabet.codes,
-            # A generator goes on from the last token, which must not be a pad.
-            "padding_side": "left" if self.output.generates else "right",
+            # `generate()` goes on from the last token, which must not be a pad.
+            "padding_side": "left" if self.output.continues else "right",
             "model_max_length": max_tokens,
             "model_input_names": ["input_ids", "attention_mask"],
             "clean_up_tokenization_spaces": False,

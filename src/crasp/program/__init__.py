@@ -11,16 +11,18 @@ from functools import cached_property, lru_cache
 from operator import mul
 from typing import TYPE_CHECKING, Any, Self
 
-from crasp.base.alphabet import Alphabet, Word
+from crasp.base.alphabet import Word
+from crasp.base.alphabet_text import read_alphabet
 from crasp.base.errors import ProgramError, UnknownName
 from crasp.language.listing import Listing
-from crasp.language.names import plain_name
+from crasp.language.names import OUTPUT, plain_name
 from crasp.language.nodes import count_depth
 from crasp.language.parser import parse_listing
 from crasp.language.printer import format_listing
 from crasp.machine.interpreter import Interpreter
 from crasp.machine.loop import Loop
 from crasp.machine.lowering import Apart, lower
+from crasp.machine.matching import Matcher
 from crasp.machine.operations import Given, Machine
 from crasp.program.interface import BaseProgram
 from crasp.program.patches import Patch, integers, patched_rows
@@ -59,7 +61,7 @@ class Program(Recognizer, BaseProgram):
 
     def __init__(self, listing: Listing) -> None:
         self.listing, self.output = listing, listing.output
-        self.encoding = Alphabet(listing.symbols, declared=listing.declared is not None)
+        self.encoding = listing.encoding
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -90,6 +92,7 @@ class Program(Recognizer, BaseProgram):
             "alphabet": list(self.alphabet),
             "alphabet_declared": self.encoding.declared,
             "generator": self.is_generator,
+            **({"labels": list(self.output.labels)} if self.output.labels else {}),
             "definitions": len(self.names),
             "depth": self.depth,
         }
@@ -113,6 +116,28 @@ class Program(Recognizer, BaseProgram):
     def run(self, word: Word) -> Flags:
         """The verdict on each non-empty prefix."""
         return self._prefixes.record(word)[0]
+
+    def labels(self, word: Word) -> list[str | None]:
+        """The label at each position, which is None where no OUTPUT line holds."""
+        return self._first_claims(self._claims.record(word))
+
+    def _final_outputs(self, words: Iterable[Word]) -> Flags:
+        import numpy as np
+
+        flags = np.frombuffer(self._outputs.outputs_of_all(words), dtype=bool)
+        return flags.reshape(-1, len(self.machine.outputs)).T
+
+    def over(self, alphabet: Iterable[str]) -> Program:
+        """The same program with an alphabet line, which also has the symbols that it tests."""
+        symbols = read_alphabet(alphabet, self.encoding.codes)
+        if not self.encoding.declared:
+            listing = replace(
+                self.listing, declared=tuple(dict.fromkeys([*symbols, *self.alphabet]))
+            )
+            return reparse(format_listing(listing))
+        if set(symbols) != set(self.alphabet):
+            raise ProgramError("the program declares another alphabet; change its alphabet line")
+        return self
 
     def trace(self, word: Word, patch: Patch | None = None) -> Trace:
         """The value of every symbol test and definition at every position.
@@ -145,13 +170,21 @@ class Program(Recognizer, BaseProgram):
         return self._trace(word, interpreter, list(given.values()))
 
     def _trace(self, word: Word, recorder: Interpreter, given: list[list[int]]) -> Trace:
-        *values, verdicts = recorder.record(word, given)
+        recorded = recorder.record(word, given)
+        values, (verdicts, *claims) = (
+            recorded[: len(self.machine.rows)],
+            recorded[len(self.machine.rows) :],
+        )
         rows = {
             name: row.astype(bool, copy=False) if self.listing.types.get(name, True) else row
             for name, row in zip(self.machine.rows, values, strict=True)
         }
+        if self.output.labels:
+            labels = self._first_claims(claims)
+            trace = Trace(word, self.encoding, rows, None, families=self._families)
+            return trace.with_labels(labels, (labels or self.answers([""]))[-1])
         accepted = bool(verdicts[-1]) if len(verdicts) else self.accepts("")
-        return Trace(word, self.encoding, rows, accepted)
+        return Trace(word, self.encoding, rows, accepted, families=self._families)
 
     def to_latex(self) -> str:
         """The program as an `align*` environment, for a paper."""
@@ -160,7 +193,8 @@ class Program(Recognizer, BaseProgram):
         return format_program(self.listing)
 
     def _at_empty_word(self) -> _Cursor:
-        cursor = _Cursor(self, self._outputs.loop.start[:], bytearray(), bytearray())
+        loop = self._outputs.loop
+        cursor = _Cursor(self, loop.start[:], bytearray(), loop.matcher(), bytearray())
         cursor.advance("")
         return cursor
 
@@ -168,12 +202,27 @@ class Program(Recognizer, BaseProgram):
         return Interpreter(Loop(self.machine, roots, every_position), self.encoding)
 
     def _recorder(self, machine: Machine) -> Interpreter:
-        return Interpreter(
-            Loop(machine, [*machine.rows.values(), machine.verdict], True), self.encoding
-        )
+        outputs = machine.outputs if self.output.labels else [machine.verdict]
+        return Interpreter(Loop(machine, [*machine.rows.values(), *outputs], True), self.encoding)
+
+    @cached_property
+    def _families(self) -> list[tuple[str, list[str]]]:
+        """The rows of each family, by its head. If there is one, the symbol tests are another."""
+        lines = ((x[0].line, [y.name for y in x]) for x in self.listing.lines if x[1:])
+        found = [
+            (f"{OUTPUT}({x.head})" if x.is_label else x.head, names) for x, names in lines if x
+        ]
+        tests = [name for name in self.machine.rows if name not in self.listing.types]
+        return [("Q_σ", tests), *found] if found else []
+
+    @cached_property
+    def _claims(self) -> Interpreter:
+        self.output.require_labels()
+        return self._interpreter(*self.machine.outputs[1:], every_position=True)
 
     @cached_property
     def _verdict(self) -> Interpreter:
+        self.output.require_verdict()
         return self._interpreter(self.machine.verdict)
 
     @cached_property
@@ -183,6 +232,7 @@ class Program(Recognizer, BaseProgram):
 
     @cached_property
     def _prefixes(self) -> Interpreter:
+        self.output.require_verdict()
         return self._interpreter(self.machine.verdict, every_position=True)
 
     @cached_property
@@ -197,7 +247,7 @@ class Program(Recognizer, BaseProgram):
         return self.source
 
     def __repr__(self) -> str:
-        kind = "generator" if self.is_generator else self.names[-1]
+        kind = self.kind if self.output.continues else self.names[-1]
         return f"<crasp.Program {kind}: {len(self.names)} definitions, depth {self.depth}>"
 
     def _repr_html_(self) -> str:
@@ -231,6 +281,7 @@ class _Cursor:
     program: Program
     state: list[int]
     ring: bytearray
+    matcher: Matcher | None
     outputs: bytearray
 
     @property
@@ -238,7 +289,8 @@ class _Cursor:
         return self.state[0]
 
     def advance(self, word: Word) -> None:
-        self.outputs = self.program._outputs.advance(word, self.state, self.ring)
+        self.outputs = self.program._outputs.advance(word, self.state, self.ring, self.matcher)
 
     def copy(self) -> Self:
-        return type(self)(self.program, self.state[:], self.ring[:], self.outputs)
+        matcher = self.matcher and self.matcher.copy()
+        return type(self)(self.program, self.state[:], self.ring[:], matcher, self.outputs)

@@ -13,7 +13,7 @@ from crasp.base.graphs import postorder
 from crasp.base.text import composed, shortened
 from crasp.language import nodes as n
 from crasp.language.listing import BadOutput, Listing
-from crasp.language.names import NEXT_EOS, next_name, plain_name
+from crasp.language.names import NEXT_EOS, fresh, label_name, next_name, plain_label, plain_name
 from crasp.language.statements import is_name
 from crasp.program import Program
 from crasp.program.expressions import Expression, Operand, as_expression
@@ -56,17 +56,30 @@ class Builder:
         name = plain_name(composed(name))
         if name in self._names or name in self._part_names:
             raise ProgramError(f"{shortened(name)} is already defined")
-        expression = as_expression(value)
-        node = self._with_parts_named(name, expression.node)
-        beside = " ".join(_comment_lines(" ".join(str(comment).split())))
-        self._definitions.append(n.Definition(name, node, expression.type.boolean, beside=beside))
-        self._names[name] = Expression(n.Name(name), expression.type.named)
+        self._add(name, as_expression(value), comment)
         return self._names[name]
 
     def allow(self, token: str | None, formula: Operand, comment: str = "") -> Expression:
         """Define when a generator may produce a symbol or, for None, may end the word."""
         name = NEXT_EOS if token is None else next_name(checked_symbol(token))
         return self.define(name, formula, comment)
+
+    def output(self, label: str, formula: Operand, comment: str = "") -> None:
+        """Add `OUTPUT(label) := formula`. The first such line that holds gives the label."""
+        label = plain_label(checked_symbol(label))
+        if not (expression := as_expression(formula)).type.boolean:
+            raise ProgramError(f"{shortened(label_name(label))} must be a Boolean")
+        self._add(fresh(label_name(label), self._names), expression, comment, label)
+
+    def _add(
+        self, name: str, expression: Expression, comment: str, label: str | None = None
+    ) -> None:
+        node = self._with_parts_named(name, expression.node)
+        beside = " ".join(_comment_lines(" ".join(str(comment).split())))
+        self._definitions.append(
+            n.Definition(name, node, expression.type.boolean, (), beside, label)
+        )
+        self._names[name] = Expression(n.Name(name), expression.type.named)
 
     def build(self) -> Program:
         if not self._definitions:

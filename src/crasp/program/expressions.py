@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from typing import NoReturn, SupportsIndex
 
@@ -73,11 +73,16 @@ def symbol(name: str) -> Expression:
 
 
 def count(
-    formula: Operand, *, strict: bool = False, back: int | tuple[int, int] | None = None
+    formula: Operand,
+    *,
+    strict: bool = False,
+    back: int | tuple[int, int] | None = None,
+    match: Iterable[Sequence[int]] = (),
 ) -> Expression:
     """`#[j <= i] formula`, or `#[j < i] formula` when strict.
 
     `back=2` is `#[j = i - 2]`, and `back=(1, 5)` is `#[i - 5 <= j <= i - 1]`.
+    `match=[(1, 0)]` adds the condition `c_{j-1} = c_i`, and `[(1, 0, 2)]` adds `c_{j-1} = c_i + 2`.
     """
     nearest, farthest = int(bool(strict)), None
     if back is not None:
@@ -86,7 +91,11 @@ def count(
             raise ProgramError("back is one distance, or the nearest and farthest, without strict")
         nearest, farthest = map(_integer, bounds)
     counts_one = type(formula) is int and formula == 1
-    make = partial(n.Count, nearest=nearest, farthest=farthest)
+    try:
+        matches = tuple(dict.fromkeys(n.Match(*map(_integer, (d, g, *t))) for d, g, *t in match))
+    except (TypeError, ValueError):
+        raise ProgramError("match is a list of pairs or triples, as in [(1, 0)]") from None
+    make = partial(n.Count, nearest=nearest, farthest=farthest, matches=matches)
     return _apply("count", make, True if counts_one else formula)
 
 

@@ -14,6 +14,7 @@ from crasp.program.trace import BaseTrace
 
 Language = Literal["C-RASP", "RASP"]
 MAX_LENGTH = 1000  # of a generated word, by default
+_NOT_FOR_RASP = "generate takes a C-RASP generator; in Python, RASP has .decode"
 
 
 class LineFormat(NamedTuple):
@@ -61,7 +62,13 @@ class Runnable:
         self, *, seed: int | None = None, max_length: int = MAX_LENGTH, prefix: Word = ""
     ) -> Iterator[str]:
         """Words from a generator, without end."""
-        raise GenerationError("generate takes a C-RASP generator; in Python, RASP has .decode")
+        raise GenerationError(_NOT_FOR_RASP)
+
+    def completions(
+        self, prompt: Word = "", max_length: int = MAX_LENGTH, *, seed: int | None = None
+    ) -> Iterator[list[str]]:
+        """What may follow a prompt, again and again."""
+        raise GenerationError(_NOT_FOR_RASP)
 
 
 class BaseProgram(Runnable):

@@ -29,7 +29,7 @@ class Cursor(Protocol):
 
 
 class Stream:
-    """A word that arrives in pieces. Its memory does not grow with the word.
+    """A word that arrives in pieces. Its memory grows only with the different tokens it matches.
 
     Feeding strings is the same as feeding their concatenation, so a piece may end in the middle
     of a whole-word symbol, or between a letter and its accent. A list holds complete symbols.
@@ -45,6 +45,8 @@ class Stream:
         alphabet, cursor, held, unfinished = self._alphabet, self._cursor, self._unfinished, ""
         if not isinstance(piece, str):
             piece = [*self._held_symbols(), *alphabet.split(piece)]
+        elif alphabet.matched and not cursor.length and not (held + piece).split(None, 1)[1:]:
+            piece, unfinished = "", held + piece  # It may yet be one token, or its characters.
         elif alphabet.waits:
             if self._ahead and alphabet.by_character and piece and not combines(piece[0]):
                 cursor, held = self._ahead, ""
@@ -55,13 +57,20 @@ class Stream:
         if piece != "":
             self._advance(cursor, piece)
         self._cursor, self._ahead = cursor, None
-        self._unfinished = unfinished and unfinished[: 4 * alphabet.longest + _SHOWN]
+        kept = None if alphabet.matched else 4 * alphabet.longest + _SHOWN
+        self._unfinished = unfinished[:kept]
         return self
 
     @property
     def accepted(self) -> bool:
         """The verdict on the word so far."""
+        self._output.require_verdict()
         return bool(self._finished().outputs[0])
+
+    @property
+    def label(self) -> str | None:
+        """The label at the last position so far."""
+        return self._output.label(self._finished().outputs)
 
     @property
     def length(self) -> int:
@@ -70,7 +79,7 @@ class Stream:
 
     @property
     def allowed(self) -> tuple[str | None, ...]:
-        """The symbols that a generator allows next, and None if the word may end."""
+        """What a generator allows next, or the label. None stands for the end of the word."""
         return self._output.allowed(self._alphabet.symbols, self._finished().outputs)
 
     def copy(self) -> Self:
@@ -92,6 +101,8 @@ class Stream:
 
     def _held_symbols(self) -> Sequence[str]:
         text = self._alphabet.normalized(self._unfinished)
+        if not self._cursor.length and self._alphabet.is_spelled(text):
+            return text.strip()
         return text if self._alphabet.by_character else text.split()
 
     @staticmethod

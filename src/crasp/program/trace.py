@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from crasp.base.alphabet import Alphabet, Word
 from crasp.base.errors import UnknownName
-from crasp.language.names import plain_name
+from crasp.base.outputs import label_text
+from crasp.language.names import OUTPUT, plain_name
 
 if TYPE_CHECKING:
     from crasp.base.arrays import Array
@@ -39,6 +40,7 @@ class BaseTrace(Mapping[str, R]):
     first: ClassVar[int]  # the number that the first position goes by
     rows: Mapping[str, R]
     locations: Mapping[str, Slot]
+    families: Sequence[tuple[str, Sequence[str]]] = ()  # the head and the rows of each
 
     @property
     @abstractmethod
@@ -47,7 +49,7 @@ class BaseTrace(Mapping[str, R]):
 
     @property
     def verdict(self) -> str | None:
-        """Either accept or reject, in a language that has verdicts."""
+        """Accept, reject or the last label, in a language that has such."""
         return None
 
     @abstractmethod
@@ -87,14 +89,22 @@ class Trace(BaseTrace["Array"]):
     """Maps each symbol test and each definition to an array with one value a position.
 
     Booleans have dtype bool. Counts have int64, or object if a value does not fit in that.
+    Labels are in the row OUTPUT. Then the last of them is `label`, and `accepted` is None.
     """
 
     first = 1
     word: Word
     encoding: Alphabet
     rows: Mapping[str, Array]
-    accepted: bool
+    accepted: bool | None
     locations: Mapping[str, Slot] = field(default_factory=dict)
+    families: Sequence[tuple[str, Sequence[str]]] = ()
+    label: str | None = None
+
+    def with_labels(self, labels: Sequence[str | None], last: str | None) -> Trace:
+        import numpy as np
+
+        return replace(self, rows={**self.rows, OUTPUT: np.array(labels, object)}, label=last)
 
     @cached_property
     def symbols(self) -> tuple[str, ...]:
@@ -102,6 +112,8 @@ class Trace(BaseTrace["Array"]):
 
     @property
     def verdict(self) -> str:
+        if self.accepted is None:
+            return f"label {label_text(self.label)}"
         return "accept" if self.accepted else "reject"
 
     def __getitem__(self, name: str) -> Array:
@@ -111,11 +123,15 @@ class Trace(BaseTrace["Array"]):
         return isinstance(other, Trace) and self.to_dict() == other.to_dict()
 
     def cells(self, end: int | None = None) -> dict[str, list[str]]:
+        def text(value: int | str | None) -> str:
+            return "-" if value is None else str(value)
+
         return {
-            name: list(map("FT".__getitem__ if row.dtype == bool else str, row[:end].tolist()))
+            name: list(map("FT".__getitem__ if row.dtype == bool else text, row[:end].tolist()))
             for name, row in self.rows.items()
         }
 
     def to_dict(self) -> dict[str, Any]:
         rows = {name: row.tolist() for name, row in self.rows.items()}
-        return {"symbols": list(self.symbols), "rows": rows, "accepted": self.accepted}
+        result = {"label": self.label} if self.accepted is None else {"accepted": self.accepted}
+        return {"symbols": list(self.symbols), "rows": rows, **result}

@@ -46,7 +46,11 @@ class Options(TypedDict, total=False):
 def equivalent(
     a: Program | Regular, b: Program | Regular, timeout: float = TIMEOUT, **options: Unpack[Options]
 ) -> Verdict:
-    """Whether two programs, or a program and a regex, accept the same words."""
+    """Whether two programs, or a program and a regex, accept the same words.
+
+    Two programs with OUTPUT lines are equivalent if they give every word the same last label, and
+    so the same label at every position.
+    """
     return prove("equivalent", [a, b], None, timeout, **options)
 
 

@@ -11,7 +11,7 @@ from crasp.base.alphabet import Alphabet
 from crasp.base.errors import WordError
 from crasp.program import Program
 from crasp.program.trace import Trace
-from crasp.states.claims import Claim
+from crasp.states.claims import Answer, Claim
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +27,7 @@ class Verdict:
     claim: Claim = field(compare=False)
     engine: str | None = None
     counterexample: tuple[str, ...] | None = None
-    answers: tuple[bool, ...] | None = None
+    answers: tuple[Answer, ...] | None = None
     checked_length: int | None = None
     invariant: tuple[str, ...] | None = None
     states: int | None = None

@@ -23,6 +23,7 @@ from crasp.program import Program
 
 Kind = Literal["equivalent", "included", "empty", "universal", "always"]
 Side = Program | Automaton
+Answer = bool | str | None  # a verdict or a label
 
 # The answers of the sides on a word that refutes each kind of claim.
 REFUTING: dict[Kind, list[tuple[bool, ...]]] = {
@@ -73,6 +74,17 @@ class Claim:
         is_open = chosen is None and len(closed) < len(programs)
 
         name = _boolean_name(programs[0], name) if kind == "always" else None
+        labelled = sum(bool(program.output.labels) for program in programs)
+        if labelled and kind != "always" and (kind != "equivalent" or labelled < 2):
+            raise CraspError(
+                "a program with OUTPUT lines accepts no words; compare its labels with those of "
+                "another such program, or ask whether one of its definitions always holds"
+            )
+        if chosen is None and any(p.listing.matches and not p.encoding.declared for p in programs):
+            raise CraspError(
+                "a claim about matches is proved for an alphabet; give the program an alphabet "
+                "line, or give --alphabet (alphabet)"
+            )
 
         def claim(source: Pattern | DFA | None) -> Claim:
             found = () if source is None else named_symbols(source, classes=is_open)
@@ -97,26 +109,34 @@ class Claim:
     @cached_property
     def reader(self) -> Alphabet:
         """The symbols that some program names, which decide how a word is written."""
-        named = (side.alphabet for side in self.sides if isinstance(side, Program))
-        return Alphabet(tuple(dict.fromkeys(chain.from_iterable(named))), declared=False)
+        programs = [side.encoding for side in self.sides if isinstance(side, Program)]
+        named = tuple(dict.fromkeys(chain.from_iterable(x.symbols for x in programs)))
+        if any(x.matched for x in programs):  # No letter can stand in for a token that is matched.
+            return Alphabet(tuple(dict.fromkeys([*named, *self.symbols])), False, "numbers")
+        return Alphabet(named, declared=False)
 
-    def answers(self, word: Sequence[str]) -> tuple[bool, ...]:
+    @property
+    def compares_labels(self) -> bool:
+        first = self.sides[0]
+        return self.name is None and isinstance(first, Program) and bool(first.output.labels)
+
+    def answers(self, word: Sequence[str]) -> tuple[Answer, ...]:
         """What each side says of a word. This shares nothing with the engines' product machine."""
         return tuple(self._answer(side, word) for side in self.sides)
 
-    def refuting(self, answers: tuple[bool, ...]) -> bool:
-        return answers in REFUTING[self.kind]
+    def refuting(self, answers: tuple[Answer, ...]) -> bool:
+        return answers[0] != answers[1] if self.compares_labels else answers in REFUTING[self.kind]
 
-    def _answer(self, side: Side, word: Sequence[str]) -> bool:
+    def _answer(self, side: Side, word: Sequence[str]) -> Answer:
         if isinstance(side, Automaton):
             return side.accepting[side.after(self.encoding.encode(word))]
         try:
             if self.name is None:
-                return side.accepts(word)
+                return side.answer(word)
             loop = Loop(side.machine, [side.machine.names[self.name]], every_position=False)
             return not word or Interpreter(loop, side.encoding).outputs(word)[0] == 1
         except WordError:  # The word is not in the language, and gives a definition no value.
-            return self.name is not None
+            return None if self.compares_labels else self.name is not None
 
 
 def _refuse_a_program_as_text(text: str) -> None:

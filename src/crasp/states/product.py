@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field
 from itertools import chain
 
 from crasp.automata.automaton import Automaton, nothing
 from crasp.base.alphabet import Alphabet
 from crasp.language import nodes as n
-from crasp.language.names import fresh, symbol_test
+from crasp.language.names import fresh
 from crasp.language.printer import Notation, format_expression
 from crasp.machine import operations as m
-from crasp.machine.lowering import Lowering
 from crasp.program import Program
 from crasp.states.claims import REFUTING, Claim
+from crasp.states.finite import FiniteLowering
 from crasp.states.legend import Legend
 from crasp.states.system import System
 
@@ -27,19 +28,33 @@ class _Scope:
     shown: dict[str, str]
 
 
+@dataclass(frozen=True)
+class _Renaming(Notation):
+    shown: dict[str, str] = field(default_factory=dict)
+
+    def name(self, text: str) -> str:
+        return self.shown.get(text, text)
+
+
 class Product:
     def __init__(self, claim: Claim) -> None:
         self._claim = claim
         programs = [side for side in claim.sides if isinstance(side, Program)]
         symbols = dict.fromkeys(chain(claim.symbols, *(p.alphabet for p in programs)))
-        self._lowering = lowering = Lowering(Alphabet(tuple(symbols), declared=True))
+        self._lowering = lowering = FiniteLowering(Alphabet(tuple(symbols), declared=True))
         self._scopes: list[_Scope] = []
         self._taken: dict[str, int] = {}
         self._unwritten: dict[int, str] = {}
         answers = [self._answer(s) if isinstance(s, Program) else None for s in claim.sides]
 
         def refuted(accepting: bool) -> int:
-            values = [lowering.truth(accepting) if x is None else x for x in answers]
+            if claim.compares_labels:
+                first, second = (defaultdict(lambda: lowering.false, x or {}) for x in answers)
+                labels = [x for x in first | second if x is not None]
+                return lowering.any(
+                    lowering.differ(first[x], second[x]) for x in labels if first[x] != second[x]
+                )
+            values = [lowering.truth(accepting) if x is None else x[True] for x in answers]
             if len(set(values)) < len(values):
                 return lowering.false
             return lowering.any(
@@ -54,7 +69,8 @@ class Product:
         automaton = next((s for s in claim.sides if isinstance(s, Automaton)), None)
         self.system = System.of(lowering.operations, automaton or nothing(claim.symbols), bad)
 
-    def _answer(self, program: Program) -> int:
+    def _answer(self, program: Program) -> dict[object, int]:
+        """Where it answers True or, if labels are compared, where it gives each."""
         lowering, listing = self._lowering, program.listing
         lowering.names = {}
         for definition in listing.definitions:
@@ -65,9 +81,11 @@ class Product:
             readable = lowering.never(lowering.any(map(lowering.test, foreign)))
         if self._claim.name is not None:
             holds = lowering.names[self._claim.name]
-            answer = lowering.any([holds, lowering.negation(readable)])
+            answer: dict[object, int] = {True: lowering.any([holds, lowering.negation(readable)])}
+        elif self._claim.compares_labels:
+            answer = {x: lowering.all([k, readable]) for x, k in lowering.labels(listing).items()}
         else:
-            answer = lowering.all([lowering.outputs(listing)[0], readable])
+            answer = {True: lowering.all([lowering.outputs(listing)[0], readable])}
         shown, reserved = {}, {*self._taken, *lowering.names}
         for name, index in lowering.names.items():
             clashes = self._taken.setdefault(name, index) != index
@@ -109,8 +127,6 @@ class Product:
             body = n.Truth(True)
         elif body is None:  # The test for a symbol that cannot be read or generated
             body = n.Name(self._unwritten.setdefault(formula, f"forbidden_{len(self._unwritten)}"))
-        notation = Notation(
-            lambda name: scope.shown.get(name, name), lambda s: symbol_test(s, self._taken)
-        )
+        notation = _Renaming(self._taken, scope.shown)
         count = n.Count((body,), nearest, None if back is None else nearest)
         return format_expression(count, notation, as_operand=True)

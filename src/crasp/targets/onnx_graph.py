@@ -6,6 +6,7 @@ matrices are taken in float64, because on CUDA ONNX Runtime rounds float32's to 
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -138,3 +139,18 @@ class Graph:
         values = self.op("Cast", self.linear(stream, value), to=DOUBLE)
         sums = self.op("CumSum", self.op("Mul", values, self.real), 1)
         return self.op("Cast", self.op("Div", sums, self.counts), to=FLOAT)
+
+    def mixed(self, scores: str, values: str) -> str:
+        """Softmax attention to the keys that each query sees."""
+        scores = self.op("Where", self.visible, scores, np.finfo(np.float32).min)
+        return self.product(self.op("Softmax", scores), values)
+
+    @cached_property
+    def visible(self) -> str:
+        """Whether a query sees a key."""
+        present = self.op("Unsqueeze", self.present, [1])
+        if not self.network.causal:
+            return present
+        places = self.op("Range", 0, self.length, 1)
+        earlier = self.op("LessOrEqual", places, self.op("Unsqueeze", places, [1]))
+        return self.op("And", present, earlier)

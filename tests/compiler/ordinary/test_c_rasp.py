@@ -11,7 +11,7 @@ from crasp.library.families import alternating_blocks, piecewise_testable
 from support.llamas import TYPES, Lab, expected, first_fault
 from support.models import compiled
 from support.reference import all_words
-from support.stock import prefix_verdicts
+from support.stock import Stock, prefix_verdicts
 
 
 def llama(text, length, **options):
@@ -137,3 +137,13 @@ def test_refusals(text, options, cause):
 def test_a_very_deep_program_is_refused_for_its_size():
     with pytest.raises(crasp.CompileError, match="too large"):
         crasp.compile(alternating_blocks(2000), target="llama", max_length=4000)
+
+
+def test_padding_on_the_left_does_not_overflow_float16():
+    model = crasp.compile(crasp.load("anbncn"), target="llama", max_length=64)
+    stock = Stock(model, "float16", attn_implementation="eager")
+    assert [row[-1] for row in stock.verdicts(["abc", "aabbc", "aabbcc"], "left")] == [
+        True,
+        False,
+        True,
+    ]

@@ -25,7 +25,7 @@ from crasp.circuit.forms import (
     single,
     split_constant,
 )
-from crasp.circuit.signals import Causal, Indicator, Neuron, NeuronSum, PrefixSum, Source
+from crasp.circuit.signals import Causal, Indicator, Lookback, Neuron, NeuronSum, PrefixSum, Source
 from crasp.language.names import symbol_test
 from crasp.network.limits import ROUNDABLE, ExactLengths
 
@@ -96,6 +96,11 @@ class CraspBuilder(CircuitBuilder[Bounds]):
         """An output of attention whose exactness the caller has worked out."""
         return self.add(source, name, Bounds(at_bos, None, exact))
 
+    def lookback(self, form: LinearForm, distance: int) -> int:
+        name = f"{self.describe(form)} at i - {distance}"
+        exact = replace(UNLIMITED, runtime=FLOAT32_INTEGERS - 1)
+        return self.attend(Lookback(form, distance), name, self.at_bos(form), exact)
+
     def describe(self, form: LinearForm) -> str:
         return _operand(_describe([(self.signals[s].name, k) for s, k in form], 0) or "a value")
 
@@ -134,8 +139,10 @@ class CraspBuilder(CircuitBuilder[Bounds]):
         return weighted((boolean, constant), *products)
 
     def rounded_count(self, boolean: int) -> int:
-        """The count of a Boolean as an exact integer. Adding 2²³ in float32 drops the fraction."""
-        prefix_sum = self.prefix_sum(single(boolean))
+        return self.rounded(self.prefix_sum(single(boolean)))
+
+    def rounded(self, prefix_sum: int) -> int:
+        """A count as an exact integer. Adding 2²³ in float32 drops the fraction."""
         shift = plus((), FLOAT32_INTEGERS // 2)
         neurons = {Neuron(weighted((single(prefix_sum), 1), (shift, 1))): 1, Neuron(shift): -1}
         exact = ExactLengths(ROUNDABLE, ROUNDABLE, None, ROUNDABLE)

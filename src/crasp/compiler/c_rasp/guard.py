@@ -61,8 +61,8 @@ def add_guard(builder: CraspBuilder, exact: ExactLengths, attends: bool) -> Guar
     if not attends:
         return Guard(((signed, _FIRST),), [signed], [clock])
     sides = {Neuron(((signed, sign),)): 1.0 for sign in (1, -1)}
-    error = _add_sum(builder, sides, "error", onto=signed)
     so_far = builder.guard(PrefixSum(single(signed)), "errors so far")
+    error = _add_sum(builder, sides, "error", onto=signed)
 
     # Where bfloat16 has to hold a length, it is rounded up. The error bound has room for that.
     tokens = exact.float32 + 1
@@ -72,7 +72,9 @@ def add_guard(builder: CraspBuilder, exact: ExactLengths, attends: bool) -> Guar
     eager = bfloat16_ceiling(math.ceil(eager + abs(eager) * _BFLOAT16_ERROR) + 1)
     # The second is faint, so that on a malformed input its noise cannot cancel another alarm.
     past_eager = Neuron(plus(single(clock), -eager), single(_unfused(builder, clock)))
-    too_long = _add_sum(builder, {Neuron(single(beyond)): 1, past_eager: _FAINT}, "too long")
+    # Where unfused attention goes all the way, its rounding must not count as a symbol too many.
+    past = plus(((beyond, 2),), -1) if exact.float32 <= exact.float32_eager else single(beyond)
+    too_long = _add_sum(builder, {Neuron(past): 1, past_eager: _FAINT}, "too long")
 
     alarm = weighted((single(error), _FIRST), (single(so_far), 1), (single(too_long), 1))
     return Guard(alarm, [error, so_far, too_long], [clock, beyond])

@@ -8,12 +8,11 @@ such halves, shifted by one position, pick out one remainder.
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from fractions import Fraction
 
 from crasp.base.linear import LinearForm, weighted
-from crasp.circuit.forms import BOS, FLOAT32_INTEGERS, single
-from crasp.circuit.signals import Lookback, PeriodicHead, PrefixSum
+from crasp.circuit.forms import BOS, single
+from crasp.circuit.signals import PeriodicHead, PrefixSum
 from crasp.compiler.c_rasp.builder import UNLIMITED
 from crasp.compiler.c_rasp.counts import Counts
 from crasp.compiler.c_rasp.logic import Boolean
@@ -33,12 +32,7 @@ class PositionalPredicates:
 
     def delay(self, formula: Boolean, distance: int) -> Boolean:
         """The formula `distance` positions back. Until there is such a position, it is false."""
-        form = self.logic.form(formula)
-        name = f"{self.builder.describe(form)} at i - {distance}"
-        exact = replace(UNLIMITED, runtime=FLOAT32_INTEGERS - 1)
-        lookback = self.builder.attend(
-            Lookback(form, distance), name, self.builder.at_bos(form), exact
-        )
+        lookback = self.builder.lookback(self.logic.form(formula), distance)
         position = self.counts.linear([(self.counts.counter(self.logic.true), 1)], -distance)
         reached = self.counts.compare(position, zero=False)
         return self.logic.all([self.logic.positive(single(lookback)), reached])

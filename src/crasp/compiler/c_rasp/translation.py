@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import reduce
 from operator import and_
 from typing import assert_never
@@ -13,12 +14,13 @@ from crasp.base.linear import LinearForm, weighted
 from crasp.base.outputs import ACCEPT, ERROR, REJECT
 from crasp.base.text import shortened
 from crasp.circuit.builder import Circuit
-from crasp.circuit.forms import BOS, UNIT, complement, single
-from crasp.circuit.signals import Attended, read_by
+from crasp.circuit.forms import BOS, UNIT, complement, fits_bfloat16, plus, single
+from crasp.circuit.signals import Attended, MatchSum, read_by
 from crasp.compiler.c_rasp.builder import CraspBuilder
 from crasp.compiler.c_rasp.counts import Compared, Counts, SymbolicCount, TooManyCases
 from crasp.compiler.c_rasp.guard import add_guard
 from crasp.compiler.c_rasp.logic import Boolean, Logic
+from crasp.compiler.c_rasp.matches import Matches
 from crasp.compiler.c_rasp.positions import PositionalPredicates
 from crasp.machine import operations as m
 from crasp.network.limits import ExactLengths
@@ -32,9 +34,9 @@ _ALARM = 2**64  # lifts the faintest alarm above every other logit
 
 
 def build_circuit(
-    machine: m.Machine, vocabulary: Vocabulary, keep: bool
+    machine: m.Machine, vocabulary: Vocabulary, keep: bool, max_length: int | None = None
 ) -> tuple[Circuit, CraspTranslator]:
-    outputs = machine.outputs[1:] or machine.outputs  # A generator's logits have no verdict.
+    outputs = machine.outputs[1:] or machine.outputs  # Only a recogniser's logits have a verdict.
     needed = machine.needed([*outputs, *(machine.rows.values() if keep else ())])
     try:
         translator = CraspTranslator(
@@ -49,11 +51,22 @@ def build_circuit(
 
     program = builder.live(roots)
     exact = _exact_lengths(builder, program)
+    if not all(fits_bfloat16(k) for form in logits.values() for _, k in form):
+        exact = replace(exact, bfloat16=None)
     drift: LinearForm = ()
     if translator.positions.is_periodic and exact.bfloat16 is not None:
         drift = translator.positions.cast_check()
         exact = _exact_lengths(builder, builder.live(roots | read_by([drift])))
-    guard = add_guard(builder, exact, any(isinstance(x.source, Attended) for x in program.values()))
+    eager = exact.float32_eager  # The guard cannot tell attention's kind on the shortest words.
+    if max_length is not None:
+        if max_length > exact.float32:
+            raise CompileError(
+                f"this program can be compiled exactly up to length {exact.float32:,}; "
+                "give a max_length of at most that"
+            )
+        exact &= ExactLengths(*[max_length] * 4)
+    attends = any(isinstance(x.source, Attended) for x in program.values())
+    guard = add_guard(builder, replace(exact, float32_eager=eager), attends or bool(max_length))
     error = vocabulary.ids[ERROR]
     logits[error] = weighted((logits.get(error, ()), 1), (guard.alarm, _ALARM), (drift, _ALARM))
     roots |= read_by([guard.alarm, drift])
@@ -61,6 +74,8 @@ def build_circuit(
     signals = builder.live(roots)
     held = {signal: names for signal, names in rows.items() if signal in program}
     pinned, guarding = {*guard.early, *(rows if keep else ())}, signals.keys() - {BOS, *program}
+    if any(isinstance(x.source, MatchSum) for x in signals.values()):  # Such a layer is not shared.
+        pinned |= {index for index, x in signals.items() if isinstance(x.source, Attended)}
     circuit = Circuit(vocabulary, signals, logits, held, exact, roots, pinned, guarding, guard.loud)
     return circuit, translator
 
@@ -74,6 +89,8 @@ class CraspTranslator:
         self.logic = Logic(self.builder)
         self.counts = Counts(self.logic, cases)
         self.positions = PositionalPredicates(self.counts)
+        self.matches = Matches(self.logic)
+        self.unrounded: dict[int, LinearForm] = {}  # ± one count of matches, and a constant
         self.names = {index: name for name, index in reversed(list(machine.names.items()))}
         self.booleans: dict[int, Boolean] = {}
         self.numbers: dict[int, SymbolicCount] = {}
@@ -97,7 +114,10 @@ class CraspTranslator:
                 booleans[index] = logic.all(booleans[operand] for operand in operands)
             case m.Positive(operand) | m.Zero(operand):
                 zero = isinstance(operation, m.Zero)
-                booleans[index] = counts.compare(numbers[operand], zero, self.compared[index])
+                count = numbers[operand]
+                if operand in self.unrounded:  # A comparison has room for its rounding.
+                    count = SymbolicCount((), self.unrounded[operand])
+                booleans[index] = counts.compare(count, zero, self.compared[index])
             case m.History(formula):
                 booleans[index] = booleans[formula]
             case m.Delay(history, distance):
@@ -110,7 +130,16 @@ class CraspTranslator:
             case m.Before(counter):
                 (formula,) = m.operands(self.machine.operations[counter])
                 numbers[index] = counts.before(booleans[formula])
+            case m.Matched(formula, pattern):
+                formula, back = self._undelayed(formula, max(match.key for match in pattern))
+                total = self.matches.total(booleans[formula], back, pattern)
+                self.unrounded[index] = single(total)
+                numbers[index] = SymbolicCount((), single(self.builder.rounded(total)))
             case m.Linear(terms, constant):
+                if len(terms) == 1 and terms[0][0] in self.unrounded and abs(terms[0][1]) == 1:
+                    self.unrounded[index] = plus(
+                        weighted((self.unrounded[terms[0][0]], terms[0][1])), constant
+                    )
                 numbers[index] = counts.linear([(numbers[x], k) for x, k in terms], constant)
             case m.Choice(condition, first, second):
                 numbers[index] = counts.choice(booleans[condition], numbers[first], numbers[second])
@@ -121,6 +150,13 @@ class CraspTranslator:
         if index in self.names and index in booleans:
             logic.names.setdefault(booleans[index], self.names[index])
 
+    def _undelayed(self, formula: int, most: int) -> tuple[int, int]:
+        """A formula and a delay, of at most so much, that together make this formula."""
+        delay = self.machine.operations[formula]
+        if isinstance(delay, m.Delay) and delay.distance <= most:
+            return delay.history, delay.distance
+        return formula, 0
+
     def logits(self, outputs: Iterable[int]) -> dict[int, LinearForm]:
         vocabulary, builder = self.vocabulary, self.builder
         forms = [self.logic.form(self.booleans[output]) for output in outputs]
@@ -128,6 +164,16 @@ class CraspTranslator:
             self.foreign = single(
                 builder.prefix_sum(single(builder.indicator(2 << vocabulary.unknown)))
             )
+        if vocabulary.output.labels:
+            # A label's logit is positive only if it is claimed and none before it is.
+            logits, earlier = (
+                {vocabulary.ids[ERROR]: weighted((self.foreign, 4 * _VERDICT))},
+                weighted(),
+            )
+            for token, form in zip(vocabulary.answers, forms, strict=False):
+                logits[token] = weighted((form, 2 * _VERDICT), (earlier, -2 * _VERDICT))
+                earlier = weighted((earlier, 1), (form, 1))
+            return logits | {vocabulary.answers[-1]: weighted((UNIT, _VERDICT))}
         if not vocabulary.output.generates:
             return {
                 vocabulary.ids[ACCEPT]: weighted((forms[0], _VERDICT)),

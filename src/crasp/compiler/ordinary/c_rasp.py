@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import random
 from dataclasses import replace
+from functools import cache
+from itertools import accumulate
 
 import numpy as np
 
@@ -12,7 +14,8 @@ from crasp.base.errors import CompileError, CraspError
 from crasp.base.outputs import ACCEPT, ERROR, REJECT
 from crasp.base.text import shortened
 from crasp.compiler.c_rasp import vocabulary_of
-from crasp.compiler.c_rasp.check.probes import probes
+from crasp.compiler.c_rasp.check.probes import first_claims, probes
+from crasp.compiler.clashes import clashing_symbols
 from crasp.compiler.ordinary.counts import Count, Counts, PrefixSum
 from crasp.compiler.ordinary.frontend import (
     ALARM,
@@ -26,10 +29,12 @@ from crasp.compiler.ordinary.logic import Logic, Truth
 from crasp.features.builder import FeatureBuilder
 from crasp.features.forms import ONE, Form
 from crasp.features.guard import guard
-from crasp.features.parts import Design, Reading
+from crasp.features.parts import Design, Head, Reading, Score
 from crasp.language.names import symbol_test
+from crasp.language.printer import format_match
 from crasp.machine import operations as m
 from crasp.machine.lowering import lower_apart
+from crasp.machine.matching import Pattern
 from crasp.models.model import Model
 from crasp.program import Program
 from crasp.targets import Built
@@ -38,6 +43,7 @@ from crasp.targets.interface import Mismatch
 _BANNED = 48  # how far a generator's banned logits are below the allowed ones
 _UNIFORM = 0.05  # how far the allowed ones may be from 0
 _MOST_TESTS = 10_000_000  # symbols that are tested, times all symbols
+_UNPACKED = 8  # counts and lookbacks, up to which a program with families has a head for each
 _LARGEST = 2**24  # of a constant or a coefficient
 _PROBED, _LONG = 1500, 4096  # positions of short words; the length past which one long word does
 
@@ -52,14 +58,15 @@ class CraspFrontEnd(FrontEnd):
     def __init__(self, program: Program, options: Options, careful: bool) -> None:
         self.program, self.options = program, options
         vocabulary = vocabulary_of(program, options.alphabet, _MOST_TESTS)
-        self.builder = FeatureBuilder(vocabulary, options.max_length)
+        self.builder = FeatureBuilder(vocabulary, options.max_length, _needs_packing(program))
+        self._match_head = cache(self._head_for)
         self.logic = Logic(self.builder, careful)
         self.counts = Counts(self.logic)
         self.machine, kept = _kept_apart(program) if options.keep else (program.machine, {})
         self.values: dict[int, Truth | Count] = {}
         self.needs: list[Reading] = []
         self.wishes: list[Reading] = []
-        self.outputs = self.machine.outputs[program.is_generator :]
+        self.outputs = self.machine.outputs[program.output.continues :]
         names = {index: name for name, index in reversed([*self.machine.rows.items()])}
         for index in self.machine.needed([*self.outputs, *kept]):
             self.builder.origin = shortened(self.machine.origins[index], 40)
@@ -94,6 +101,9 @@ class CraspFrontEnd(FrontEnd):
                 return Count.of(PrefixSum(truth))
             case m.Before(), [Count(terms=((PrefixSum(truth), 1),)) as count]:
                 return Count.sum([(count, 1), (Count.of(logic.delay(truth, 0)), -1)])
+            case m.Matched(matches=pattern), [Truth() as truth]:
+                text = f"#[{', '.join(map(format_match, pattern))}] ({truth.text})"
+                return counts.matched(truth, self._match_head(pattern), shortened(text, 80))
             case m.History(), [truth]:
                 return truth
             case m.Delay(distance=distance), [Truth() as truth]:
@@ -105,6 +115,27 @@ class CraspFrontEnd(FrontEnd):
             case m.Choice(), [Truth() as condition, Count() as then, Count() as otherwise]:
                 return counts.choice(condition, then, otherwise)
         raise AssertionError("the machine is well typed, and has no given rows")
+
+    def _head_for(self, pattern: Pattern) -> Head:
+        """It attends to BOS, and to the positions that have no clash with the current one."""
+        logic, clashes = self.logic, []
+
+        def flag(codes: frozenset[int], back: int, name: str) -> Truth:
+            truth = logic.tokens(codes, name)
+            return logic.delay(truth, back) if back else truth
+
+        for match in pattern:
+            found = clashing_symbols(self.program.alphabet, match)
+            for k, (queries, keys) in enumerate(found):
+                query = flag(queries, match.query, f"query flag {k}")
+                clashes.append((query, flag(keys, match.key, f"key flag {k}")))
+        if back := max(match.key for match in pattern):
+            early = logic.delay(logic.true, back).opposite
+            clashes.append((logic.true, logic.all([logic.after_bos, early])))
+        if back := max(match.query for match in pattern):
+            clashes.append((logic.delay(logic.true, back).opposite, logic.after_bos))
+        scores = [Score(a.flag, -b.flag) for a, b in clashes if a.flag.terms and b.flag.terms]
+        return Head(tuple(scores), active=len(scores), even=True) if scores else Head()
 
     def _bounded(self, count: Count) -> Count:
         if any(abs(k) > _LARGEST for _, k in count.terms) or abs(count.constant) > _LARGEST**4:
@@ -125,6 +156,8 @@ class CraspFrontEnd(FrontEnd):
         """Name the features that happen to be a row of the trace."""
         for name, index in self.machine.rows.items():
             if isinstance(value := self.values.get(index), Count):
+                if self.counts.has_matches(value):
+                    continue
                 stored = self.counts.stored(value)
                 form, size = stored.form, max(-stored.low, stored.high)
             else:
@@ -149,6 +182,13 @@ class CraspFrontEnd(FrontEnd):
             logits = dict(zip(vocabulary.answers, answers, strict=True))
             others, error = ONE * -_BANNED, (alarm + foreign) * ALARM - _BANNED / 2
             needs = [Reading(x, 0, _UNIFORM) for x in answers]
+        elif self.program.output.labels:
+            # A label's logit is positive only if it is claimed and none before it is.
+            earlier = list(accumulate((x.flag for x in outputs), initial=Form()))
+            claims = zip([*(x.flag for x in outputs), ONE], earlier, strict=True)
+            answers = [(flag - before) * (2 * LOGIT) - LOGIT for flag, before in claims]
+            logits = dict(zip(vocabulary.answers, answers, strict=True))
+            others, error, needs = ONE * (-2 * LOGIT), (alarm + foreign) * ALARM - 2 * LOGIT, []
         else:
             answers = [(outputs[0].flag * 2 - 1) * sign for sign in (LOGIT, -LOGIT)]
             accept, reject = (vocabulary.ids[token] for token in (ACCEPT, REJECT))
@@ -179,8 +219,6 @@ class CraspFrontEnd(FrontEnd):
         limit, alphabet = self.options.max_length, self.program.encoding
         roots = [k for k in self.values if not isinstance(self.machine.operations[k], m.History)]
         words, expected = probes(self.machine, roots, alphabet, _PROBED, limit, self._long_words())
-        within = np.concatenate([np.arange(len(word) + 1) <= limit for word in words])
-        words = [word[:limit] for word in words]
         activations = Activations(model, built, model.vocabulary.encode(words))
         places = [(word, position) for word in words for position in range(len(word) + 1)]
         tokens = np.array([position + 1 for _, position in places])
@@ -196,11 +234,13 @@ class CraspFrontEnd(FrontEnd):
                 )
 
         for index in roots:
-            value, right = self.values[index], expected[index][within]
+            value, right = self.values[index], expected[index]
             if isinstance(value, Count):
-                stored = self.counts.stored(value)
+                stored = self.counts.as_it_is(value)
                 if activations.has(stored.form):
-                    gap = abs(activations.read(stored.form) * tokens - right.astype(float))
+                    own = self.counts.has_matches(value) and activations.has(stored.share)
+                    scale = 1 / activations.read(stored.share) if own else tokens
+                    gap = abs(activations.read(stored.form) * scale - right.astype(float))
                     compare(index, value.text, ~(gap < 0.5 + 0.05 * abs(right.astype(float))))
                 continue
             for truth, holds in ((value, right == 1), (value.opposite, right == 0)):
@@ -208,12 +248,15 @@ class CraspFrontEnd(FrontEnd):
                     if activations.has(form):
                         compare(index, truth.text, (activations.read(form) > 0.5) != holds)
         answers = activations.logits[model.vocabulary.answers]
+        wanted = np.array([expected[index] for index in self.outputs])
+        if self.program.output.labels:
+            wanted = first_claims(np.vstack([wanted, np.ones_like(wanted[0])]))
         if self.program.is_generator:
             found = answers > activations.logits.max(axis=0) - 2 * _UNIFORM
         else:
-            found = answers[:1] == activations.logits.max(axis=0)
-        for index, row in zip(self.outputs, found, strict=True):
-            compare(index, "the output", row != expected[index][within])
+            found = answers[: len(wanted)] == activations.logits.max(axis=0)
+        for index, wrong in zip([*self.outputs, self.outputs[-1]], found != wanted, strict=False):
+            compare(index, "the output", wrong)
         self.check_guard(model)
 
     def _long_words(self) -> list[list[int]]:
@@ -225,6 +268,13 @@ class CraspFrontEnd(FrontEnd):
         ]
         words = [*runs[: 1 + (len(symbols) > 2)], random.Random(0).choices(symbols, k=limit)]
         return [word[:limit] for word in words[: 1 if limit > _LONG else None]]
+
+
+def _needs_packing(program: Program) -> bool:
+    """A head to each count is easier to study, but matches and families would need too many."""
+    has_families = any(definition.line for definition in program.listing.definitions)
+    heads = sum(isinstance(x, m.Counter | m.Delay) for x in program.machine.operations)
+    return bool(program.listing.matches) or (has_families and heads > _UNPACKED)
 
 
 def _kept_apart(program: Program) -> tuple[m.Machine, dict[int, str]]:

@@ -2,13 +2,16 @@
 
 A count stays a formula until it is compared. All its prefix sums then go into one attention head,
 which gives their total over i + 1, so the model's size does not depend on the length.
+
+A count of matches comes over 1 more than the number of matches instead. That does for comparing it
+with a constant. For anything else it has to be brought over i + 1, with a step for each value.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import NamedTuple
 
@@ -94,6 +97,38 @@ class Counts:
         self._heads: dict[Form, tuple[Form, Form]] = {}
         self._products: dict[tuple[Truth, Form], Form] = {}
         self._uniform = Head()
+        self._matched: dict[Stored, Stored | None] = {}  # and the same over i + 1, once needed
+
+    def matched(self, truth: Truth, head: Head, text: str) -> Count:
+        """The count over the positions that this head attends to."""
+        builder, value = self.builder, truth.flag - BOS * truth.at_bos
+        if not value.terms:
+            return Count()
+        head, bounds = builder.shared(head, value), (0, builder.max_length)
+        form = builder.count(head, value, f"{text}, over 1 more than the matches", bounds)
+        self._matched[stored := Stored(text, form, builder.share(head), *bounds, 0)] = None
+        return Count.of(stored)
+
+    def as_it_is(self, count: Count) -> Stored:
+        """As `stored` but, if it counts only one head's matches, over that head's share."""
+        terms = [(x, k) for x, k in count.terms if isinstance(x, Stored) and x in self._matched]
+        if len(terms) < len(count.terms) or len({x.share for x, _ in terms}) != 1:
+            return self.stored(count)
+        share = terms[0][0].share
+        form = total([*(x.form * k for x, k in terms), share * count.constant])
+        return Stored(count.text, form, share, *self.range(count), count.at_bos)
+
+    def has_matches(self, count: Count) -> bool:
+        return any(term in self._matched for term, _ in count.terms)
+
+    def _over_position(self, term: Term) -> Term:
+        if not isinstance(term, Stored) or term not in self._matched:
+            return term
+        if (found := self._matched[term]) is None:
+            share, meaning = self.builder.share(self._uniform), f"{term.text}, over i + 1"
+            form = self.builder.staircase(term.form, term.share, term.high, share, meaning)
+            found = self._matched[term] = replace(term, form=form, share=share)
+        return found
 
     def simplified(self, count: Count) -> Count:
         """A difference of two prefix sums that need not be taken, as that would lose precision."""
@@ -162,7 +197,8 @@ class Counts:
         low, high = self.range(count)
         if low > 0 or high <= 0:
             return logic.true if low > 0 else logic.false
-        if len(count.sums) == len(count.terms):
+        # Each `ever` takes a head, and a family would take too many.
+        if len(count.sums) == len(count.terms) and not self.builder.packs:
             increments = self._increments(count)
             at_first = count.constant > 0
             if all((k + count.constant > 0) != at_first for k in increments.values()):
@@ -171,7 +207,7 @@ class Counts:
         if all(isinstance(term, Truth) for term, _ in count.terms):
             form = total(x.flag * k for x, k in count.terms if isinstance(x, Truth))
             return logic.above_zero(form + count.constant, ONE, count.at_bos, count.sides)
-        stored = self.stored(count)
+        stored = self.as_it_is(count)
         return logic.above_zero(stored.form, stored.share, stored.at_bos, count.sides)
 
     def zero(self, count: Count) -> Truth:
@@ -185,13 +221,14 @@ class Counts:
 
     def stored(self, count: Count) -> Stored:
         count = self.simplified(count)
+        count = count._replace(terms=tuple((self._over_position(x), k) for x, k in count.terms))
         share = next((x.share for x, _ in count.terms if isinstance(x, Stored)), None)
         parts = [x.form * k for x, k in count.terms if isinstance(x, Stored)]
         if (value := self._value(count)).terms:
             sign = -1 if -value in self._heads else 1
             if value * sign not in self._heads:
                 sums = Count(tuple((PrefixSum(x), k) for x, k in count.sums.items()))
-                head, meaning = Head(), f"{sums.text}, over i + 1"
+                head, meaning = self.builder.shared(Head(), value), f"{sums.text}, over i + 1"
                 form = self.builder.count(head, value, meaning, self.range(sums))
                 self._heads[value] = form, self.builder.share(head)
             form, share = self._heads[value * sign]
@@ -234,7 +271,8 @@ class Counts:
         variable = Variable(name, f"{count.text}, over i + 1", rows=[name], kept=True)
         low, high = self.range(count)
         if len(count.sums) == len(count.terms):
-            head, value = Head(), self._value(count) + BOS * count.constant
+            value = self._value(count) + BOS * count.constant
+            head = builder.shared(Head(), value)
             form = builder.count(head, value, variable, (low, high), scaled=False)
             share = builder.share(head)
         else:

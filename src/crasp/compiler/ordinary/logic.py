@@ -163,6 +163,7 @@ class Logic:
         return self._known[key]
 
     def _gathered(self, head: Head, yes: Form, no: Form, at_bos: bool, *texts: str) -> Truth:
+        head = self.builder.shared(head, yes, no)
         holds, fails = (
             Truth.of(text, first, self.builder.gathered(head, value, text))
             for value, text, first in zip((yes, no), texts, (at_bos, not at_bos), strict=True)

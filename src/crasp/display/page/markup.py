@@ -94,9 +94,9 @@ def _cell(text: str) -> str:
 
 
 def verdict(trace: BaseTrace[Any]) -> Html:
-    return (
-        tag("span", trace.verdict, class_=f"verdict {trace.verdict}") if trace.verdict else Html()
-    )
+    if not trace.verdict:
+        return Html()
+    return tag("span", shortened(trace.verdict), class_=f"verdict {trace.verdict.split()[0]}")
 
 
 def attention_map(caption: str, symbols: Sequence[str], weights: Any, offset: int = 0) -> Html:

@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 from crasp.base.graphs import breadth_first
 from crasp.base.text import shortened
 from crasp.language import nodes as n
-from crasp.language.names import symbol_test
+from crasp.language.names import OUTPUT, symbol_test
+from crasp.language.printer import format_match
+from crasp.machine.matching import Matcher, Pattern
 from crasp.program import Program
 from crasp.rasp import forms as f
 from crasp.rasp.plan import Plan
 from crasp.rasp.results import Sel
 
 _MAX_ROUTES = 10_000
+_Counted = tuple[int, int | None, Pattern]  # the nearest and farthest positions, and the matches
 _Route = tuple[int, tuple[int, ...], int]  # a step, the selectors on the way to it, and the latest
 
 
@@ -33,25 +36,58 @@ class Origin(NamedTuple):
     selectors: tuple[int, ...] = ()
 
 
+def program_patterns(program: Program) -> dict[_Counted, int]:
+    """A number for each different range that has matches."""
+    nodes = (node for x in program.listing.definitions for node in n.walk(x.value))
+    ranges = (
+        (x.nearest, x.farthest, x.matches) for x in nodes if isinstance(x, n.Count) and x.matches
+    )
+    return {counted: number for number, counted in enumerate(dict.fromkeys(ranges))}
+
+
 def program_origins(program: Program) -> dict[str, list[Origin]]:
-    origins = {name: [Origin(None)] for name in program.machine.rows}
+    """A count of matches reads as a selector does. Inside a count it has its whole range."""
+    origins, patterns = (
+        {name: [Origin(None)] for name in program.machine.rows},
+        program_patterns(program),
+    )
     for definition in program.listing.definitions:
         found: dict[Origin, None] = {}
-        stack: list[tuple[n.Node, int, int | None]] = [(definition.value, 0, 0)]
+        stack: list[tuple[n.Node, Origin]] = [(definition.value, Origin(None))]
         while stack:
-            node, nearest, farthest = stack.pop()
+            node, place = stack.pop()
             if isinstance(node, n.Name | n.Symbol):
                 types = program.listing.types
                 name = node.name if isinstance(node, n.Name) else symbol_test(node.symbol, types)
-                found[Origin(name, nearest, farthest)] = None
+                found[place._replace(row=name)] = None
             elif isinstance(node, n.Count):
-                nearest += node.nearest
-                farthest = (
-                    None if farthest is None or node.farthest is None else farthest + node.farthest
-                )
-            stack += [(operand, nearest, farthest) for operand in reversed(node.operands)]
+                if node.matches and place.farthest == 0:
+                    number = patterns[node.nearest, node.farthest, node.matches]
+                    found[place := place._replace(selectors=(*place.selectors, number))] = None
+                else:
+                    unbounded = place.selectors or None in (place.farthest, node.farthest)
+                    farthest = None if unbounded else (place.farthest or 0) + (node.farthest or 0)
+                    place = Origin(None, place.nearest + node.nearest, farthest)
+            stack += [(operand, place) for operand in reversed(node.operands)]
         origins[definition.name] = list(found)
+    if labelling := [x.name for x in program.listing.definitions if x.label is not None]:
+        origins[OUTPUT] = list(map(Origin, labelling))
     return origins
+
+
+def match_maps(
+    patterns: dict[_Counted, int], tokens: Sequence[str]
+) -> Iterator[tuple[int, str, list[list[bool]]]]:
+    """For each range that has matches, its caption and the positions j that each i counts over."""
+    for (nearest, farthest, matches), number in patterns.items():
+        sides = Matcher([matches], []).feed(tokens)[1]
+        keys, queries = (list(islice(side, len(tokens))) for side in sides)
+        most = len(tokens) if farthest is None else farthest
+        rows = [
+            [nearest <= i - j <= most and key == query for j, key in enumerate(keys)]
+            for i, query in enumerate(queries)
+        ]
+        yield number, ", ".join(map(format_match, matches)), rows
 
 
 def plan_origins(plan: Plan) -> dict[str, list[Origin]]:

@@ -6,12 +6,20 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from crasp.base.alphabet import Word
 from crasp.base.errors import CraspError, GenerationError, RaspError
 from crasp.datasets.sampler import Record, sample
-from crasp.display.page.origins import Origin, plan_origins, program_origins, selections
+from crasp.display.page.origins import (
+    Origin,
+    match_maps,
+    plan_origins,
+    program_origins,
+    program_patterns,
+    selections,
+)
 from crasp.models.model import Model
 from crasp.models.rasp_model import RaspModel
 from crasp.program import Program
@@ -37,8 +45,8 @@ class View(ABC):
     def __init__(self, subject: Any, source: str | None) -> None: ...
 
     @abstractmethod
-    def defined_on(self, line: str) -> list[str]:
-        """The names that a line of the source sets."""
+    def lines(self) -> dict[str, int]:
+        """The line of the source that sets each name."""
 
     @abstractmethod
     def some_words(self) -> list[Any]: ...
@@ -65,20 +73,40 @@ class CraspView(View):
         self.source, self.origins = self.tracer.source, program_origins(self.tracer)
         self._model = None if isinstance(subject, Program) else subject
 
-    def defined_on(self, line: str) -> list[str]:
-        return re.findall(r"^(?!//)(\S.*?)\(i\) *:=", line)
+    def lines(self) -> dict[str, int]:
+        listing = self.tracer.listing
+        code = [k for k, x in enumerate(self.source.splitlines()) if x and not x.startswith("//")]
+        lines = zip(code[-len(listing.lines) :], listing.lines, strict=True)
+        return {definition.name: number for number, line in lines for definition in line}
 
     def some_words(self) -> list[Any]:
-        """One that is accepted and one that nearly is."""
+        """One that is accepted and one that nearly is, or two with different labels."""
         words: list[Record] = []
-        options: dict[str, Any] = {"near_miss": 1, "alphabet": self.tracer.alphabet or ["x"]}
+        unnamed = list("123" if self.tracer.encoding.matched else "x" * (not self.tracer.alphabet))
+        symbols = list(dict.fromkeys([*self.tracer.alphabet, *unnamed]))
         limit = min(self._model.limits.runtime if self._model else 30, 30)
-        for positive in (1, 0):
+        choices: list[dict[str, Any]] = [{"near_miss": 1, "positive": share} for share in (1, 0)]
+        for options in [{}] if self.tracer.output.labels else choices:
             for lengths in ((min(6, limit), min(9, limit)), (0, limit)):
                 with suppress(GenerationError):
-                    words += sample(self.tracer, 1, lengths, positive=positive, **options)
+                    words += sample(
+                        self.tracer, 1 + (not options), lengths, alphabet=symbols, **options
+                    )
                     break
         return [record["word"] for record in words] or [""]
+
+    def bounds(self, words: Sequence[Sequence[Any]]) -> dict[str, Any]:
+        seen = list(dict.fromkeys(chain(*words, self.tracer.alphabet)))
+        return {"alphabet": seen or ["1"]} if self.tracer.encoding.matched else {}
+
+    def selections(self, tokens: Sequence[Any]) -> Selections | None:
+        if not (patterns := program_patterns(self.tracer)):
+            return None
+        return (
+            match_maps(patterns, tokens)
+            if len(tokens) ** 2 * max(len(patterns), 4) <= 4 * _MAX_SELECTED**2
+            else ()
+        )
 
     def tokens(self, word: Word) -> Sequence[str]:
         return list(self.tracer.encoding.split(word))
@@ -86,6 +114,11 @@ class CraspView(View):
     def trace(self, tokens: Sequence[str]) -> BaseTrace[Any]:
         if (model := self._model) is None or model.is_compiled:
             return self.tracer.trace(tokens)  # type: ignore[no-any-return]
+        if model.output.labels:
+            labels = model.labels(tokens)
+            return Trace(tokens, model.encoding, {}, None).with_labels(
+                labels, (labels or model.answers([""]))[-1]
+            )
         return Trace(tokens, model.encoding, {_OUTPUT: model.run(tokens)}, model.accepts(tokens))
 
 
@@ -96,9 +129,9 @@ class RaspView(View):
         self._plan = None if program is None else program.plan
         self.origins = plan_origins(self._plan) if self._plan else {}
 
-    def defined_on(self, line: str) -> list[str]:
-        head = re.match(r"\s*([^#=]+?)\s*=(?!=)", line)
-        return head[1].split(",") if head else []
+    def lines(self) -> dict[str, int]:
+        heads = (re.match(r"\s*([^#=]+?)\s*=(?!=)", line) for line in self.source.splitlines())
+        return {x.strip(): k for k, head in enumerate(heads) if head for x in head[1].split(",")}
 
     def some_words(self) -> list[Any]:
         if isinstance(model := self.tracer, RaspModel):

@@ -18,7 +18,7 @@ from lark import Lark, Token, Tree, UnexpectedInput, UnexpectedToken
 from crasp.base.errors import CraspError, ProgramError, RaspError
 from crasp.base.outputs import Value
 from crasp.base.text import closest, counted, shortened
-from crasp.language.diagnostics import Diagnostic, Span
+from crasp.language.diagnostics import Diagnostic, Source, Span
 from crasp.language.types import MAX_DIGITS
 from crasp.rasp.expressions import EXAMPLE, Selector, SOp, where
 from crasp.rasp.scalars import plain
@@ -83,13 +83,15 @@ class Reader:
             hint = "a statement ends with ;" if "SEMICOLON" in expected else ""
             if "RETURN" in expected and text[at:].startswith("}"):
                 hint = "a function ends with a return statement"
-            message = Diagnostic(Span(at, at + 1), found, hint).render(self.text, self.label)
+            message = Source(self.text).render(
+                Diagnostic(Span(at, at + 1), found, hint), self.label
+            )
             raise (Unfinished if found.endswith("early") else ProgramError)(message) from None
 
     def _error(self, place: ParseNode, message: str, hint: str = "") -> ProgramError:
         meta: Any = place if isinstance(place, Token) else place.meta
         span = Span(meta.start_pos, meta.end_pos)
-        return ProgramError(Diagnostic(span, message, hint).render(self.text, self.label))
+        return ProgramError(Source(self.text).render(Diagnostic(span, message, hint), self.label))
 
     def _at(self, place: ParseNode, function: Callable[..., Value], *arguments: Value) -> Value:
         """Call a function on a user's values, and blame this place if they do not suit it."""

@@ -66,9 +66,14 @@ class Workspace:
             format_listing(self.listing, comments=False).strip().splitlines(),
             self.listing.types,
         )
-        heads = [*["alphabet"] * bool(self.listing.declared), *before]
+        heads = ["#cstar"] * self.listing.objects + ["alphabet"] * bool(self.listing.declared)
+        heads += [
+            x.name if x.line is None or x.line.is_label else x.line.head
+            for x, *_ in self.listing.lines
+        ]
         (head, *_) = re.findall(r'^\s*((?:[^\s(:"]|"[^"]*")*)', entry)
         place = heads.index(head) if head in heads else len(lines)
         lines[place : place + 1] = [entry]
         definitions = self.adopt(parse_listing("\n".join(lines), _LABEL, whole=False))
-        return {name: x for name, x in definitions.items() if name not in before or name == head}
+        own = {x.name for x in self.listing.definitions if head in (x.name, x.line and x.line.head)}
+        return {name: x for name, x in definitions.items() if name not in before or name in own}

@@ -8,9 +8,10 @@ import numpy as np
 
 from crasp.base.arrays import Flags, Matrix, Reals
 from crasp.network.vocabulary import Vocabulary
+from crasp.targets.attention import exponentiate
 from crasp.targets.interface import Network
-from crasp.targets.llama.attention import exponentiate, working_heads
 from crasp.targets.llama.gguf_file import to_gguf
+from crasp.targets.llama.heads import working_heads
 from crasp.targets.llama.onnx_graph import to_onnx
 from crasp.targets.llama.runtime import LlamaRuntime, normalised
 from crasp.targets.llama.weights import Weights

@@ -54,9 +54,10 @@ def add_tokenizer(writer: Any, vocabulary: Vocabulary) -> None:
     writer.add_bos_token_id(vocabulary.bos)
     writer.add_pad_token_id(vocabulary.pad)
     writer.add_unk_token_id(vocabulary.pad)  # It would merge a run of its unknown token into one.
-    # It has three tokens at which to stop. A recogniser stops at its answer.
-    generates = vocabulary.output.generates
-    stops = [vocabulary.eos] if generates else vocabulary.answers
+    # It has three tokens at which to stop. A recogniser stops at its answer, and labels at none.
+    stops = vocabulary.answers
+    if vocabulary.output.continues:
+        stops = [vocabulary.eos, *stops[-1:] * bool(vocabulary.output.labels)]
     roles = writer.add_eos_token_id, writer.add_eot_token_id, writer.add_eom_token_id
     for add, token in zip(roles, [*stops, vocabulary.ids[ERROR]], strict=False):
         add(token)

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from crasp.base.graphs import reachable
+from crasp.base.graphs import postorder, reachable
 from crasp.features.forms import Form
 from crasp.features.parts import Computed, Design, Embedded, Gathered, Head, Step, Unit, Variable
 from crasp.network.graph import INPUT, LOGITS, CircuitGraph, head_name, mlp_name
@@ -23,6 +24,7 @@ from crasp.targets.interface import Shape
 BALLAST = 2  # dimensions
 DECOYS = 8  # dimensions, and the least number of neurons in a layer
 DECOY_PEAK = 0.5  # the most that stands in one
+_MOST_GATHERED = 32  # by one causal head
 _ALIGNMENT = 8  # which fused attention kernels need
 # The guard's method depends on the length. It gets room for any, so that the size does not.
 _GUARD_DIMENSIONS, _GUARD_NEURONS, _GUARD_HEADS = 13, 6, 3
@@ -61,6 +63,8 @@ class Layout:
                 case Computed(units):
                     for unit, weight in units:
                         self.units[layer][unit].append((index, weight))
+        if design.vocabulary.output.causal:
+            self.heads = [dict(_narrowed(layer)) for layer in self.heads]
 
     def _schedule(self) -> dict[int, int]:
         """A variable is written all at once, and so is all that one head gathers."""
@@ -72,7 +76,15 @@ class Layout:
                 steps |= dict.fromkeys(members, 0)
             else:
                 together[source.head if isinstance(source, Gathered) else variable] += members
-        for writer, members in together.items():
+        writers = {k: writer for writer, members in together.items() for k in members}
+
+        def before(writer: Head | Variable | None) -> Iterable[Head | Variable | None]:
+            if writer is None:
+                return together
+            return (writers[x] for k in together[writer] for x in self.inputs[k] if x in writers)
+
+        for writer in filter(None, postorder(None, before)):
+            members = together[writer]
             step = max((steps[x] for k in members for x in self.inputs[k]), default=0) + 1
             steps |= dict.fromkeys(
                 members, step | 1 if isinstance(writer, Head) else step + step % 2
@@ -175,14 +187,17 @@ class Layout:
 
     def circuit(self) -> CircuitGraph:
         features = self.design.features
-        numbers = [
-            dict(zip(*x, strict=False)) for x in zip(self.heads, self.head_numbers, strict=True)
-        ]
+        numbers = {
+            index: number
+            for layer, order in zip(self.heads, self.head_numbers, strict=True)
+            for written, number in zip(layer.values(), order, strict=False)
+            for index in written
+        }
 
         def writer(index: int) -> str:
             layer, source = (self.steps[index] - 1) // 2, features[index].source
             if isinstance(source, Gathered):
-                return head_name(layer, numbers[layer][source.head])
+                return head_name(layer, numbers[index])
             return mlp_name(layer) if isinstance(source, Computed) else INPUT
 
         computes: dict[str, dict[str, None]] = defaultdict(dict, {INPUT: {}})
@@ -207,6 +222,13 @@ class Layout:
             {node: tuple(lines) for node, lines in computes.items()},
             {edge: tuple(names) for edge, names in carries.items()},
         )
+
+
+def _narrowed(heads: dict[Head, list[int]]) -> Iterator[tuple[Head, list[int]]]:
+    """Every head is as large as the largest, so one that gathers very much becomes several."""
+    for head, written in heads.items():
+        for start in range(0, len(written), _MOST_GATHERED):
+            yield replace(head) if start else head, written[start : start + _MOST_GATHERED]
 
 
 def _padded(size: int, multiple: int = _ALIGNMENT) -> int:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from crasp.base.arrays import Matrix
-from crasp.targets.llama.attention import CUTOFF, Head
+from crasp.targets.attention import CUTOFF
+from crasp.targets.llama.heads import Head
 from crasp.targets.llama.runtime import Block, LlamaRuntime
 from crasp.targets.onnx_graph import DOUBLE, FLOAT, Graph
 
@@ -46,8 +45,7 @@ class _Graph(Graph):
     def attend(self, head: Head, normed: str) -> str:
         queries, keys = (self.rotated(normed, x, head.frequencies) for x in (head.query, head.key))
         scores = self.op("Mul", self.scores(queries, keys), head.scale)
-        scores = self.op("Where", self.visible, scores, np.finfo(np.float32).min)
-        return self.product(self.op("Softmax", scores), self.linear(normed, head.value))
+        return self.mixed(scores, self.linear(normed, head.value))
 
     def rotated(self, normed: str, weight: Matrix, frequencies: Matrix) -> str:
         values, pairs = self.linear(normed, weight), len(frequencies)
@@ -61,13 +59,3 @@ class _Graph(Graph):
         angles = self.op("Mul", positions, np.hstack([frequencies, frequencies, still[:, 0]]))
         cos, sin = self.op("Cos", angles), self.op("Sin", angles)
         return self.op("Add", self.op("Mul", values, cos), self.op("Mul", swapped, sin))
-
-    @cached_property
-    def visible(self) -> str:
-        """Whether a query sees a key."""
-        present = self.op("Unsqueeze", self.present, [1])
-        if not self.network.causal:
-            return present
-        places = self.op("Range", 0, self.length, 1)
-        earlier = self.op("LessOrEqual", places, self.op("Unsqueeze", places, [1]))
-        return self.op("And", present, earlier)

@@ -14,7 +14,8 @@ from crasp.base.arrays import Array, Matrix
 from crasp.network.runtime import Memory, Observer, Runtime
 from crasp.network.vocabulary import Vocabulary
 from crasp.targets.activations import inverse_rms
-from crasp.targets.llama.attention import CUTOFF, Words, slices, working_heads
+from crasp.targets.attention import CUTOFF, Words, slices
+from crasp.targets.llama.heads import working_heads
 from crasp.targets.llama.weights import Layer, Weights
 
 _PIECE_VALUES, _MIN_PIECE = 1 << 19, 2048

@@ -74,6 +74,10 @@ class _Writer:
             if isinstance(source := layout.design.features[index].source, Embedded):
                 table[list(source.ids - {last}), dimension] = 1
                 table[last:, dimension] = last in source.ids
+        if layout.design.vocabulary.output.causal:
+            # A pad on the left sees only masked keys. If it asked for anything, the mask and a low
+            # score could overflow float16 at all of them, and its NaN would spread to the word.
+            table[layout.design.vocabulary.pad, layout.dimensions[0]] = 0
         missing = self.gains.scale**2 * width - (table**2).sum(axis=1)
         unit = power_below(missing.min() ** 0.5) / 128
         table[:, -BALLAST] = most = missing.min() ** 0.5 // unit * unit

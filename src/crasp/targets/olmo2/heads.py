@@ -1,11 +1,13 @@
 """Working out from the weights what each causal head does, so that it can run in linear time.
 
-In C-RASP's models, queries and keys depend on the token alone, and a head is of one of three kinds:
+In C-RASP's models, queries and keys mostly depend on the token alone, in one of three ways:
 
 - A uniform head has scores of 0, and so takes a running mean.
 - A periodic head scores BOS by a sine of the position and the rest by 0, so only BOS's share of
   the attention has to be computed.
 - A lookback head adds up cosines of the distance, which peak so sharply that it copies a position.
+
+The exception is a layer that matches tokens, which runs as ordinary attention.
 """
 
 from __future__ import annotations
@@ -15,9 +17,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from crasp.base.arrays import Matrix
+from crasp.base.arrays import Array, Flags, Matrix
 from crasp.base.errors import ModelError
 from crasp.network.vocabulary import Vocabulary
+from crasp.targets.olmo2.softmax import STILL, folded
 from crasp.targets.olmo2.weights import Layer, Weights
 
 # For every distance e from 1 to 2²⁴ − 1, one of these frequencies times e lies in [2, 4).
@@ -45,10 +48,24 @@ class PeriodicWeights:
 
 
 @dataclass(frozen=True, eq=False)
+class MatchWeights:
+    """A layer's heads, which all have these scores, with the norms folded in."""
+
+    query: Matrix
+    key: Matrix
+    value: Matrix
+    scale: np.float32
+
+    def sides(self, stream: Matrix, positions: Array) -> tuple[Matrix, Matrix]:
+        return self.query @ stream * self.scale, self.key @ stream
+
+
+@dataclass(frozen=True, eq=False)
 class CausalHeads:
     """A layer's heads. `value` has the `averaged` channels first, and then the lookbacks'.
 
-    `output` takes those channels, and then the periodic heads'.
+    `output` takes those channels, and then the periodic heads'. In a layer that does
+    `matching`, that has all the channels.
     """
 
     value: Matrix
@@ -56,6 +73,7 @@ class CausalHeads:
     lookbacks: tuple[LookbackWeights, ...]
     periodics: tuple[PeriodicWeights, ...]
     output: Matrix
+    matching: MatchWeights | None = None
 
 
 class HeadReader:
@@ -78,6 +96,12 @@ class HeadReader:
         if not all(w.any() for w in (layer.query, layer.key, layer.query_norm, layer.key_norm)):
             return CausalHeads(layer.value[used], int(used.sum()), (), (), layer.output[:, used])
 
+        still = np.array(self.network.frequencies * 2) <= 2 * STILL
+        if (
+            still.any()
+            and layer.query.reshape(-1, len(still), layer.query.shape[1])[:, still].any()
+        ):
+            return self._matching(layer, used, still)
         queries = self._by_token(layer.query, layer.query_norm)
         keys = self._by_token(layer.key, layer.key_norm)
         size = self.network.shape.head
@@ -105,6 +129,17 @@ class HeadReader:
         return CausalHeads(
             layer.value[rows], len(averaged), tuple(lookbacks), tuple(periodics), output
         )
+
+    def _matching(self, layer: Layer, used: Flags, still: Flags) -> CausalHeads:
+        heads, size = self.network.shape.heads, self.network.shape.head
+        working = used.reshape(heads, size).any(axis=1)
+        query, key = (x.reshape(heads, size, -1)[working] for x in folded(layer, self.network))
+        if not working.any() or any((x != x[0]).any() or x[0, ~still].any() for x in (query, key)):
+            raise _unsupported()
+        scored = query[0].any(axis=1) | key[0].any(axis=1)
+        value, scale = layer.value[used], np.float32(size**-0.5)
+        matching = MatchWeights(query[0, scored], key[0, scored], value, scale)
+        return CausalHeads(value, 0, (), (), layer.output[:, used], matching)
 
     def _project(self, weight: Matrix) -> Matrix:
         if weight[:, self.written].any():

@@ -52,6 +52,9 @@ class _Graph(Graph):
     def attend(self, heads: CausalHeads | SoftmaxHead, stream: str) -> str:
         if isinstance(heads, SoftmaxHead):
             return self.softmax(heads, stream)
+        if match := heads.matching:
+            scores = self.op("Mul", self.bilinear(stream, match.query, match.key), match.scale)
+            return self.mixed(scores, self.linear(stream, match.value))
         parts = [self.running_means(stream, heads.value[: heads.averaged])]
         for lookback in heads.lookbacks:
             places = self.op("Range", 0, self.length, 1)

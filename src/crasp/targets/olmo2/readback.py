@@ -24,6 +24,7 @@ from crasp.circuit.signals import (
     Causal,
     Indicator,
     Lookback,
+    MatchSum,
     Neuron,
     NeuronSum,
     PeriodicHead,
@@ -151,7 +152,12 @@ class Readback:
         for lookback in heads.lookbacks:
             found += [Lookback(form, lookback.distance) for form in forms[lookback.channels]]
         found += [periodic for periodic in heads.periodics for _ in periodic.at_bos]
-        divisor = forms[0] if heads.averaged else ()
+        if match := heads.matching:
+            gain = self.network.layers[number].query_norm[0] * QUIET_SCALE / ROOT_EPSILON
+            self.require(gain * match.scale >= GAIN, f"layer {number}'s heads")
+            clashes = tuple(zip(self.forms(match.query, -gain), self.forms(match.key), strict=True))
+            found = [MatchSum(form, clashes) for form in forms]
+        divisor = forms[0] if heads.averaged or match else ()
         for dimension, channel in self.channels(number, heads.output, due, divisor).items():
             source, head = sources[dimension], found[channel]
             matches = (

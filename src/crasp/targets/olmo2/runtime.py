@@ -1,12 +1,14 @@
 """OLMo 2's forward pass in NumPy, from the weights alone.
 
-C-RASP's models take linear time and flat memory. Their running sums and angles are kept in float64,
-and the rest is float32, as in transformers. Activations have the shape (dimensions, positions).
+C-RASP's models take linear time and flat memory, unless they match tokens. Their running sums and
+angles are kept in float64, and the rest is float32, as in transformers. Activations have the shape
+(dimensions, positions).
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -15,6 +17,7 @@ from crasp.base.arrays import Array, Matrix
 from crasp.network.runtime import Memory, Observer, Runtime
 from crasp.network.vocabulary import Vocabulary
 from crasp.targets.activations import Piece, inverse_rms
+from crasp.targets.attention import Words
 from crasp.targets.olmo2.heads import CausalHeads, HeadReader, LookbackWeights, PeriodicWeights
 from crasp.targets.olmo2.softmax import SoftmaxHead
 from crasp.targets.olmo2.weights import Layer, Weights
@@ -59,9 +62,15 @@ class Block(Generic[H]):
 
 
 class Chunk(Piece):
-    """A piece, with the three kinds of causal head."""
+    """A piece, with each kind of causal head."""
+
+    def __init__(self, tokens: Array, bos: int, memory: Memory) -> None:
+        super().__init__(tokens, bos, memory)
+        self._words = partial(Words, tokens, bos, memory, causal=True)
 
     def attend(self, heads: CausalHeads, stream: Matrix, number: int) -> Matrix:
+        if heads.matching:
+            return self._words().attend(heads.matching, stream, number)
         values = heads.value @ stream
         averaged = values[: heads.averaged]
         np.divide(self.running_sums(averaged, number), self.counts, out=averaged, casting="unsafe")

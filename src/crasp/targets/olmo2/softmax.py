@@ -9,11 +9,20 @@ from crasp.base.errors import ModelError
 from crasp.targets.olmo2.weights import Layer, Weights
 
 STILL = 1e-30  # the frequency of a rotary pair that does not rotate
+_FOREIGN = "the model's attention is not of the kind that crasp compiles"
+
+
+def folded(layer: Layer, network: Weights) -> tuple[Matrix, Matrix]:
+    """The queries and keys with their norms, which only multiply, as ε absorbs their inputs."""
+    if max(abs(layer.query).max(), abs(layer.key).max()) > 2.0**-8:
+        raise ModelError(_FOREIGN)
+    scale = np.float32(network.epsilon**-0.5)
+    query = layer.query * (layer.query_norm * scale)[:, None]
+    return query, layer.key * (layer.key_norm * scale)[:, None]
 
 
 class SoftmaxHead:
-    """The norms are folded into `query` and `key`, as ε absorbs their inputs. That is exact, but
-    folding in the `scale` would not be.
+    """The norms are folded into `query` and `key`. That is exact, but with `scale` it would not be.
 
     Only the first rotary pair rotates. It scores query·key·sin(frequency·distance), from the two
     rows of `rotating`.
@@ -21,15 +30,12 @@ class SoftmaxHead:
 
     def __init__(self, layer: Layer, network: Weights) -> None:
         size = network.shape.head
-        scale = np.float32(network.epsilon**-0.5)
-        query = layer.query * (layer.query_norm * scale)[:, None]
-        key = layer.key * (layer.key_norm * scale)[:, None]
+        query, key = folded(layer, network)
         self.scale = np.float32(size**-0.5)
         self.frequency, *others = network.frequencies
-        loud = max(abs(layer.query).max(), abs(layer.key).max()) > 2.0**-8
         rotates = query[0].any() or key[size // 2].any() or max(others) > 2 * STILL
-        if network.shape.heads != 1 or loud or rotates:
-            raise ModelError("the model's attention is not of the kind that crasp compiles")
+        if network.shape.heads != 1 or rotates:
+            raise ModelError(_FOREIGN)
         self.rotating = (-query[size // 2] * self.scale, key[0]) if key[0].any() else None
         static = query.any(axis=1) & key.any(axis=1)
         self.query, self.key = query[static], key[static]

@@ -19,6 +19,7 @@ from crasp.base.arrays import Array
 from crasp.machine import operations as m
 from crasp.machine.interpreter import Interpreter
 from crasp.machine.loop import Loop, initial_values
+from crasp.machine.matching import Matcher
 
 CodeList = list[int]
 
@@ -55,7 +56,7 @@ def probes(
     generator, words = random.Random(0), list(given)
     left, symbols = positions, alphabet.other + (not alphabet.declared)
     for word in _short_words(symbols, generator):
-        words.append(word)
+        words.append(word[:longest])
         if (left := left - len(word) - 1) <= 0:
             break
     roots = sorted({*roots, *(test.operand for test in tests)})
@@ -77,10 +78,17 @@ def probes(
         if missing := [x for x in edge if not (values[test.operand] == x).any()]:
             goals[test.operand] = max(missing, goals.get(test.operand, []), key=len)
     room = min(_WALKS * positions, longest - _TAIL)
-    if not goals or not (walks := _Walker(machine, goals, symbols, generator, room).run()):
+    if not goals or not (walks := _Walker(machine, goals, alphabet, generator, room).run()):
         return Probes(words, values)
+    walks = [walk[:longest] for walk in walks]
     further = record(walks)
     return Probes(words + walks, {k: np.concatenate([values[k], further[k]]) for k in values})
+
+
+def first_claims(claims: Array) -> Array:
+    """Rows of claims to a label, with only the first that holds left on at each position."""
+    first: Array = (claims != 0) & (np.cumsum(claims != 0, axis=0) == 1)
+    return first
 
 
 def _short_words(size: int, generator: random.Random) -> Iterator[CodeList]:
@@ -106,6 +114,7 @@ class _Place(NamedTuple):
     word: CodeList
     state: list[int]
     ring: bytearray
+    matcher: Matcher | None
     counts: list[int]
 
 
@@ -114,11 +123,12 @@ class _Walker:
         self,
         machine: m.Machine,
         goals: dict[int, list[int]],
-        symbols: int,
+        alphabet: Alphabet,
         generator: random.Random,
         positions: int,
     ) -> None:
-        self.goals, self.generator, self.symbols = list(goals.values()), generator, symbols
+        self.goals, self.generator, self.alphabet = list(goals.values()), generator, alphabet
+        self.symbols = symbols = alphabet.other + (not alphabet.declared)
         self.loop = Loop(machine, list(goals), every_position=False)
         self.room, self.work = positions, _EFFORT * max(positions, 2000)
         tests = (machine.operations[index] for index in self.loop.needed)
@@ -127,7 +137,7 @@ class _Walker:
         pairs = [[a, b] for a in codes for b in codes if a != b]
         self.blocks = ([[code] for code in codes] + pairs)[:_BLOCKS]
         ring = bytearray(self.loop.ring_size(positions))
-        self.start = self._after(_Place([], self.loop.start, ring, []), [])
+        self.start = self._after(_Place([], self.loop.start, ring, self.loop.matcher(), []), [])
 
     def run(self) -> list[CodeList]:
         """A walk goes on from the last one if it can, as a count may move only past a threshold."""
@@ -167,8 +177,8 @@ class _Walker:
 
     def _after(self, place: _Place, symbols: CodeList) -> _Place:
         self.work -= len(symbols) + _CALL
-        moved = _Place(place.word, place.state[:], place.ring[:], [0] * len(self.goals))
-        self.loop.python(
-            symbols, (len(symbols),), None, moved.state, moved.ring, moved.counts, None
-        )
+        matcher = place.matcher and place.matcher.copy()
+        moved = _Place(place.word, place.state[:], place.ring[:], matcher, [0] * len(self.goals))
+        tokens = self.alphabet.decode(symbols) if matcher else ()
+        self.loop.run(symbols, moved.state, moved.ring, moved.counts, matcher, tokens)
         return moved

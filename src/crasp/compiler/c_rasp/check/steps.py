@@ -6,10 +6,11 @@ import numpy as np
 
 from crasp.base.arrays import Array, flags_of
 from crasp.base.linear import LinearForm
+from crasp.base.outputs import ERROR
 from crasp.base.text import shortened
 from crasp.circuit.placement import Placement
 from crasp.compiler.c_rasp.check.gates import wrong_gates
-from crasp.compiler.c_rasp.check.probes import probes
+from crasp.compiler.c_rasp.check.probes import first_claims, probes
 from crasp.compiler.c_rasp.logic import Boolean
 from crasp.compiler.c_rasp.translation import CraspTranslator
 from crasp.machine import operations as m
@@ -46,6 +47,8 @@ class CraspCheck:
             self.machine, roots, model.encoding, positions, model.exact_lengths.float32
         )
         self.outputs = np.array([self.expected[index] for index in outputs])
+        if model.output.labels:
+            self.outputs[1:] = first_claims(self.outputs[1:])
         self.tokens = model.vocabulary.encode(self.words)
         self.values: dict[int, Array] = {}
         self._literals: dict[int, Array | None] = {}
@@ -91,16 +94,19 @@ class CraspCheck:
                     self._require(right, self.machine.origins[index])
 
     def _check_foreign_symbol(self) -> None:
-        if self.model.encoding.declared:
-            other = self.model.encoding.other
-            words = [[*word[:cut], other, *word[cut:8]] for cut, word in enumerate(self.words[:8])]
-            past = np.concatenate([np.cumsum([0, *word] == np.int64(other)) > 0 for word in words])
-            if (
-                self.model.cursor(guarded=True)
-                .read(self.model.vocabulary.encode(words))[:, past]
-                .any()
-            ):
-                raise Mismatch("the model gives an answer after a symbol outside the alphabet")
+        model, other, limit = self.model, self.model.encoding.other, self.model.limits.float32
+        if not model.encoding.declared:
+            return
+        words = [[*x[:cut], other, *x[cut:8]][:limit] for cut, x in enumerate(self.words[:8])]
+        past = np.concatenate([np.cumsum([0, *word] == np.int64(other)) > 0 for word in words])
+        ids = model.vocabulary.encode(words)
+        if model.output.labels:
+            logits = np.hstack(list(map(model.runtime.logits, model.runtime.streams(ids))))
+            answered = logits.argmax(axis=0) != model.vocabulary.ids[ERROR]
+        else:
+            answered = model.cursor(guarded=True).read(ids).any(axis=0)
+        if answered[past].any():
+            raise Mismatch("the model gives an answer after a symbol outside the alphabet")
 
     def _form(self, form: LinearForm) -> Array | None:
         """None if the model has no need of some signal in it."""

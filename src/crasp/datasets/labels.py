@@ -1,0 +1,93 @@
+"""Words for a program with labels, with as many for each label as for any other."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from crasp.automata.automaton import nothing
+from crasp.base.alphabet import Alphabet, quote
+from crasp.base.arrays import Integers
+from crasp.base.text import shortened
+from crasp.datasets.paths import PathCounts
+from crasp.datasets.words import PROBED, RandomWords
+from crasp.states.finite import FiniteLowering, TooManyCounters
+from crasp.states.system import System
+
+Label = str | None
+
+_TRIES = 200  # random words for each label, from which it is judged whether that is common
+_COMMON = 10  # of those, that a common label has
+_ROUNDS = 200  # of drawing random words until each common label has its share
+_MOST_RARE = 16  # labels whose words are searched for in the program's states
+
+
+class LabelledWords:
+    """Of one range of lengths. None counts as a label, and so does every other that has a word."""
+
+    def __init__(self, words: RandomWords, span: range) -> None:
+        self._words, self._span = words, span
+        labels = (*words.program.output.labels, None)
+        cost = (span[-1] + 1) * (1 + len(words.program.machine.operations) // 50)
+        self._tries = max(min(_TRIES * len(labels), PROBED // cost), 1)
+        self._found = self._drawn(self._tries)
+        rare = [x for x in labels if len(self._found[x]) < _COMMON]
+        self._paths: dict[Label, tuple[PathCounts, list[int]]] = {}
+        self._absent: set[Label] = set()
+        with suppress(TooManyCounters):
+            if span[-1] and 0 < len(rare) <= _MOST_RARE:
+                self._search(rare)
+        self.labels = [x for x in labels if self._found[x] or x in self._paths]
+        self._missing = [x for x in labels if x is not None and x not in self.labels]
+
+    @property
+    def notes(self) -> Iterator[str]:
+        lengths = f"at lengths {self._span[0]}-{self._span[-1]}"
+        for text, is_sure in (("no word has", True), ("no word was found with", False)):
+            if labels := [x for x in self._missing if (x in self._absent) == is_sure]:
+                listed = shortened(" or ".join(map(quote, labels)), 200)
+                yield f"{text} the label {listed} {lengths}"
+
+    def draw(self, start: int, end: int) -> Iterator[tuple[Integers, Label]]:
+        """The labels take turns, and these are the turns from `start` to `end`."""
+        generator = self._words.generator
+        wanted = Counter(self.labels[k % len(self.labels)] for k in range(start, end))
+        for label, (paths, lengths) in self._paths.items():
+            if count := wanted.pop(label, 0):
+                yield from (
+                    (x, label) for x in paths.draw(generator.choice(lengths, count), generator)
+                )
+        for _ in range(_ROUNDS):
+            if not (wanted := +wanted):
+                return
+            for label, words in self._drawn(max(self._tries, 2 * wanted.total())).items():
+                yield from ((word, label) for word in words[: max(wanted[label], 0)])
+                wanted[label] -= len(words)
+        for label, count in (+wanted).items():
+            yield from (
+                (self._found[label][k % len(self._found[label])], label) for k in range(count)
+            )
+
+    def _drawn(self, count: int) -> dict[Label, list[Integers]]:
+        words, found = (
+            self._words.random(self._words.generator.choice(self._span, count)),
+            defaultdict(list),
+        )
+        for word, label in zip(words, self._words.answers(words), strict=True):
+            found[label].append(word)
+        return found
+
+    def _search(self, labels: Sequence[Label]) -> None:
+        program, symbols = self._words.program, self._words.symbols
+        lowering = FiniteLowering(Alphabet(tuple(dict.fromkeys(symbols + program.alphabet)), True))
+        for definition in program.listing.definitions:
+            lowering.define(definition)
+        holds = lowering.labels(program.listing)
+        for label in labels:
+            system = System.of(lowering.operations, nothing(symbols), (holds[label], holds[label]))
+            paths = PathCounts(system, self._span[-1], 1 / len(labels))
+            if lengths := [x for x in self._span if x and paths.has(x)]:
+                self._paths[label] = paths, lengths
+            elif paths.complete == self._span[-1]:
+                self._absent.add(label)
