@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from contextlib import nullcontext
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 import crasp
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from support.extended import extended
 from support.generated import random_definitions, written
 
 FUSED, EAGER = "default attention", "eager attention"
@@ -41,6 +43,7 @@ def models(generated):
         source = random.Random(seed)
         text = written(random_definitions(source, seed % 3 + 1), True, source).text
         programs[f"seed {seed}"] = crasp.parse(text)
+        programs[f"extended {seed}"] = crasp.parse(extended(2 * seed + 1).text)
     work = [(name, x, {}) for name, x in programs.items()]
     work += [(name, x, {"target": "llama", "max_length": 256}) for name, x in programs.items()]
     for name in ("sort", "reverse", "most_frequent"):
@@ -76,11 +79,20 @@ def readings(network, ids, model):
         yield "cached", torch.cat(steps)
 
 
-def outcomes(model, network, length):
+@lru_cache(4)
+def examples(model, length):
+    """Each word's ids, and the tokens that may be on top at each position."""
+    found = []
     for word in words(model, length):
         ids = model.token_ids(word).astype(np.int64)
         right = np.hstack([model.runtime.logits(x) for x in model.runtime.streams(ids)]).T
-        allowed = torch.from_numpy(right >= right.max(axis=1, keepdims=True) - 1)
+        slack = 0.2 if model.target == "llama" else 0
+        found.append((ids, torch.from_numpy(right >= right.max(axis=1, keepdims=True) - slack)))
+    return found
+
+
+def outcomes(model, network, length):
+    for ids, allowed in examples(model, length):
         inside = slice(None) if model.output.causal else slice(1, -1)
         for way, logits in readings(network, torch.from_numpy(ids).to(network.device), model):
             top = logits.argmax(-1).cpu()
@@ -92,7 +104,7 @@ def outcomes(model, network, length):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--generated", type=int, default=20, help="programs besides the bundled")
+    parser.add_argument("--generated", type=int, default=20, help="programs of each of two kinds")
     arguments = parser.parse_args()
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()

@@ -30,7 +30,8 @@ ALPHABETS = {"addition": "0123456789+", "dyck2": "()[]", "flip_flop": "01x"}
 
 def bundled(length=16):
     for name in crasp.library.names():
-        yield name, crasp.load(name), None, length, None
+        if not (program := crasp.load(name)).output.labels:  # benchmarks/tasks.py has those.
+            yield name, program, None, length, None
     for name, make in library.PROGRAMS.items():
         yield name, make(), ALPHABETS.get(name, "abcde"), length, None
 

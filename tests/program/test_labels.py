@@ -33,7 +33,7 @@ def test_the_first_line_that_holds_gives_the_label(judge):
     assert labeller.labels("dbdabcb") == [None, "i", "i", "x", "EOS", "x", "x"]
     assert labeller.labels("") == labeller.answers([]) == []
     trace = labeller.trace("bc")
-    assert (trace["OUTPUT(x)'"].tolist(), trace["OUTPUT"].tolist()) == ([False, True], ["i", "i"])
+    assert (trace["OUTPUT(x)_2"].tolist(), trace["OUTPUT"].tolist()) == ([False, True], ["i", "i"])
     assert (trace.label, trace.accepted) == ("i", None)
 
 

@@ -128,3 +128,10 @@ def test_an_alphabet_has_to_be_the_declared_one():
     assert crasp.compile(program, alphabet="ba").accepts("ab")
     with pytest.raises(crasp.CraspError, match="another alphabet"):
         crasp.compile(program, alphabet="abc")
+
+
+def test_a_large_alphabet_can_be_narrowed_for_a_proof():
+    copy, sort = crasp.load("unique_copy"), crasp.load("sort_numbers")
+    verdict = crasp.equivalent(copy, sort, alphabet=["1", "2", "SEP"])
+    assert verdict.answers == (copy.answer(verdict.word), sort.answer(verdict.word))
+    assert verdict.status == "refuted"

@@ -13,10 +13,12 @@ from collections.abc import Callable
 from functools import cached_property
 
 from crasp.circuit.builder import Circuit
-from crasp.circuit.forms import UNIT, single
-from crasp.circuit.signals import Attended, Embedded, MatchSum, Neuron, NeuronSum
+from crasp.circuit.forms import BOS, ONE, UNIT, single
+from crasp.circuit.signals import Attended, Embedded, Indicator, MatchSum, Neuron, NeuronSum
 from crasp.network.runtime import Recording
 from crasp.network.slots import Slot
+
+_FEW_TESTS = 64
 
 
 def schedules(
@@ -61,7 +63,14 @@ class Placement:
 
         sources = ((index, signal.source) for index, signal in circuit.signals.items())
         onto = {k: x.onto for k, x in sources if isinstance(x, NeuronSum) and x.onto is not None}
-        staying = {*circuit.kept, *onto.values()}
+        tests = {k for k, x in circuit.signals.items() if isinstance(x.source, Indicator)}
+        # The embedding's signals stay too, unless a large alphabet makes them much of the width.
+        leaves = tests - {ONE, BOS, *circuit.guard} if len(tests) > _FEW_TESTS else set()
+        staying = {
+            *circuit.kept,
+            *onto.values(),
+            *(k for k in steps.keys() - leaves if not steps[k]),
+        }
 
         self.circuit, self.steps = circuit, steps
         self.dimensions = dimensions = dict[int, int]()
@@ -78,7 +87,7 @@ class Placement:
             else:
                 dimensions[index] = width
                 width += 1
-            if steps[index] and index not in staying:
+            if index not in staying:
                 heapq.heappush(leaving, (max(last_read[index], steps[index] + 1), index))
         erased |= {index: step + step % 2 for step, index in leaving if index in circuit.loud}
 

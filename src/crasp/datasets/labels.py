@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from crasp.automata.automaton import nothing
-from crasp.base.alphabet import Alphabet, quote
+from crasp.base.alphabet import quote
 from crasp.base.arrays import Integers
+from crasp.base.outputs import label_text
 from crasp.base.text import shortened
 from crasp.datasets.paths import PathCounts
 from crasp.datasets.words import PROBED, RandomWords
@@ -32,6 +33,7 @@ class LabelledWords:
         cost = (span[-1] + 1) * (1 + len(words.program.machine.operations) // 50)
         self._tries = max(min(_TRIES * len(labels), PROBED // cost), 1)
         self._found = self._drawn(self._tries)
+        self._unused = {label: words[:] for label, words in self._found.items()}
         rare = [x for x in labels if len(self._found[x]) < _COMMON]
         self._paths: dict[Label, tuple[PathCounts, list[int]]] = {}
         self._absent: set[Label] = set()
@@ -39,14 +41,19 @@ class LabelledWords:
             if span[-1] and 0 < len(rare) <= _MOST_RARE:
                 self._search(rare)
         self.labels = [x for x in labels if self._found[x] or x in self._paths]
+        self._scarce = [x for x in rare if self._found[x] and x not in self._paths]
         self._missing = [x for x in labels if x is not None and x not in self.labels]
 
     @property
     def notes(self) -> Iterator[str]:
         lengths = f"at lengths {self._span[0]}-{self._span[-1]}"
-        for text, is_sure in (("no word has", True), ("no word was found with", False)):
-            if labels := [x for x in self._missing if (x in self._absent) == is_sure]:
-                listed = shortened(" or ".join(map(quote, labels)), 200)
+        groups = {
+            "no word has": [x for x in self._missing if x in self._absent],
+            "no word was found with": [x for x in self._missing if x not in self._absent],
+            "words may repeat, as few were found with": list(map(label_text, self._scarce)),
+        }
+        for text, labels in groups.items():
+            if listed := shortened(" or ".join(map(quote, labels)), 200):
                 yield f"{text} the label {listed} {lengths}"
 
     def draw(self, start: int, end: int) -> Iterator[tuple[Integers, Label]]:
@@ -59,11 +66,12 @@ class LabelledWords:
                     (x, label) for x in paths.draw(generator.choice(lengths, count), generator)
                 )
         for _ in range(_ROUNDS):
-            if not (wanted := +wanted):
-                return
-            for label, words in self._drawn(max(self._tries, 2 * wanted.total())).items():
-                yield from ((word, label) for word in words[: max(wanted[label], 0)])
-                wanted[label] -= len(words)
+            for label, words in self._unused.items():
+                wanted[label] -= (taken := min(wanted[label], len(words)))
+                yield from ((words.pop(), label) for _ in range(taken))
+            if set(+wanted) <= set(self._scarce):
+                break
+            self._unused = self._drawn(max(self._tries, 2 * wanted.total()))
         for label, count in (+wanted).items():
             yield from (
                 (self._found[label][k % len(self._found[label])], label) for k in range(count)
@@ -80,7 +88,7 @@ class LabelledWords:
 
     def _search(self, labels: Sequence[Label]) -> None:
         program, symbols = self._words.program, self._words.symbols
-        lowering = FiniteLowering(Alphabet(tuple(dict.fromkeys(symbols + program.alphabet)), True))
+        lowering = FiniteLowering(symbols, program.alphabet)
         for definition in program.listing.definitions:
             lowering.define(definition)
         holds = lowering.labels(program.listing)

@@ -84,6 +84,11 @@ def member_name(name: str, values: Mapping[str, str]) -> str:
     return subscripted(stem, filled(text, values)) + primes if text else name
 
 
+def label_row(label: str, number: int) -> str:
+    """The name of the first line that gives this label, of the second, and so on."""
+    return label_name(label) + f"_{number}" * (number > 1)
+
+
 def plain_label(label: str) -> str:
     return EOS if label in _ENDS else label
 

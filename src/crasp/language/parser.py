@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -19,8 +20,7 @@ from crasp.language.expressions import ExpressionReader
 from crasp.language.listing import BadOutput, Listing
 from crasp.language.names import (
     OUTPUT,
-    fresh,
-    label_name,
+    label_row,
     member_name,
     next_symbol,
     plain_label,
@@ -87,6 +87,7 @@ class _Reader:
         self.scope = Scope(source, statements, self.foreign)
         self.definitions: list[n.Definition] = []
         self.places: dict[str, Token] = {}  # of the head of each definition
+        self.labels = Counter[str]()
         self.header: tuple[str, ...] = ()
         self.comments: list[str] = []  # of import lines, for the next definition
         self.room = families.MAX_NODES
@@ -213,7 +214,8 @@ class _Reader:
         head, label = statement.tokens[0], None
         if line.is_label:
             label = plain_label(values.get(line.head) or unquote(line.head))
-            unique = fresh(label_name(label), self.places)
+            self.labels[label] += 1
+            unique = label_row(label, self.labels[label])
         else:
             name = unique = member_name(line.head, values) if values else line.head
             if values:

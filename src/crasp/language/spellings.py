@@ -16,6 +16,7 @@ from crasp.language.diagnostics import Diagnostic
 from crasp.language.names import variables_in
 from crasp.language.types import LOOKS_AHEAD, USE_RASP
 
+MAX_BIG = 200  # operators such as ⋀ in one line
 ENDS_OPERAND = {"NAME", "MARK", "NUMBER", "STRING", "TEST", "TRUE", "FALSE", "RPAR", "CONGRUENCE"}
 STARTS_OPERAND = ENDS_OPERAND - {"MARK", "RPAR"} | {
     "LPAR", "LSQB", "NOT", "HASH", "BACK", "TEMPORAL", "BIG", "MIN", "MAX", "FUNCTION", "MATCH",
@@ -60,7 +61,11 @@ def rewritten(body: list[Token], spaced_products: bool) -> tuple[list[Token], bo
     if any(token.type == "LSQB" for token in tokens):
         tokens, bracketed = _square_brackets(tokens)
         temporal |= bracketed
-    for index in reversed([k for k, token in enumerate(tokens) if token.type == "BIG"]):
+    big = [index for index, token in enumerate(tokens) if token.type == "BIG"]
+    if len(big) > MAX_BIG:
+        message = f"this line has over {MAX_BIG} big operators, which is the limit"
+        raise Diagnostic(tokens[big[MAX_BIG]], message, "name some of its parts")
+    for index in reversed(big):
         _big_operator(tokens, index)
     return _binders(tokens), temporal
 
@@ -86,7 +91,7 @@ def _words(tokens: list[Token], spaced_products: bool) -> Iterator[Token]:
         elif token == "Q_" and following in ("(", ")") and after.type in ("RSQB", "MARK"):
             yield made("TEST", quote(str(following)), token, following)
             index += 1
-        elif token == "match" and kind == "LPAR" and (end := _closer(tokens, index + 1)):
+        elif token == "match" and kind == "LPAR" and (end := _closer(tokens, index + 1, "NAME")):
             yield made("MATCH", "".join(tokens[index : end + 1]), token, tokens[end])
             index = end
         else:
@@ -120,9 +125,12 @@ def _congruence(token: Token, mark: Token | None) -> Iterator[Token]:
         yield made(kind, text, token, mark)
 
 
-def _closer(tokens: Sequence[Token], start: int) -> int | None:
+def _closer(tokens: Sequence[Token], start: int, unless: str = "") -> int | None:
+    """The bracket that closes this one, `unless` a token of that type comes first."""
     depth = 0
     for index in range(start, len(tokens)):
+        if tokens[index].type == unless:
+            break
         if not (depth := depth + _depth(tokens[index])):
             return index
     return None

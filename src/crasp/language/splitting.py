@@ -194,7 +194,7 @@ def _range_in_comments(statement: Statement, body: Sequence[Token]) -> list[Toke
         variables = re.findall(r"\w+", found[1])
         if set(variables_in(name, variables)) == set(variables):
             ranges[found[1]] = f" for {found[0]}"
-    return [made(token.type, token.value, head) for token in lex("".join(ranges.values()))]
+    return [made(x.type, x.value, head) for text in ranges.values() for x in lex(text)]
 
 
 def _tokens(source: str, limit: int) -> list[Token]:

@@ -16,7 +16,7 @@ from crasp.language.diagnostics import Diagnostic, Span
 from crasp.language.names import plain_name
 
 _CLOSERS = {"LPAR": "RPAR", "BACK": "RPAR", "LSQB": "RSQB"}
-_KEYWORDS = {"alphabet", "if", "else", "min", "max", "true", "false", "not", "and", "or"}
+KEYWORDS = {"alphabet", "if", "else", "min", "max", "true", "false", "not", "and", "or"}
 RANGES = "ranges look like [j <= i], [j < i], [j = i - 2] or [i - 5 <= j <= i - 1]"
 _STRAY_HINTS = {
     '"': "this quotation mark is never closed",
@@ -124,7 +124,7 @@ class Statement:
             hint = "a definition looks like C := #Q_a"
             if token.type in ("HASH", "PERCENT"):
                 hint = "comments start with //"
-            elif token in _KEYWORDS:
+            elif token in KEYWORDS:
                 hint = f"{token} is a keyword and cannot be a name"
             return Diagnostic(token, f"expected a definition, not {found}", hint)
         hint = ""

@@ -136,7 +136,7 @@ class _Binders:
                 hint = f"for the symbol write {quote(bound)}; a variable goes in a condition"
                 raise Diagnostic(bound, "a set cannot hold a variable", hint)
         self.variables |= dict.fromkeys(names, symbols)
-        if self._take("-", "−", "∖"):
+        if self._take("-", "−", "∖", "\\"):
             left_out = [self._side(x) for x in self._braced() if x.type != "COMMA"]
             self.conditions += [(name, "!=", side) for name in names for side in left_out]
 

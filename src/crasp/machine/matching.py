@@ -34,6 +34,14 @@ def number(token: str) -> int | str:
     return int(token)
 
 
+def _numbers(tokens: Sequence[str]) -> Sequence[int | str]:
+    """The same for many tokens, which are either all numbers or likely to repeat."""
+    text = "".join(tokens)
+    if text.isascii() and text.isdigit() and all(tokens) and max(map(len, tokens)) <= MAX_DIGITS:
+        return list(map(int, tokens))
+    return list(map({token: number(token) for token in dict.fromkeys(tokens)}.__getitem__, tokens))
+
+
 def shifted(numbers: Iterable[int | str], shift: int) -> list[int | str]:
     return [NO_QUERY if isinstance(x, str) else x + shift for x in numbers]
 
@@ -68,7 +76,7 @@ class Matcher:
         matches = [match for pattern in self.patterns for match in pattern]
         tokens, known = [*self.recent, *symbols], len(self.recent)
         shifts = {match.shift for match in matches if match.shift is not None}
-        numbers = list(map(number, tokens)) if shifts else []
+        numbers = _numbers(tokens) if shifts else []
         asked = {shift: shifted(numbers, shift) for shift in shifts}
 
         def column(match: Match, at_i: bool) -> Iterable[Hashable]:

@@ -13,7 +13,7 @@ from crasp.base.graphs import postorder
 from crasp.base.text import composed, shortened
 from crasp.language import nodes as n
 from crasp.language.listing import BadOutput, Listing
-from crasp.language.names import NEXT_EOS, fresh, label_name, next_name, plain_label, plain_name
+from crasp.language.names import NEXT_EOS, label_name, label_row, next_name, plain_label, plain_name
 from crasp.language.statements import is_name
 from crasp.program import Program
 from crasp.program.expressions import Expression, Operand, as_expression
@@ -44,6 +44,7 @@ class Builder:
         self._definitions: list[n.Definition] = []
         self._names: dict[str, Expression] = {}
         self._parts: dict[n.Node, n.Name] = {}  # repeated objects that were given a name
+        self._labels = Counter[str]()
         self._part_names: set[str] = set()
 
     def define(self, name: str, value: Operand, comment: str = "") -> Expression:
@@ -69,7 +70,8 @@ class Builder:
         label = plain_label(checked_symbol(label))
         if not (expression := as_expression(formula)).type.boolean:
             raise ProgramError(f"{shortened(label_name(label))} must be a Boolean")
-        self._add(fresh(label_name(label), self._names), expression, comment, label)
+        self._labels[label] += 1
+        self._add(label_row(label, self._labels[label]), expression, comment, label)
 
     def _add(
         self, name: str, expression: Expression, comment: str, label: str | None = None

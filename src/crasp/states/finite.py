@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
 from itertools import product
 
+from crasp.base.alphabet import Alphabet
 from crasp.base.errors import CraspError
 from crasp.machine.lowering import Lowering
 from crasp.machine.matching import Pattern, classes
@@ -19,10 +21,13 @@ class TooManyCounters(CraspError):
 class FiniteLowering(Lowering):
     """A count of matches becomes a counter for each key, and a choice among those."""
 
-    _counters = 0
+    def __init__(self, symbols: Sequence[str], tested: Iterable[str]) -> None:
+        """Words have only the `symbols`, which get the first codes."""
+        super().__init__(Alphabet(tuple(dict.fromkeys([*symbols, *tested])), declared=True))
+        self._symbols, self._counters = symbols, 0
 
     def matched(self, formula: int, matches: Pattern) -> int:
-        ways = [classes(self.alphabet.symbols, match) for match in matches]
+        ways = [classes(self._symbols, match) for match in matches]
         self._counters += math.prod(map(len, ways))
         if self._counters > MAX_COUNTERS:
             raise TooManyCounters(

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from crasp.automata.automaton import Automaton, nothing
-from crasp.base.alphabet import Alphabet
 from crasp.language import nodes as n
 from crasp.language.names import fresh
 from crasp.language.printer import Notation, format_expression
@@ -40,8 +39,8 @@ class Product:
     def __init__(self, claim: Claim) -> None:
         self._claim = claim
         programs = [side for side in claim.sides if isinstance(side, Program)]
-        symbols = dict.fromkeys(chain(claim.symbols, *(p.alphabet for p in programs)))
-        self._lowering = lowering = FiniteLowering(Alphabet(tuple(symbols), declared=True))
+        tested = chain.from_iterable(program.alphabet for program in programs)
+        self._lowering = lowering = FiniteLowering(claim.symbols, tested)
         self._scopes: list[_Scope] = []
         self._taken: dict[str, int] = {}
         self._unwritten: dict[int, str] = {}

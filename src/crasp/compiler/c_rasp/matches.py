@@ -26,20 +26,24 @@ class Matches:
         self.logic, self.builder = logic, logic.builder
         self._clashes = cache(self._find_clashes)
 
-    def total(self, formula: Boolean, back: int, pattern: Pattern) -> int:
+    def total(self, formula: Boolean, back: int, pattern: Pattern, sign_only: bool) -> int:
         """The count of the formula as it was `back` positions before each match.
 
-        No match may come sooner than that, as a lookback gives anything until then.
+        No match may come sooner than that, as a lookback gives anything until then. With
+        `sign_only`, it may be any number that is 0 with the count, and otherwise at least 1.
         """
         builder, form = self.builder, self.logic.form(formula)
         name = f"#[{', '.join(map(format_match, pattern))}] {builder.describe(form)}"
+        name += f" at j - {back}" * bool(back)
         form = weighted((form, 1), (single(BOS), -builder.at_bos(form)))
-        if back and form:  # x − (x − 1) is 1 for the i + 1 that the lookback gives.
-            earlier = self._earlier(form, back)
-            form = single(builder.boolean({Neuron(earlier): 1, Neuron(plus(earlier, -1)): -1}))
+        if back and form:
+            form = self._earlier(form, back)  # which is j + 1 where the formula held
+            if sign_only:
+                name += ", each times j + 1"
+            else:
+                form = single(builder.boolean({Neuron(form): 1, Neuron(plus(form, -1)): -1}))
         exact = replace(builder.bounds[self._position].exact, bfloat16=None)
         exact &= ExactLengths(*[MAX_LENGTH] * 4)
-        name += f" at j - {back}" * bool(back)
         return builder.attend(MatchSum(form, self._clashes(pattern)), name, 0, exact)
 
     @property

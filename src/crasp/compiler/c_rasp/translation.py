@@ -90,7 +90,6 @@ class CraspTranslator:
         self.counts = Counts(self.logic, cases)
         self.positions = PositionalPredicates(self.counts)
         self.matches = Matches(self.logic)
-        self.unrounded: dict[int, LinearForm] = {}  # ± one count of matches, and a constant
         self.names = {index: name for name, index in reversed(list(machine.names.items()))}
         self.booleans: dict[int, Boolean] = {}
         self.numbers: dict[int, SymbolicCount] = {}
@@ -114,10 +113,7 @@ class CraspTranslator:
                 booleans[index] = logic.all(booleans[operand] for operand in operands)
             case m.Positive(operand) | m.Zero(operand):
                 zero = isinstance(operation, m.Zero)
-                count = numbers[operand]
-                if operand in self.unrounded:  # A comparison has room for its rounding.
-                    count = SymbolicCount((), self.unrounded[operand])
-                booleans[index] = counts.compare(count, zero, self.compared[index])
+                booleans[index] = self._comparison(operand, zero, self.compared[index])
             case m.History(formula):
                 booleans[index] = booleans[formula]
             case m.Delay(history, distance):
@@ -130,16 +126,10 @@ class CraspTranslator:
             case m.Before(counter):
                 (formula,) = m.operands(self.machine.operations[counter])
                 numbers[index] = counts.before(booleans[formula])
-            case m.Matched(formula, pattern):
-                formula, back = self._undelayed(formula, max(match.key for match in pattern))
-                total = self.matches.total(booleans[formula], back, pattern)
-                self.unrounded[index] = single(total)
-                numbers[index] = SymbolicCount((), single(self.builder.rounded(total)))
+            case m.Matched():
+                total = self.builder.rounded(self._matches(operation))
+                numbers[index] = SymbolicCount((), single(total))
             case m.Linear(terms, constant):
-                if len(terms) == 1 and terms[0][0] in self.unrounded and abs(terms[0][1]) == 1:
-                    self.unrounded[index] = plus(
-                        weighted((self.unrounded[terms[0][0]], terms[0][1])), constant
-                    )
                 numbers[index] = counts.linear([(numbers[x], k) for x, k in terms], constant)
             case m.Choice(condition, first, second):
                 numbers[index] = counts.choice(booleans[condition], numbers[first], numbers[second])
@@ -150,12 +140,28 @@ class CraspTranslator:
         if index in self.names and index in booleans:
             logic.names.setdefault(booleans[index], self.names[index])
 
-    def _undelayed(self, formula: int, most: int) -> tuple[int, int]:
-        """A formula and a delay, of at most so much, that together make this formula."""
+    def _comparison(self, operand: int, zero: bool, compared: list[Compared]) -> Boolean:
+        """A count of matches that is only compared with a constant need not be rounded first."""
+        count, form = self.numbers[operand], self.machine.operations[operand]
+        terms, constant = (
+            (form.terms, form.constant) if isinstance(form, m.Linear) else (((operand, 1),), 0)
+        )
+        matched, sign = (
+            (self.machine.operations[terms[0][0]], terms[0][1]) if len(terms) == 1 else (form, 0)
+        )
+        if isinstance(matched, m.Matched) and abs(sign) == 1:
+            if (sign, constant) == (1, 0) or (sign, constant, zero) == (-1, 1, False):
+                some = self.logic.positive(single(self._matches(matched, sign_only=True)))
+                return self.logic.negation(some) if zero or sign < 0 else some
+            count = SymbolicCount((), plus(((self._matches(matched), sign),), constant))
+        return self.counts.compare(count, zero, compared)
+
+    def _matches(self, matched: m.Matched, sign_only: bool = False) -> int:
+        formula, back = matched.formula, 0
         delay = self.machine.operations[formula]
-        if isinstance(delay, m.Delay) and delay.distance <= most:
-            return delay.history, delay.distance
-        return formula, 0
+        if isinstance(delay, m.Delay) and any(delay.distance <= x.key for x in matched.matches):
+            formula, back = delay.history, delay.distance
+        return self.matches.total(self.booleans[formula], back, matched.matches, sign_only)
 
     def logits(self, outputs: Iterable[int]) -> dict[int, LinearForm]:
         vocabulary, builder = self.vocabulary, self.builder

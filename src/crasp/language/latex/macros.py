@@ -11,7 +11,8 @@ from crasp.language.diagnostics import Diagnostic, Span
 
 # A % is a comment, except in a remainder such as i % 2.
 _TOKEN = re.compile(
-    r"""(?<![^\W_])[ij][ ]*%(?=[ ]*[0-9]) | %[^\n]* | //[^\n]* | \\[A-Za-z]+ | \\[\s\S] | \$\$ | :=
+    r"""(?P<remainder>(?:(?<=[\w)])|(?<=[\w)][ ]))%(?=[ ]*[0-9]+[ ]*(?:[=!<>)$]|\\[nlg]e|\n|\Z)))
+    | %[^\n]* | //[^\n]* | \\[A-Za-z]+ | \\[\s\S] | \$\$ | :=
     | "(?:[^"\\\n]|\\["\\])*" | [^\W_]+ | [^\S\n]+ | [\s\S]""",
     re.VERBOSE,
 )
@@ -87,7 +88,7 @@ class _Macro(NamedTuple):
 
 def expanded(text: str, limit: int) -> list[Bit]:
     """The tokens, with the paper's macros written out. A body takes the place of its use."""
-    found = ((x[0], *x.span()) for x in _TOKEN.finditer(text) if x[0][0] != "%")
+    found = ((x[0], *x.span()) for x in _TOKEN.finditer(text) if x[0][0] != "%" or x["remainder"])
     bits, macros, done = Bits([Bit(*x) for x in islice(found, limit + 1)]), dict[str, _Macro](), []
     room = limit - len(bits.stack)
     while bits.stack:

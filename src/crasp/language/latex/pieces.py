@@ -13,7 +13,7 @@ from crasp.language.diagnostics import Diagnostic
 from crasp.language.latex import signs
 from crasp.language.latex.macros import Bit, Bits
 from crasp.language.names import OUTPUT, markup_in, subscripted
-from crasp.language.statements import is_name
+from crasp.language.statements import KEYWORDS
 
 MAX_NESTING = 50  # of subscripts and of macros' arguments
 
@@ -320,7 +320,8 @@ def _symbol(pieces: Sequence[Piece]) -> str:
     text = _tight(pieces)
     if any(piece.kind == "literal" for piece in pieces):
         return quote(text)
-    return text if is_name(text) or re.fullmatch('".+"', text) else quote(text)
+    is_name = text.isidentifier() and text not in KEYWORDS
+    return text if is_name or re.fullmatch('".+"', text) else quote(text)
 
 
 def _arrow(above: Sequence[Piece], place: Bit | Piece) -> list[Piece]:

@@ -8,27 +8,53 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 
 from crasp.language.latex.pieces import BLANK, Piece
 from crasp.language.latex.signs import KEYWORDS
 
 _DEFINES = (":=", "≔", "←", "≜")
 _JOINING = KEYWORDS - {"true", "false"}
+# Before a formula, these words may be part of the program.
+_CONNECTING = re.compile(
+    r"\s*(and|or|not|if|else|iff|implies|xor|nor|unless|when|whenever|provided|then|but|otherwise"
+    r"|plus|minus|times)\b"
+)
 _WORDS = ("prose", "outside")
 
 
 def lines(pieces: list[Piece]) -> Iterator[Piece]:
     """A line of plain text for each row."""
-    for is_break, run in groupby(pieces, lambda piece: piece.kind == "row"):
-        row = list(run)
-        while not is_break and (row := _stripped(row)):
-            code, comment, row = _parts(row)
-            yield from (code := _stripped(code))
-            if words := " ".join("".join(piece.text for piece in comment).split()):
-                yield comment[0]._replace(text=f" // {words}")
-            last = (comment or code)[-1]
-            yield last._replace(text="\n", start=last.end, end=last.end + 1)
+    for row in filter(None, map(_stripped, _rows(pieces))):
+        code, comment = _parts(row)
+        yield from (code := _stripped(code))
+        if words := " ".join("".join(piece.text for piece in comment).split()):
+            yield comment[0]._replace(text=f" // {words}")
+        last = (code or comment)[-1]
+        yield last._replace(text="\n", start=last.end, end=last.end + 1)
+
+
+def _rows(pieces: list[Piece]) -> Iterator[list[Piece]]:
+    """A second definition in a row starts a new one, from the cell or line that has its name."""
+    start = last_break = head = 0
+    has_definition = False
+    for index, piece in enumerate(pieces):
+        if piece.kind == "row":
+            yield pieces[start:index]
+            start, has_definition = index + 1, False
+        elif piece.kind in ("gap", "newline"):
+            last_break = index
+        elif _defines(piece):
+            if has_definition and head > start:
+                yield pieces[start:head]
+                start = head
+            has_definition, last_break = True, start
+        elif piece.kind != "space":
+            head = last_break
+    yield pieces[start:]
+
+
+def _defines(piece: Piece) -> bool:
+    return piece.text.strip() in _DEFINES and piece.kind not in ("prose", "remark", "literal")
 
 
 def _stripped(row: list[Piece]) -> list[Piece]:
@@ -36,36 +62,24 @@ def _stripped(row: list[Piece]) -> list[Piece]:
     return row[filled[0] : filled[-1] + 1] if filled else []
 
 
-def _parts(row: list[Piece]) -> tuple[list[Piece], list[Piece], list[Piece]]:
-    """The code, the comment, and what is left if a further definition follows that."""
-    defining = [k for k, x in enumerate(row) if x.text.strip() in _DEFINES and x.kind != "prose"]
-    if not defining and (heading := _alphabet_in_heading(row)):
-        return heading, [], []
+def _parts(row: list[Piece]) -> tuple[list[Piece], list[Piece]]:
+    """The code and the comment, which never has a definition in it."""
+    sign = max((k for k, piece in enumerate(row) if _defines(piece)), default=-1)
+    if sign < 0 and (heading := _alphabet_in_heading(row)):
+        return heading, []
+    formulas = max((k for k, piece in enumerate(row) if piece.kind == "math"), default=-1)
     for start in _comment_starts(row):
-        if row[start].kind == "remark":
-            return row[:start], row[start : start + 1], row[start + 1 :]
-        following = next((k for k in defining if k > start), None)
-        if following is None:
-            return row[:start], row[start:], []
-        breaks = [k for k in range(start + 1, following) if row[k].kind in ("gap", "newline")]
-        head = max(k for k in range(following) if row[k].kind not in BLANK)
-        if cut := next((k for k in reversed(breaks) if k < head), None):
-            return row[:start], row[start:cut], row[cut:]
-    return row, [], []
+        if start > sign and not (start < formulas and _CONNECTING.match(row[start].text)):
+            return row[:start], row[start:]
+    return row, []
 
 
 def _alphabet_in_heading(row: Sequence[Piece]) -> list[Piece]:
     """As in "a*b* over Σ = {a, b}"."""
-    filled = [piece for piece in row if piece.kind not in BLANK]
-    for index, piece in enumerate(filled):
-        after = (
-            "".join(x.text for x in filled[index + 1 :])
-            if piece.text.split()[-1:] == ["over"]
-            else ""
-        )
-        if re.fullmatch(r"Σ *= *\{.*\} *[.:]?", after):
-            return [x for x in filled[index + 1 :] if x.text != ":"]
-    return []
+    filled = [piece for piece in row if piece.kind not in BLANK and piece.text != ":"]
+    last = max((k for k, x in enumerate(filled) if x.text.split()[-1:] == ["over"]), default=None)
+    after = [] if last is None else filled[last + 1 :]
+    return after if re.fullmatch(r"Σ *= *\{.*\} *\.?", "".join(x.text for x in after)) else []
 
 
 def _comment_starts(row: Sequence[Piece]) -> Iterator[int]:
@@ -107,6 +121,8 @@ def _are_words(text: str) -> bool:
 def _is_sentence(row: Sequence[Piece]) -> bool:
     """Whether a row is all comment: words with at most some formulas among them."""
     first, text = row[0], "".join(piece.text for piece in row)
+    if re.search(r"\(i\) *=", text):  # It may define something.
+        return False
     if first.kind == "prose":
         words = " ".join(piece.text for piece in row if piece.kind == "prose").split()
         return " " in first.text and len(words) > 1 and _are_words(first.text)

@@ -64,8 +64,11 @@ class CausalLayout(Layout):
                 channels = patterns.setdefault(_pattern(source), {})
                 channels.setdefault(source.form, []).append(self.dimensions[index])
         used = {pattern for layer in layers.values() for pattern in layer}
-        ladder = LADDER if any(isinstance(pattern, int) for pattern in used) else ()
-        needed = (*ladder, *sorted({x.frequency for x in used if isinstance(x, PeriodicHead)}))
+        distances = [pattern for pattern in used if isinstance(pattern, int)]
+        self.ladder = LADDER if distances else ()
+        if any(isinstance(x, tuple) for x in used):  # Its words are short, and its heads many.
+            self.ladder = self.ladder[: max([circuit.exact.runtime, *distances]).bit_length() + 1]
+        needed = (*self.ladder, *sorted({x.frequency for x in used if isinstance(x, PeriodicHead)}))
         needed += (STILL,) * max((-(-len(x) // 2) for x in used if isinstance(x, tuple)), default=0)
         # Room for the rotary pairs or, if there are none, for a single head a layer
         size = 2 * len(needed) or max(len(layer[None]) for layer in layers.values())
@@ -113,7 +116,7 @@ class CausalLayout(Layout):
             }
             gain, keyed = pattern.gain, BOS
         else:
-            angles = {frequency: frequency * pattern for frequency in LADDER}
+            angles = {frequency: frequency * pattern for frequency in self.ladder}
             gain, keyed = _LOOKBACK_GAIN, ONE
         query, key = layer.query[rows], layer.key[rows]
         for frequency, angle in angles.items():

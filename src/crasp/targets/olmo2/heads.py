@@ -24,6 +24,7 @@ from crasp.targets.olmo2.softmax import STILL, folded
 from crasp.targets.olmo2.weights import Layer, Weights
 
 # For every distance e from 1 to 2²⁴ − 1, one of these frequencies times e lies in [2, 4).
+# A model that matches tokens has a shorter maximum length, and only the rungs that this needs.
 LADDER = tuple(2.0 ** (1 - rung) for rung in range(24))
 _SHARP = 256  # a peak this high on every rung leaves all other positions a weight of exactly 0
 
@@ -156,13 +157,14 @@ class HeadReader:
     def _peak(self, scores: NDArray[np.complex128]) -> int:
         """The distance at which every rung of the ladder peaks, read from the slowest up."""
         pairs = np.flatnonzero(scores)
-        if tuple(np.array(self.network.frequencies)[pairs]) != LADDER:
+        ladder = LADDER[: len(pairs) if min(self.network.frequencies) <= STILL * 2 else None]
+        if tuple(np.array(self.network.frequencies)[pairs]) != ladder:
             raise _unsupported()
         rungs = scores[pairs]
         distance = 0.0
-        for frequency, rung in zip(LADDER[::-1], rungs[::-1], strict=True):
+        for frequency, rung in zip(ladder[::-1], rungs[::-1], strict=True):
             distance -= np.angle(rung * np.exp(1j * frequency * distance)) / frequency
-        at_peak = rungs * np.exp(1j * np.array(LADDER) * round(distance))
+        at_peak = rungs * np.exp(1j * np.array(ladder) * round(distance))
         if distance < 0.5 or (at_peak.real < _SHARP).any() or (abs(np.angle(at_peak)) > 1e-3).any():
             raise _unsupported()
         return round(distance)
