@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from lark import Token
 
@@ -24,8 +25,9 @@ STARTS_OPERAND = ENDS_OPERAND - {"MARK", "RPAR"} | {
 
 _QUANTIFIERS = {"exists": "∃", "forall": "∀"}
 _FUNCTIONS = {"⋀": "all", "⋁": "any", "∑": "sum", "Σ": "sum", "min": "min", "max": "max"}
-_WORDS = {"for", "match", "Q_", *_QUANTIFIERS, *_FUNCTIONS.values()}
-_SPECIAL = {"LSQB", "BIG", "TEMPORAL", "CONGRUENCE", "IN", "NUMBER"}
+_WORDS = {"for", "∀", "match", "Q_", *_QUANTIFIERS, *_FUNCTIONS.values()}
+_SPECIAL = {"BIG", "TEMPORAL", "CONGRUENCE", "IN"}
+_PLAIN_RANGE = re.compile(r"# \[ [ij](?: [-+<=≤ij0-9]+)+ \]")
 _BINDING = {"_QUESTION": 0, "_COLON": 0, "_IF": 0, "_ELSE": 0, "ARROW": 1, "OR": 2, "AND": 3}
 _BINDING |= {"RELATION": 4, "EQUALS": 4, "PLUS": 5, "MINUS": 5, "TIMES": 6}
 _FACTORS = {"HASH", "TEMPORAL", "NAME", "LPAR", "BIG", "MIN", "MAX"}
@@ -54,7 +56,7 @@ def rewritten(body: list[Token], spaced_products: bool) -> tuple[list[Token], bo
 
     With `spaced_products`, `2 C` is a product. Otherwise only `2C` is, as # may start a comment.
     """
-    if not any(token.type in _SPECIAL or token in _WORDS for token in body):
+    if _is_plain(body):
         return body, False
     tokens = list(_words(body, spaced_products))
     temporal = any(token.type == "TEMPORAL" for token in body)
@@ -68,6 +70,15 @@ def rewritten(body: list[Token], spaced_products: bool) -> tuple[list[Token], bo
     for index in reversed(big):
         _big_operator(tokens, index)
     return _binders(tokens), temporal
+
+
+def _is_plain(tokens: Sequence[Token]) -> bool:
+    """Most lines have nothing to rewrite, and this is much quicker than trying."""
+    kinds = [token.type for token in tokens]
+    if not _SPECIAL.isdisjoint(kinds) or "[" in _PLAIN_RANGE.sub("", text := " ".join(tokens)):
+        return False
+    after_numbers = (following for kind, following in pairwise(kinds) if kind == "NUMBER")
+    return _WORDS.isdisjoint(text.split()) and _FACTORS.isdisjoint(after_numbers)
 
 
 def _words(tokens: list[Token], spaced_products: bool) -> Iterator[Token]:
