@@ -156,6 +156,13 @@ def test_families_and_labels(family):
         (r"Y &:= Q_a \quad \text{xor} \quad Q_b", "xor", "expected an operator"),
         (r"Y &:= Q_a \\ \text{Now let } Z(i) = Q_b", "Now let ", "expected :="),
         ("C &:= \\#Q_a \\\\ Y &:= 0 = C % 2", None, "expected = after 2"),
+        (r"Y &:= \#Q_a < 10^3", "^3", "no powers"),
+        (r"Y &:= Q_a \\ \text{Now let } Z = \#Q_b > 0", "Now let ", "expected :="),
+        (
+            r"Y_q &:= Q_q && \text{(one for each $q \in \Gamma$)}",
+            "Y_q",
+            "Σ or a set in braces, not Γ",
+        ),
         (r"Y &:= \mathrm{Q_a \land Q_b", "{", "never closed"),
         (r"\newcommand{\x}{\x} Y &:= \x", r"\x", "using itself"),
         (r"\newcommand{\x}[1]{#1#1\x{#1#1}} Y &:= \x{b}", None, "using itself"),

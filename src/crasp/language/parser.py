@@ -153,15 +153,8 @@ class _Reader:
         reader = ExpressionReader(self.scope, self.foreign, self.objects)
         term = reader.read(body, binders)
         _check_marks(term, statement.tokens[1])
-        if (
-            head.type == "LABEL"
-            and isinstance(term.node, n.Count)
-            and term.node.nearest == term.node.farthest
-        ):
-            at_least = partial(n.Compare, relations=(">=",))  # A count of one position is 0 or 1.
-            term = combine(at_least, term.span, term, leaf(n.Number(1), term.span))
+        term = _as_condition(term) if head.type == "LABEL" else term
         line = self._line(head, term, binders)
-        comments = (*self.comments, *statement.above), " ".join(statement.beside)
         is_plain, first = not (binders.variables or reader.has_binders), len(self.definitions)
         members = [({}, (term.node, term.type))] if is_plain else self._members(line, head, reader)
         for values, (node, found) in members:
@@ -171,9 +164,8 @@ class _Reader:
         # Written with its variables, the line could not name an assignment that was renamed.
         if not (is_plain or reader.uses_renamed or self.unique.get(id(statement)) != name):
             self.definitions[first:] = (replace(definition, line=line) for definition in added)
-        self.definitions[first] = replace(
-            self.definitions[first], above=comments[0], beside=comments[1]
-        )
+        above, beside = (*self.comments, *statement.above), " ".join(statement.beside)
+        self.definitions[first] = replace(self.definitions[first], above=above, beside=beside)
         self.comments = []
 
     def _line(self, head: Token, term: Term, binders: n.Binders) -> n.Line:
@@ -184,9 +176,6 @@ class _Reader:
                 hint = f"put it in the subscript, or write all(… for {variable} in Σ)"
                 raise Diagnostic(head, f"the name of this family lacks its {variable}", hint)
             return n.Line(name, term.node, binders)
-        if not term.type.boolean:
-            hint = "it says where the label holds, so compare this with something, as in C > 0"
-            raise Diagnostic(term.span, "an OUTPUT line must be a Boolean", hint)
         label = head[len(OUTPUT) :].strip()[1:-1].strip()
         if label not in variables:
             label = quote(checked_symbol(unquote(label) if label[0] == '"' else label, head))
@@ -240,6 +229,17 @@ class _Reader:
                 "join them with and, or chain comparisons, as in C_a = C_b = C_c"
             )
             raise Diagnostic(second, message, hint)
+
+
+def _as_condition(term: Term) -> Term:
+    """What an OUTPUT line has. Papers also put a count of one position there, which is 0 or 1."""
+    if isinstance(term.node, n.Count) and term.node.nearest == term.node.farthest:
+        at_least = partial(n.Compare, relations=(">=",))
+        return combine(at_least, term.span, term, leaf(n.Number(1), term.span))
+    if not term.type.boolean:
+        hint = "it says where the label holds, so compare this with something, as in C > 0"
+        raise Diagnostic(term.span, "an OUTPUT line must be a Boolean", hint)
+    return term
 
 
 def _check_marks(term: Term, after_head: Token) -> None:

@@ -21,7 +21,7 @@ _JOINING = _INFIX | {"_QUESTION", "_COLON", "_IF", "_ELSE", "DEFINE", "COMMA"}
 _DEPTH = {"LPAR": 1, "BACK": 1, "LSQB": 1, "RPAR": -1, "RSQB": -1}
 _HEADS = ("NAME", "LABEL")
 _ATOMS = {"HASH", "TEMPORAL", "TEST", "STRING", "TRUE", "FALSE", "PERCENT", "CONGRUENCE", "BIG"}
-_RANGE = re.compile(r"([^\W\d_]+(?: *, *[^\W\d_]+)*) *∈ *(?:Σ|\{[^{}]*\})(?: *∖ *\{[^{}]*\})?")
+_RANGE = re.compile(r"([^\W\d_]+(?: *, *[^\W\d_]+)*) *∈ *(?:\w+|\{[^{}]*\})(?: *∖ *\{[^{}]*\})?")
 
 
 def split_statements(source: str, limited: bool, latex: bool) -> tuple[list[Statement], list[str]]:

@@ -142,18 +142,15 @@ class CraspTranslator:
 
     def _comparison(self, operand: int, zero: bool, compared: list[Compared]) -> Boolean:
         """A count of matches that is only compared with a constant need not be rounded first."""
-        count, form = self.numbers[operand], self.machine.operations[operand]
-        terms, constant = (
-            (form.terms, form.constant) if isinstance(form, m.Linear) else (((operand, 1),), 0)
-        )
-        matched, sign = (
-            (self.machine.operations[terms[0][0]], terms[0][1]) if len(terms) == 1 else (form, 0)
-        )
-        if isinstance(matched, m.Matched) and abs(sign) == 1:
-            if (sign, constant) == (1, 0) or (sign, constant, zero) == (-1, 1, False):
+        count, operations = self.numbers[operand], self.machine.operations
+        if not isinstance(form := operations[operand], m.Linear):
+            form = m.Linear(((operand, 1),), 0)
+        (term, sign), *others = form.terms
+        if isinstance(matched := operations[term], m.Matched) and abs(sign) == 1 and not others:
+            if (sign, form.constant) == (1, 0) or (sign, form.constant, zero) == (-1, 1, False):
                 some = self.logic.positive(single(self._matches(matched, sign_only=True)))
                 return self.logic.negation(some) if zero or sign < 0 else some
-            count = SymbolicCount((), plus(((self._matches(matched), sign),), constant))
+            count = SymbolicCount((), plus(((self._matches(matched), sign),), form.constant))
         return self.counts.compare(count, zero, compared)
 
     def _matches(self, matched: m.Matched, sign_only: bool = False) -> int:

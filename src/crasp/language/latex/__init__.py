@@ -1,15 +1,15 @@
 """Reading a program from a paper's LaTeX, by turning it into the plain text that the parser takes.
 
-`macros` expands the paper's own macros, `pieces` turns what is left into plain signs and names, and
-`rows` sets the comments apart. Each piece keeps its place, so errors point into the pasted text.
+`macros` expands the paper's own macros, `translator` turns the rest into plain signs and names,
+and `rows` sets the comments apart. Each piece keeps its place, so errors point into the paste.
 """
 
 from itertools import accumulate
 
 from crasp.language.diagnostics import Source, Span
 from crasp.language.latex.macros import expanded
-from crasp.language.latex.pieces import translated
 from crasp.language.latex.rows import lines
+from crasp.language.latex.translator import translated
 
 
 def plain_source(pasted: str, limit: int) -> Source:

@@ -121,7 +121,8 @@ def _are_words(text: str) -> bool:
 def _is_sentence(row: Sequence[Piece]) -> bool:
     """Whether a row is all comment: words with at most some formulas among them."""
     first, text = row[0], "".join(piece.text for piece in row)
-    if re.search(r"\(i\) *=", text):  # It may define something.
+    formulas = "".join(piece.text for piece in row if piece.kind == "math")
+    if "=" in formulas and re.search(r"[_#∧∨<>≤≥]|\(i\)", formulas):  # It may define something.
         return False
     if first.kind == "prose":
         words = " ".join(piece.text for piece in row if piece.kind == "prose").split()
