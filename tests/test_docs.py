@@ -46,4 +46,5 @@ def test_links_lead_somewhere():
             assert file.is_file(), (page.name, path)
             target = file.read_text(encoding="utf-8") if anchor else ""
             headings = re.findall(r"^#+ (.*)", target, re.MULTILINE)
-            assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+            slugs = (re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings)
+            assert anchor in ["", *slugs]  # as GitHub makes them

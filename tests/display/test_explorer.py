@@ -281,6 +281,17 @@ def test_labels_families_and_matches(visit):
     page.hover(cell("F_c", 6))
     assert [column for row, column in marked(page) if row == "Q_c"] == [2, 5]
     assert page.inner_text("#source li.here").startswith("F_σ(i)")
+    copy = crasp.load("unique_copy")
+    page = visit(crasp.explore(copy, ["7 3 SEP 7"]))
+    assert [x for x in table(page) if x.startswith("OUTPUT")] == [
+        "OUTPUT(3)",
+        "OUTPUT(7)",
+        "OUTPUT(EOS)",
+        "OUTPUT",
+    ]
+    page.hover(cell("OUTPUT", 4))
+    assert marked(page) == [["OUTPUT(3)", 4], ["OUTPUT(7)", 4], ["OUTPUT(EOS)", 4]]
+    assert "OUTPUT(σ) (the other 148)" in copy.trace("7 3 SEP 7")._repr_html_()
     for name in ("parity_cot", "majority_letter"):
         assert "There is no model" not in crasp.explore(crasp.load(name))
     assert "There is no model" not in crasp.explore(crasp.parse("#[j < i, c_j = c_i] true > 0"))

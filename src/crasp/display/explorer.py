@@ -14,6 +14,7 @@ from crasp.display.page import markup, models
 from crasp.display.page.markup import MAX_MAP, PAGE, Html, Line, joined, tag
 from crasp.display.page.seal import sealed
 from crasp.display.page.views import VIEWS
+from crasp.display.tables import idle_rows
 from crasp.models.base import BaseModel
 from crasp.program.interface import BaseProgram
 from crasp.program.trace import BaseTrace
@@ -57,6 +58,8 @@ class _Explorer:
             )
         self.lines = self.view.source.splitlines()
         self.traces: list[BaseTrace[Any]] = list(map(self.view.trace, self.words))
+        self.idle = idle_rows(self.traces)
+        self.names = [name for name in self.traces[0] if name not in self.idle]
         self.model: BaseModel | None = None
         try:
             if isinstance(subject, BaseModel):
@@ -112,6 +115,13 @@ class _Explorer:
             tag("div", *steps, class_="controls"),
             tag("div", *pages, class_="controls", id="pages"),
             tag("div", id="trace"),
+            *[
+                tag(
+                    "p",
+                    f"{len(self.idle):,} rows of families are F or 0 throughout, and not shown.",
+                )
+            ]
+            * bool(self.idle),
             tag("div", id="selectors"),
         )
         circuit = models.circuit(self.model) if self.model else Html()
@@ -132,7 +142,7 @@ class _Explorer:
         return [header, main, tag("footer", _HELP, id="status", role="status")]
 
     def _rows(self) -> list[dict[str, Any]]:
-        numbers: dict[str | None, int] = {name: k for k, name in enumerate(self.traces[0])}
+        numbers: dict[str | None, int] = {name: k for k, name in enumerate(self.names)}
         lines, origins = self.view.lines(), self.view.origins
         slots = self.model.slots if self.model else ()
         held = {name: number for number, slot in enumerate(slots) for name in slot.rows}
@@ -142,9 +152,13 @@ class _Explorer:
                 "line": lines.get(name),
                 "slot": held.get(name),
                 "place": name in held and slots[held[name]].place,
-                "origins": [(numbers.get(row), *rest) for row, *rest in origins.get(name, ())],
+                "origins": [
+                    (numbers.get(row), *rest)
+                    for row, *rest in origins.get(name, ())
+                    if row not in self.idle
+                ],
             }
-            for name in self.traces[0]
+            for name in self.names
         ]
 
     def _word(self, number: int, trace: BaseTrace[Any], facts: Any) -> Iterator[Html]:
@@ -158,7 +172,7 @@ class _Explorer:
 
         tokens, symbols, links = self.words[number], trace.symbols, dict[int, Any]()
         facts.append({"length": len(symbols), "selectors": links})
-        rows = enumerate(trace.cells().items())
+        rows = enumerate(row for row in trace.cells().items() if row[0] not in self.idle)
         yield from pages(
             "trace", symbols, [Line(name, cells, {"row": k}) for k, (name, cells) in rows]
         )

@@ -11,6 +11,7 @@ from crasp.base.outputs import value_text
 from crasp.display.page import markup
 from crasp.display.page.markup import MAX_MAP, PAGE, Html, Line, tag
 from crasp.display.page.origins import selections
+from crasp.display.tables import folded
 from crasp.program.interface import Language
 from crasp.program.trace import BaseTrace
 from crasp.rasp.plan import Plan
@@ -31,7 +32,7 @@ def _more(shown: int, total: int, noun: str) -> list[Html]:
 
 
 def _tables(trace: BaseTrace[Any]) -> list[Html]:
-    symbols, cells = trace.symbols, trace.cells(_PAGES * PAGE)
+    symbols, cells = trace.symbols, folded(trace, _PAGES * PAGE)
     lines = [Line(*row) for row in islice(cells.items(), _ROWS)]
     starts = range(0, max(min(len(symbols), _PAGES * PAGE), 1), PAGE)
     tables = [markup.table(symbols, lines, start, trace.first) for start in starts]

@@ -25,7 +25,7 @@ def format_trace(trace: BaseTrace[Any], style: str, columns: int | None = None) 
     """`columns` is the width at which a terminal table is continued below."""
     match style:
         case "table":
-            return format_grid("input", trace.symbols, _folded(trace).items(), columns)
+            return format_grid("input", trace.symbols, folded(trace).items(), columns)
         case "markdown":
             return _markdown(trace)
         case "latex":
@@ -37,9 +37,9 @@ def format_trace(trace: BaseTrace[Any], style: str, columns: int | None = None) 
     )
 
 
-def _folded(trace: BaseTrace[Any]) -> dict[str, list[str]]:
+def folded(trace: BaseTrace[Any], end: int | None = None) -> dict[str, list[str]]:
     """The cells, with one row for a large family's commonest, which its unused symbols all have."""
-    cells = trace.cells()
+    cells = trace.cells(end)
     hidden, after = set(), {}
     for head, members in trace.families:
         alike = defaultdict(list)
@@ -56,6 +56,15 @@ def _folded(trace: BaseTrace[Any]) -> dict[str, list[str]]:
         for label, common in after.get(name, {}).items():
             shown[fresh(label, shown)] = common
     return shown
+
+
+def idle_rows(traces: Sequence[BaseTrace[Any]]) -> set[str]:
+    """The rows of large families that are false or 0 throughout all these traces."""
+    groups = (
+        [name for name in members if not any(any(trace[name]) for trace in traces)]
+        for _, members in traces[0].families
+    )
+    return {name for names in groups if len(names) >= _FOLDED for name in names}
 
 
 def format_grid(
@@ -103,7 +112,7 @@ def _markdown(trace: BaseTrace[Any]) -> str:
     rows = [
         ["input", *map(escaped, trace.symbols)],
         [":--", *["--:"] * len(trace.symbols)],
-        *([escaped(name), *map(escaped, values)] for name, values in _folded(trace).items()),
+        *([escaped(name), *map(escaped, values)] for name, values in folded(trace).items()),
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
@@ -118,7 +127,7 @@ def _latex(trace: BaseTrace[Any]) -> str:
     def line(cells: list[str]) -> str:
         return "  " + " & ".join(cells) + r" \\"
 
-    cells = _folded(trace)
+    cells = folded(trace)
     rows = [("input", [f"${latex.symbol(symbol)}$" for symbol in trace.symbols])]
     for name, values in cells.items():
         family, others = (name, "") if name in trace else name.split(" ", 1)
