@@ -27,6 +27,8 @@ RARE = [
     "Y := #(#Q_a > 70) = 90 and Q_b",
     "Y := #[j = i - 1] Q_a = 1 and #[j = i - 3] Q_b = 1 and i % 12 = 7 and #Q_c = 2",
     "Y := min(#Q_a, 100) = #Q_b + 1 and #[j < i] Q_c > 3",
+    "alphabet a b c\nY := #[j < i, c_{j-1} = c_i] Q_a > 0 and #[c_j = c_{i-2}] Q_b = 3",
+    "alphabet a b c\nY := #[j < i, c_{j-1} = c_i, c_j = c_{i-1}] Q_c > #[c_j = c_i] Q_a + 2",
 ]
 SHIFTED = ((key(indices) == query(indices - 1)) & library.so_far).value(tokens, "_")
 RARE_RASP = [
@@ -80,6 +82,8 @@ def _examples(program):
     for _ in range(150):
         runs = [random.choice([1, 1, 2, 3, 10, 40, 100, 300]) for _ in range(random.randint(2, 12))]
         words.append([x for run in runs for x in [random.choice(symbols)] * run])
+    if program.listing.matches:  # whose models take quadratic time
+        words[-150:] = [random.choices(symbols, k=20) for _ in range(150)]
     text = [x for word in words[-150:] for x in word]
     return words, program.answers(words), [(x, _each(program, x)) for x in [*words[-150:], text]]
 
@@ -144,6 +148,8 @@ def _altered(source, earlier, random):
         case s.Aggregate(head) if random.random() < 0.7:
             sides = one_of(head.scores, lambda pair: one_of(pair, form))
             return replace(source, head=replace(head, scores=sides))
+        case s.MatchSum(_, clashes) if random.random() < 0.7:
+            return replace(source, clashes=one_of(clashes, lambda pair: one_of(pair, form)))
         case s.NeuronSum(neurons) if neurons:
             changes = [
                 lambda item: (replace(item[0], gate=form(item[0].gate)), item[1]),
@@ -152,7 +158,7 @@ def _altered(source, earlier, random):
                 lambda item: (item[0], item[1] * random.choice([-1, 2])),
             ]
             return replace(source, neurons=one_of(neurons, random.choice(changes)))
-        case s.PrefixSum() | s.Lookback() | s.Aggregate():
+        case s.PrefixSum() | s.Lookback() | s.MatchSum() | s.Aggregate():
             return replace(source, form=form(source.form))
     return source
 
