@@ -264,9 +264,11 @@ class Alphabet:
         alone = len(parts) == 1 and " " not in word
         if alone or SEPARATOR.search(word):
             for part in dict.fromkeys(parts):
+                if part in self.codes:
+                    continue
                 numbers = self.matched == "numbers" and _LISTED_NUMBER.search(part)
                 known = numbers[1] if numbers else self.hidden.inside(part, alone)
-                if part not in self.codes and known:
+                if known:
                     raise WordError(
                         f"{shortened(repr(part))} at position {parts.index(part) + 1} would be one "
                         f"unknown symbol, with no {shortened(quote(known))} in it; put white space "

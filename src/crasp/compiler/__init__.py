@@ -81,7 +81,7 @@ def compile(
     if dense and target != "llama":
         raise CompileError('--dense (dense) needs --target llama (target="llama")')
     seed = natural("seed", 0 if seed is None else seed)
-    if isinstance(program, Program) and (program.listing.matches or program.listing.objects):
+    if isinstance(program, Program) and program.listing.compares_tokens:
         if alphabet is None and not program.encoding.declared:
             raise CompileError(
                 "a program that matches tokens is compiled for an alphabet; give it an alphabet "

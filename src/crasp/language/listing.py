@@ -54,10 +54,15 @@ class Listing:
         nodes = (node for definition in self.definitions for node in walk(definition.value))
         return {match for node in nodes if isinstance(node, Count) for match in node.matches}
 
+    @property
+    def compares_tokens(self) -> bool:
+        """Whether it can tell apart symbols that it does not test."""
+        return self.objects or bool(self.matches)
+
     @cached_property
     def encoding(self) -> Alphabet:
         """With no alphabet, a program that matches tokens also tells the unknown ones apart."""
-        if self.declared is not None or not (self.objects or self.matches):
+        if self.declared is not None or not self.compares_tokens:
             return Alphabet(self.symbols, self.declared is not None)
         numbers = self.objects or any(match.shift is not None for match in self.matches)
         return Alphabet(self.symbols, False, "numbers" if numbers else "text")

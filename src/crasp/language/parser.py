@@ -73,8 +73,9 @@ def check_size(text: str, filename: str) -> None:
 
 def _is_latex(text: str) -> bool:
     """Whether it has a backslash or a dollar sign that would otherwise be an error."""
-    strays = (token[0] for token in lex(text) if token.type == "STRAY")
-    return ("\\" in text or "$" in text) and any(stray in "\\$" for stray in strays)
+    if "\\" not in text and "$" not in text:
+        return False
+    return any(token.type == "STRAY" and token[0] in "\\$" for token in lex(text))
 
 
 class _Reader:

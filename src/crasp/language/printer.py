@@ -188,6 +188,10 @@ def _range(nearest: int, farthest: int | None) -> str:
     return f"{back(farthest)} <= j <= {back(nearest)}"
 
 
+def format_pattern(matches: Iterable[n.Match]) -> str:
+    return ", ".join(map(format_match, matches))
+
+
 def format_match(match: n.Match) -> str:
     key, query = (
         f"c_{{{x}-{back}}}" if back else f"c_{x}" for x, back in zip("ji", match[:2], strict=True)

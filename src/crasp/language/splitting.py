@@ -55,12 +55,13 @@ def _split(tokens: list[Token]) -> tuple[list[Statement], list[str]]:
     names: set[str] = set()
     current: Statement | None = None
     line = depth = numbered = 0
-    gap = in_range = False  # whether a line has ended since the last token of code
+    gap = False  # whether a line has ended since the last token of code
+    in_range = False  # whether a square bracket is open
 
     def starts_definition(index: int) -> bool:
         if index >= len(tokens) or tokens[index].type not in _HEADS:
             return False
-        sign = next((x.type for x in tokens[index + 1 : index + 3] if x.type != "MARK"), None)
+        sign = _sign_after(tokens, index)
         return sign == "DEFINE" or (
             sign == "EQUALS" and plain_name(tokens[index].value) not in names
         )
@@ -111,11 +112,16 @@ def _after_line_number(tokens: Sequence[Token], index: int) -> int:
     return after if found and tokens[after].line == tokens[index].line else 0
 
 
+def _sign_after(tokens: Sequence[Token], head: int) -> str | None:
+    """The type of the token that follows a head and its `(i)`, if it has one."""
+    return next((x.type for x in tokens[head + 1 : head + 3] if x.type != "MARK"), None)
+
+
 def _follows_a_definition(tokens: Sequence[Token], index: int, current: Statement) -> bool:
     """Whether a second definition starts here, in the middle of a line."""
     if tokens[index].type not in _HEADS or len(current.tokens) < 3:
         return False
-    sign = next((x.type for x in tokens[index + 1 : index + 3] if x.type != "MARK"), None)
+    sign = _sign_after(tokens, index)
     return sign == "DEFINE" and current.tokens[-1].type not in _JOINING - {"COMMA"}
 
 

@@ -9,11 +9,12 @@ from operator import eq, ge, gt, le, lt, ne
 
 from lark import Token
 
-from crasp.base.alphabet import quote, symbol_fault, unquote
+from crasp.base.alphabet import quote, unquote
 from crasp.base.text import shortened
 from crasp.language.chains import RELATIONS
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.language.nodes import Binders, Relation
+from crasp.language.scope import checked_symbol
 
 MAX_SYMBOLS = 500_000  # of an alphabet or a set that is written with dots
 MAX_VARIABLES = 20  # at once
@@ -47,10 +48,7 @@ def abridged(symbols: Sequence[str]) -> Iterator[str | None]:
 def symbol_of(token: Token) -> str:
     if token.type not in ("STRING", "NAME", "NUMBER") and not token.isidentifier():
         raise Diagnostic(token, f"expected a symbol, not {shortened(token)}", "put it in quotes")
-    symbol = unquote(token) if token.type == "STRING" else token.value
-    if fault := symbol_fault(symbol):
-        raise Diagnostic(token, fault)
-    return symbol
+    return checked_symbol(unquote(token) if token.type == "STRING" else token.value, token)
 
 
 def read_symbols(tokens: Sequence[Token], where: str) -> tuple[str, ...]:

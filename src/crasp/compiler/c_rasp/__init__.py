@@ -38,7 +38,7 @@ def vocabulary_of(program: Program, alphabet: object, most_tests: int) -> Vocabu
 
 def translate(program: Program, alphabet: object, max_length: object, keep: bool) -> Translation:
     vocabulary = vocabulary_of(program, alphabet, MAX_PARAMETERS)
-    if max_length is not None and not (program.listing.matches or program.listing.objects):
+    if max_length is not None and not program.listing.compares_tokens:
         raise CompileError(
             "--max-length (max_length) is for RASP programs, for matches and for the Llama target; "
             "this program's OLMo 2 model does not depend on the length"

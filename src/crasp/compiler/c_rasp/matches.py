@@ -10,11 +10,11 @@ from dataclasses import replace
 from functools import cache
 
 from crasp.base.linear import LinearForm, weighted
-from crasp.circuit.forms import BOS, ONE, UNIT, plus, single
+from crasp.circuit.forms import BOS, ONE, UNIT, complement, plus, single
 from crasp.circuit.signals import Clashes, MatchSum, Neuron
 from crasp.compiler.c_rasp.logic import Boolean, Logic
 from crasp.compiler.clashes import clashing_symbols
-from crasp.language.printer import format_match
+from crasp.language.printer import format_pattern
 from crasp.machine.matching import Pattern
 from crasp.network.limits import ExactLengths
 
@@ -33,9 +33,9 @@ class Matches:
         `sign_only`, it may be any number that is 0 with the count, and otherwise at least 1.
         """
         builder, form = self.builder, self.logic.form(formula)
-        name = f"#[{', '.join(map(format_match, pattern))}] {builder.describe(form)}"
+        name = f"#[{format_pattern(pattern)}] {builder.describe(form)}"
         name += f" at j - {back}" * bool(back)
-        form = weighted((form, 1), (single(BOS), -builder.at_bos(form)))
+        form = self._zero_at_bos(form)
         if back and form:
             form = self._earlier(form, back)  # which is j + 1 where the formula held
             if sign_only:
@@ -61,14 +61,14 @@ class Matches:
             for queries, keys in clashing_symbols(self.builder.alphabet.symbols, match)
         ]
         if back := max(match.key for match in pattern):
-            early = self._until(back)
-            clashes.append((UNIT, weighted((early, 1), (single(BOS), -self.builder.at_bos(early)))))
+            clashes.append((UNIT, self._zero_at_bos(self._until(back))))
         if back := max(match.query for match in pattern):
-            clashes.append((self._until(back), weighted((UNIT, 1), (single(BOS), -1))))
+            clashes.append((self._until(back), complement(single(BOS))))
         # Where every symbol matches every other, the layer still needs some score to be told by.
-        return tuple(dict.fromkeys(clashes)) or (
-            (single(BOS), weighted((UNIT, 1), (single(BOS), -1))),
-        )
+        return tuple(dict.fromkeys(clashes)) or ((single(BOS), complement(single(BOS))),)
+
+    def _zero_at_bos(self, form: LinearForm) -> LinearForm:
+        return weighted((form, 1), (single(BOS), -self.builder.at_bos(form)))
 
     def _earlier(self, form: LinearForm, back: int) -> LinearForm:
         return single(self.builder.lookback(form, back)) if back else form

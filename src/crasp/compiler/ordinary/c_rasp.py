@@ -31,7 +31,7 @@ from crasp.features.forms import ONE, Form
 from crasp.features.guard import guard
 from crasp.features.parts import Design, Head, Reading, Score
 from crasp.language.names import symbol_test
-from crasp.language.printer import format_match
+from crasp.language.printer import format_pattern
 from crasp.machine import operations as m
 from crasp.machine.lowering import lower_apart
 from crasp.machine.matching import Pattern
@@ -102,7 +102,7 @@ class CraspFrontEnd(FrontEnd):
             case m.Before(), [Count(terms=((PrefixSum(truth), 1),)) as count]:
                 return Count.sum([(count, 1), (Count.of(logic.delay(truth, 0)), -1)])
             case m.Matched(matches=pattern), [Truth() as truth]:
-                text = f"#[{', '.join(map(format_match, pattern))}] ({truth.text})"
+                text = f"#[{format_pattern(pattern)}] ({truth.text})"
                 return counts.matched(truth, self._match_head(pattern), shortened(text, 80))
             case m.History(), [truth]:
                 return truth

@@ -12,7 +12,7 @@ from crasp.base.graphs import breadth_first
 from crasp.base.text import shortened
 from crasp.language import nodes as n
 from crasp.language.names import OUTPUT, symbol_test
-from crasp.language.printer import format_match
+from crasp.language.printer import format_pattern
 from crasp.machine.matching import Matcher, Pattern
 from crasp.program import Program
 from crasp.rasp import forms as f
@@ -87,7 +87,7 @@ def match_maps(
             [nearest <= i - j <= most and key == query for j, key in enumerate(keys)]
             for i, query in enumerate(queries)
         ]
-        yield number, ", ".join(map(format_match, matches)), rows
+        yield number, format_pattern(matches), rows
 
 
 def plan_origins(plan: Plan) -> dict[str, list[Origin]]:
