@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import chain, count, repeat
 from typing import Literal
 
-from crasp.base.errors import ProgramError, WordError
+from crasp.base.errors import ProgramError, WordError, each_word
 from crasp.base.hidden import SEPARATOR, HiddenSymbols
 from crasp.base.text import composed, shortened
 
@@ -244,12 +244,8 @@ class Alphabet:
     def decode(self, codes: Iterable[int]) -> list[str]:
         return [self.symbols[code] for code in codes]
 
-    def encode_all(self, words: Iterable[Word]) -> Iterator[Codes]:
-        for index, word in enumerate(listed(words)):
-            try:
-                yield self.encode(word)
-            except WordError as error:
-                raise WordError(f"words[{index}]: {error}") from None
+    def encode_all(self, words: Iterable[Word]) -> list[Codes]:
+        return each_word(self.encode, listed(words))
 
     def __reduce__(self) -> tuple[type[Alphabet], tuple[object, ...]]:
         return Alphabet, (self.symbols, self.declared, self.matched)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Integral
+from typing import Any, TypeVar
 
 from crasp.base.text import closest, shortened
+
+T = TypeVar("T")
 
 
 class CraspError(Exception):
@@ -47,11 +50,24 @@ class UnknownName(CraspError, KeyError):
         super().__init__(lack, name, list(known))
 
     def __str__(self) -> str:
-
         lack, name, known = self.args
         guess = closest(str(name), known)
         advice = f"; did you mean {shortened(guess)}?" if guess else ""
         return f"{lack} {shortened(str(name))}{advice}"
+
+
+def each_word(function: Callable[[Any], T], words: Iterable[Any]) -> list[T]:
+    """The function of each word. An error says which word it was."""
+    results: list[T] = []
+    try:
+        results.extend(map(function, words))
+    except (WordError, RaspError) as error:
+        raise in_word(len(results), error) from error.__cause__
+    return results
+
+
+def in_word(index: int, error: CraspError) -> CraspError:
+    return type(error)(f"words[{index}]: {error}")
 
 
 def natural(name: str, value: object) -> int:

@@ -72,7 +72,7 @@ class Interpreter:
             try:
                 return self._in_threads(batch)
             except WordError:
-                list(self.alphabet.encode_all(batch))  # This says which word and which symbol.
+                self.alphabet.encode_all(batch)  # This says which word and which symbol.
                 raise
         return self._in_python(batch)
 
@@ -152,7 +152,7 @@ class Interpreter:
 
     def _in_python(self, words: Sequence[Word]) -> bytearray:
         flags = bytearray(len(words) * len(self.loop.roots))
-        encoded = list(self.alphabet.encode_all(words))
+        encoded = self.alphabet.encode_all(words)
         self._scan_in_python(encoded, flags, None, map(self.alphabet.split, words))
         return flags
 

@@ -72,7 +72,7 @@ class Model(BaseModel, Recognizer):
         return self._first_claims(self.cursor().read(self.token_ids(word))[1:, 1:])
 
     def _final_outputs(self, words: Iterable[Word]) -> Flags:
-        encoded = list(self.encoding.encode_all(words))
+        encoded = self.encoding.encode_all(words)
         ends = np.cumsum([len(codes) + 1 for codes in encoded], dtype=np.intp)
         return self.cursor().read(self._ids(encoded))[:, ends - 1]
 

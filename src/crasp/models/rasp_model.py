@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 
-from crasp.base.alphabet import Codes, is_spaced_comment
-from crasp.base.arrays import Array, Matrix, Reals
-from crasp.base.errors import RaspError, WordError
+from crasp.base.alphabet import Codes, is_spaced_comment, listed
+from crasp.base.arrays import Array, Flags, Matrix
+from crasp.base.collector import collector_paused
+from crasp.base.errors import RaspError, WordError, each_word, in_word
 from crasp.base.outputs import ERROR, Value
+from crasp.base.progress import Task
 from crasp.base.text import shortened
 from crasp.models.base import BaseModel
 from crasp.models.decoding import Decoding, IntegerDecoding
@@ -21,6 +26,8 @@ from crasp.network.vocabulary import Vocabulary
 from crasp.program.interface import LineFormat, refuse_rasp_options
 from crasp.rasp.expressions import Input, SOp, as_tokens
 from crasp.rasp.results import RaspTrace, Seq
+
+_BATCH_VALUES, _MIN_BATCH = 1 << 18, 1024  # of the residual stream, and tokens
 
 
 class RaspModel(BaseModel):
@@ -77,6 +84,42 @@ class RaspModel(BaseModel):
         """The value at each position."""
         return self._run(self.tokens_of(word))[1]
 
+    def run_all(self, words: Iterable[Input]) -> list[Seq]:
+        """The values on each of many words, much faster than one call for each."""
+        with collector_paused():
+            return list(map(Seq, self.answers(words)))
+
+    def answers(self, words: Iterable[Input]) -> list[list[Value]]:
+        encoded = each_word(self._codes, given := listed(words))
+        order = sorted(range(len(given)), key=list(map(len, encoded)).__getitem__)
+        found: list[Any] = [None] * len(given)
+        with Task("running", len(given)) as task, collector_paused():
+            for batch in self._batches(order, encoded):
+                with suppress(RaspError):
+                    outputs = self._together([encoded[k] for k in batch])
+                    deque(map(found.__setitem__, batch, outputs), 0)
+                    task.done += len(batch)
+            for index in task.counting([k for k, values in enumerate(found) if values is None]):
+                try:
+                    found[index] = self.answer([self.alphabet[code] for code in encoded[index]])
+                except RaspError as error:
+                    raise in_word(index, error) from error.__cause__
+        return found
+
+    def _batches(self, order: list[int], encoded: list[Codes]) -> Iterator[list[int]]:
+        tokens = np.cumsum([len(encoded[index]) + 2 for index in order])
+        size = max(_BATCH_VALUES // self.network.shape.width, _MIN_BATCH)
+        ends = [*np.flatnonzero(np.diff(tokens // size)) + 1, len(order)]
+        return (order[start:end] for start, end in pairwise([0, *ends]) if start < end)
+
+    def _together(self, words: list[Codes]) -> list[list[Value]]:
+        ids, vocabulary = self.vocabulary.encode(words), self.vocabulary
+        (stream,) = self.runtime.streams(ids)
+        inner = (ids != vocabulary.bos) & (ids != vocabulary.eos)
+        self._check_values(self._aligned(stream), inner)
+        values = iter(self._values(self.runtime.logits(stream).T[inner]))
+        return [list(islice(values, len(word))) for word in words]
+
     def trace(self, word: Input) -> RaspTrace:
         """The named sequences, read from the activations. A Llama needs `keep` to have them all."""
         self.require_compiled("trace")
@@ -95,22 +138,22 @@ class RaspModel(BaseModel):
         if logits.ndim != 2 or logits.shape[1] != len(self.vocabulary.tokens):
             raise WordError(f"expected logits of shape (positions, {len(self.vocabulary.tokens)})")
         if not self.is_compiled:  # Nothing says that it still marks pads and errors.
-            return self._values(logits[1:-1])
-        logits = logits[logits.argmax(axis=1) != self.vocabulary.pad][1:-1]
-        vocabulary, top = self.vocabulary, logits.argmax(axis=1)
-        if np.isin(top, [vocabulary.ids[ERROR], vocabulary.bos, vocabulary.eos]).any():
+            return Seq(self._values(logits[1:-1]))
+        return Seq(self._values(logits[logits.argmax(axis=1) != self.vocabulary.pad][1:-1]))
+
+    def _values(self, logits: Array) -> list[Value]:
+        vocabulary = self.vocabulary
+        others = [[vocabulary.ids[ERROR]], [vocabulary.bos], [vocabulary.eos], [vocabulary.pad]]
+        if self.is_compiled and (logits.argmax(axis=1) == others).any():
             raise RaspError(
                 "the model answers <error>: the word is too long, has a foreign symbol or has no "
                 "value, or the model did not run in a type in which it is exact, with one BOS, one "
                 "EOS and attention both ways"
             )
-        return self._values(logits)
-
-    def _values(self, logits: Reals) -> Seq:
-        columns = logits[:, self.vocabulary.answers]
+        columns = logits[:, vocabulary.answers]
         if self.outputs is not None:
-            return Seq([self.outputs[index] for index in columns.argmax(axis=1)])
-        return Seq(self.output.numbers(columns))
+            return list(map(self.outputs.__getitem__, columns.argmax(axis=1).tolist()))
+        return self.output.numbers(columns.astype(float))
 
     def token_ids(self, word: Input) -> Array:
         return self.vocabulary.encode([self._codes(word)])
@@ -128,14 +171,23 @@ class RaspModel(BaseModel):
                 f"the word has {len(tokens):,} symbols, and the model was compiled for at most "
                 f"{self.max_length:,}"
             )
-        return self.encoding.encode(list(map(str, tokens)))
+        plain = isinstance(tokens, str) and tokens.isascii() and tokens.split() == [tokens]
+        return self.encoding.encode(str(tokens) if plain else list(map(str, tokens)))
 
     def _run(self, tokens: Sequence[Value], observe: Observer | None = None) -> tuple[Matrix, Seq]:
         (stream,) = self.runtime.streams(self.token_ids(tokens), observe)
-        aligned = stream if self.axes is None else self.axes.T @ stream
-        for flags, place in self.output.faulty(aligned[:, 1:-1], self._slots):
-            if flags.any():
-                if self.program is not None:
-                    self.program(tokens)  # This raises the interpreter's error, with the cause.
-                raise RaspError(f"{shortened(place, 300)} has no value at index {flags.argmax()}")
+        try:
+            self._check_values(aligned := self._aligned(stream), slice(1, -1))
+        except RaspError:
+            if self.program is not None:
+                self.program(tokens)  # This raises the interpreter's error, with the cause.
+            raise
         return aligned, self.decode(self.runtime.logits(stream).T)
+
+    def _aligned(self, stream: Matrix) -> Matrix:
+        return stream if self.axes is None else self.axes.T @ stream
+
+    def _check_values(self, aligned: Matrix, positions: Flags | slice) -> None:
+        for flags, place in self.output.faulty(aligned, self._slots):
+            if (own := flags[positions]).any():
+                raise RaspError(f"{shortened(place, 300)} has no value at index {own.argmax()}")

@@ -55,8 +55,12 @@ class Vocabulary:
         """The ids of encoded words, end to end, as the tokenizer would give them."""
         if self.bos < 256 and not self.closing:
             return np.frombuffer(bytes([self.bos]).join([b"", *map(bytes, words)]), np.uint8)
-        start, end = [self.bos - self.first], [self.eos - self.first] * self.closing
-        codes = chain.from_iterable(chain(start, word, end) for word in words)
+        if self.pad < 256:
+            start, end = (bytes([token - self.first]) for token in (self.bos, self.eos))
+            text = start + (end + start).join(map(bytes, words)) + end if words else b""
+            return np.frombuffer(text, np.uint8) + np.uint8(self.first)
+        before, after = [self.bos - self.first], [self.eos - self.first] * self.closing
+        codes = chain.from_iterable(chain(before, word, after) for word in words)
         return np.fromiter(codes, np.int32) + self.first
 
     def token_ids(self) -> dict[str, int]:

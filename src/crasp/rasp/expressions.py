@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, NoReturn, Self, cast
 
 from crasp.base.alphabet import is_spaced_comment
-from crasp.base.errors import RaspError, natural
+from crasp.base.alphabet import listed as word_list
+from crasp.base.collector import collector_paused
+from crasp.base.errors import RaspError, each_word, natural
 from crasp.base.graphs import postorder
 from crasp.base.outputs import Value, ValueOutput
 from crasp.base.text import composed, shortened
@@ -18,7 +20,8 @@ from crasp.program.patches import Patch, patched_rows
 from crasp.program.trace import known_row
 from crasp.rasp import forms as f
 from crasp.rasp import structure
-from crasp.rasp.evaluation import evaluate
+from crasp.rasp.evaluation import evaluate, evaluate_all
+from crasp.rasp.evaluation.growing import decoded
 from crasp.rasp.plan import Plan
 from crasp.rasp.results import RaspTrace, Sel, Seq
 from crasp.rasp.scalars import RELATIONS, plain
@@ -145,6 +148,17 @@ class SOp(_Expression, BaseProgram):
         listed = as_tokens(tokens)
         return Seq(evaluate(self.plan, listed)[-1], (self.plan, listed))
 
+    def run_all(self, words: Iterable[Input]) -> list[Seq]:
+        """The values on each of many inputs, much faster than one call for each."""
+        inputs = _inputs(words)
+        with collector_paused():
+            origins = zip(repeat(self.plan), inputs)
+            return list(map(Seq, evaluate_all(self.plan, inputs), origins))
+
+    def answers(self, words: Iterable[Input]) -> list[list[Value]]:
+        with collector_paused():
+            return evaluate_all(self.plan, _inputs(words))
+
     def map(self, function: Callable[[Value], Value]) -> SOp:
         """The function of each value. It may be called only once for equal values."""
         return SOp.zip(function, self)
@@ -228,16 +242,11 @@ class SOp(_Expression, BaseProgram):
         """The tokens that follow the prompt, each the value at the last position so far.
 
         The program sees only the tokens so far, so it may look both ways. Decoding ends after
-        `max_tokens`, or before the value `stop`.
+        `max_tokens`, or before the value `stop`. It takes near-linear time if it `is_causal`.
         """
-        tokens = list(as_tokens(prompt))
-        if not (start := len(tokens)):
+        if not (tokens := as_tokens(prompt)):
             raise RaspError("decoding needs a prompt of at least one token")
-        for _ in range(natural("max_tokens", max_tokens)):
-            if (token := self(tokens)[-1]) == stop:
-                break
-            tokens.append(token)
-        return tokens[start:]
+        return decoded(self.plan, tokens, natural("max_tokens", max_tokens), stop)
 
 
 def _connective(operator: Any) -> Callable[[Selector, Selector], Selector]:
@@ -391,6 +400,13 @@ def as_tokens(tokens: Input) -> Sequence[Value]:
     if isinstance(tokens, _Expression | Set | Mapping) or not isinstance(tokens, Iterable):
         raise RaspError(f"an input is a string or a list of tokens, not {type(tokens).__name__}")
     return list(tokens.tolist() if hasattr(tokens, "tolist") else tokens)
+
+
+def _inputs(words: Iterable[Input]) -> Sequence[Sequence[Value]]:
+    given: Sequence[Any] = word_list(words)
+    if set(map(type, given)) <= {str, tuple}:
+        return given
+    return each_word(as_tokens, given)
 
 
 def _selector(value: object, user: str) -> Selector:

@@ -91,7 +91,5 @@ class Named(Compound):
     name: str
 
 
-Node = (
-    Tokens | Indices | Length | Constant | Row | Apply | Call | Attend | Width
-    | Select | Combine | Named
-)  # fmt: skip
+SequenceNode = Tokens | Indices | Length | Constant | Row | Apply | Call | Attend | Width | Named
+Node = SequenceNode | Select | Combine

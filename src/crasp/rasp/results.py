@@ -75,7 +75,7 @@ class Sel(Seq):
         if isinstance(selection, list):
             super().__init__([[bool(row >> k & 1) for k in range(size)] for row in selection])
             return
-        from crasp.rasp.evaluation.attention import matrix
+        from crasp.rasp.evaluation.runs import matrix
         from crasp.rasp.evaluation.slices import slices
 
         try:

@@ -182,12 +182,21 @@ def plain(value: Value) -> Value:
     return value.item() if getattr(value, "shape", None) == () else value
 
 
-def settled(row: list[Value]) -> list[Value]:
-    """Plain values. Among other exact numbers, False and True become 0 and 1."""
+def plain_row(row: list[Value]) -> tuple[list[Value], set[type]]:
+    """Plain values, and their types."""
     types = set(map(type, row))
-    if not types <= {bool, int, str, float}:
-        row = list(map(plain, row))
-        types = set(map(type, row))
-    if bool in types and len(types) > 1 and types <= EXACT:
-        return [+value for value in row]
-    return row
+    if types <= {bool, int, str, float}:
+        return row, types
+    row = list(map(plain, row))
+    return row, set(map(type, row))
+
+
+def counts_booleans(types: set[type]) -> bool:
+    """Among other exact numbers in one word's row, False and True become 0 and 1."""
+    return bool in types and len(types) > 1 and types <= EXACT
+
+
+def settled(row: list[Value]) -> list[Value]:
+    """One word's row, as it is passed on."""
+    row, types = plain_row(row)
+    return [+value for value in row] if counts_booleans(types) else row

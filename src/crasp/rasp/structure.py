@@ -12,7 +12,7 @@ from crasp.rasp.plan import Plan
 from crasp.rasp.scalars import OPERATORS, RELATIONS
 
 
-class _Line(NamedTuple):
+class Line(NamedTuple):
     """slope·index + offset"""
 
     slope: int
@@ -36,7 +36,7 @@ def heads(plan: Plan) -> tuple[int, ...]:
 
 def looking_ahead(plan: Plan) -> int | None:
     """A step that may depend on later tokens, going by its comparisons of indices."""
-    lines: dict[int, _Line | None] = {}
+    lines = index_lines(plan)
     later: dict[int, set[bool]] = {}  # what each selector may say of a key after the query
     for index, (node, operands) in enumerate(plan.steps):
         match node:
@@ -54,30 +54,37 @@ def looking_ahead(plan: Plan) -> int | None:
             case f.Combine(operator=operator):
                 pairs = [(a, b) for a in later[operands[0]] for b in later[operands[1]]]
                 later[index] = set(starmap(OPERATORS[operator], pairs))
-        lines[index] = _line(node, [lines[operand] for operand in operands])
     return None
 
 
-def _line(node: f.Node, operands: list[_Line | None]) -> _Line | None:
+def index_lines(plan: Plan) -> list[Line | None]:
+    """Each step as slope·index + offset, if it plainly is that."""
+    lines: list[Line | None] = []
+    for node, operands in plan.steps:
+        lines.append(_line(node, [lines[operand] for operand in operands]))
+    return lines
+
+
+def _line(node: f.Node, operands: list[Line | None]) -> Line | None:
     match node, operands:
         case f.Indices(), _:
-            return _Line(1, 0)
+            return Line(1, 0)
         case f.Named(), [line]:
             return line
         case f.Constant(value=int(value)), _:
-            return _Line(0, value)
-        case f.Apply(operator="neg"), [_Line(a, b)]:
-            return _Line(-a, -b)
-        case f.Apply(operator="+"), [_Line(a, b), _Line(c, d)]:
-            return _Line(a + c, b + d)
-        case f.Apply(operator="-"), [_Line(a, b), _Line(c, d)]:
-            return _Line(a - c, b - d)
-        case f.Apply(operator="*"), [_Line(a, b), _Line(c, d)] if not (a and c):
-            return _Line(a * d + b * c, b * d)
+            return Line(0, value)
+        case f.Apply(operator="neg"), [Line(a, b)]:
+            return Line(-a, -b)
+        case f.Apply(operator="+"), [Line(a, b), Line(c, d)]:
+            return Line(a + c, b + d)
+        case f.Apply(operator="-"), [Line(a, b), Line(c, d)]:
+            return Line(a - c, b - d)
+        case f.Apply(operator="*"), [Line(a, b), Line(c, d)] if not (a and c):
+            return Line(a * d + b * c, b * d)
     return None
 
 
-def _signs(key: _Line, query: _Line) -> list[int]:
+def _signs(key: Line, query: Line) -> list[int]:
     """Of key − query, with the query at any i ≥ 0 and the key at any i + d, for d ≥ 1."""
     first, slopes = key.slope + key.offset - query.offset, (key.slope, key.slope - query.slope)
     low = -math.inf if min(slopes) < 0 else first

@@ -19,6 +19,20 @@ def inverse_rms(values: Matrix, width: int, epsilon: float) -> Matrix:
     return squares
 
 
+class Reader:
+    """An input projection, without the columns that are all zero."""
+
+    def __init__(self, projection: Matrix) -> None:
+        columns = np.flatnonzero(projection.any(axis=0))
+        self._columns = columns if 2 * len(columns) < projection.shape[1] else None
+        self._projection = projection if self._columns is None else projection[:, columns]
+
+    def read(self, stream: Matrix) -> Matrix:
+        return self._projection @ (
+            stream if self._columns is None else stream.take(self._columns, 0)
+        )
+
+
 class Piece:
     """Consecutive tokens, in which each BOS starts a new word."""
 

@@ -14,6 +14,7 @@ from crasp.targets.activations import Piece
 
 # exp(-CUTOFF) is taken as 0. That is far below float32's precision, and keeps out denormals.
 CUTOFF = np.float32(40)
+_LEAST = np.exp(-CUTOFF)
 _SCORES = 1 << 17  # this many stay in the processor's cache
 _MIN_QUERIES, _MAX_QUERIES = 64, 128  # in a block
 
@@ -31,6 +32,20 @@ class _Batch(NamedTuple):
 
     tokens: Integers
     real: Flags | None  # None if they are all as long
+    stretch: slice | None = None  # of the tokens, if they also stand end to end
+
+    def take(self, values: Matrix) -> Matrix:
+        if self.stretch is None:
+            return values.take(self.tokens, axis=1)
+        return values[:, self.stretch].reshape(len(values), *self.tokens.shape)
+
+    def put(self, values: Matrix, found: Matrix) -> None:
+        if self.stretch is not None:
+            self.take(values)[:] = found
+        elif self.real is None:
+            values[:, self.tokens] = found
+        else:
+            values[:, self.tokens[self.real]] = found[:, self.real]
 
 
 class Words(Piece):
@@ -39,22 +54,27 @@ class Words(Piece):
     def __init__(self, tokens: Array, bos: int, memory: Memory, causal: bool) -> None:
         super().__init__(tokens, bos, memory)
         self.causal = causal
-        self.firsts = np.union1d([0], self.starts)
+        self.firsts = self.starts if tokens[0] == bos else np.append(0, self.starts)
         self.sizes = np.diff(self.firsts, append=len(tokens))
         self.resumed = int(self.sizes[0]) if self.counts[0] > 1 else 0  # tokens of such a word
+        self._ones = np.ones(
+            (1, len(tokens)), np.float32
+        )  # Their weighted sum is softmax's divisor.
 
     @cached_property
     def _batches(self) -> list[_Batch]:
         firsts, sizes = (x[bool(self.resumed) :] for x in (self.firsts, self.sizes))
         classes, batches = np.ceil(4 * np.log2(sizes)), []
-        for chosen in (classes == x for x in np.unique(classes)):
+        for chosen in (classes == x for x in set(classes.tolist())):
             starts, lengths = firsts[chosen, None], sizes[chosen, None]
             places = np.arange(lengths.max())
             step = max(_SCORES // (len(places) * min(len(places), _MAX_QUERIES)), 1)
             for part in slices(len(starts), step):
                 real = places < lengths[part]
                 tokens = starts[part] + np.minimum(places, lengths[part] - 1)
-                batches.append(_Batch(tokens, None if real.all() else real))
+                whole, first, end = real.all(), tokens[0, 0], tokens[-1, -1] + 1
+                stretch = slice(first, end) if whole and end - first == tokens.size else None
+                batches.append(_Batch(tokens, None if whole else real, stretch))
         return batches
 
     def average(self, values: Matrix, key: Hashable) -> Matrix:
@@ -65,10 +85,10 @@ class Words(Piece):
         return np.repeat(means.astype(np.float32), self.sizes, axis=1)
 
     def attend(self, head: Head, normed: Matrix, key: Hashable) -> Matrix:
-        queries, keys = head.sides(normed, self.counts - 1)
-        ones = np.ones((1, normed.shape[1]), np.float32)  # whose weighted sum is softmax's divisor
-        offers = np.vstack([keys, head.value @ normed, ones])
-        mixed = np.empty((len(head.value), normed.shape[1]), np.float32)
+        return self.mixed(*head.sides(normed, self.counts - 1), head.value @ normed, key)
+
+    def mixed(self, queries: Matrix, keys: Matrix, values: Matrix, key: Hashable) -> Matrix:
+        offers, mixed = np.concatenate([keys, values, self._ones]), np.empty_like(values)
         last = offers[:, self.firsts[-1] :]
         if self.resumed:
             own = slice(self.resumed)
@@ -77,12 +97,12 @@ class Words(Piece):
             last = last if self.starts.size else whole
         if self.causal:
             self.memory.arrays[key] = last
-        for tokens, real in self._batches:
-            found = self._mix(queries.take(tokens, axis=1), offers.take(tokens, axis=1), real)
-            if real is None:
-                mixed[:, tokens] = found
-            else:
-                mixed[:, tokens[real]] = found[:, real]
+        if len(self.firsts) == 1:
+            return (
+                mixed if self.resumed else self._mix(queries[:, None], offers[:, None], None)[:, 0]
+            )
+        for batch in self._batches:
+            batch.put(mixed, self._mix(batch.take(queries), batch.take(offers), batch.real))
         return mixed
 
     def _mix(self, queries: Matrix, offers: Matrix, real: Flags | None) -> Matrix:
@@ -117,7 +137,7 @@ def exponentiate(scores: Matrix) -> None:
     scores -= scores.max(axis=0)
     np.maximum(scores, -CUTOFF, out=scores)
     np.exp(scores, out=scores)
-    scores -= np.exp(-CUTOFF)
+    scores -= _LEAST
 
 
 def slices(size: int, step: int) -> Iterator[slice]:

@@ -1,16 +1,20 @@
-"""Running a plan on an input: with lists if it is short, and with NumPy if it is long."""
+"""Running a plan with lists on a short input, and with NumPy on a long one or on many."""
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
+from crasp.base.errors import RaspError, in_word
 from crasp.base.outputs import Value
+from crasp.base.progress import Task
 from crasp.rasp.evaluation import short
 from crasp.rasp.plan import Fault, Plan
 
 SHORT = 40  # tokens
+FEW = 16  # words
 
 
 def evaluate(plan: Plan, tokens: Sequence[Value], kept: Collection[int] = ()) -> list[Any]:
@@ -21,6 +25,30 @@ def evaluate(plan: Plan, tokens: Sequence[Value], kept: Collection[int] = ()) ->
     except Fault as fault:
         raise plan.error(len(values), fault) from fault.cause
     return values
+
+
+def output(plan: Plan, tokens: Sequence[Value]) -> list[Value]:
+    values = evaluate(plan, tokens)[-1]
+    return values if isinstance(values, list) else values.tolist()
+
+
+def evaluate_all(plan: Plan, words: Sequence[Sequence[Value]]) -> list[list[Value]]:
+    """The output on each word. An error is that of the first word that has one."""
+    outputs: list[Any] = [None] * len(words)
+    with Task("running", len(words)) as task:
+        if len(words) >= FEW:
+            from crasp.rasp.evaluation.batches import together
+
+            for indices, found in together(plan, words):
+                deque(map(outputs.__setitem__, indices, found), 0)
+                task.done += len(indices)
+        if task.done < len(words):
+            for index in task.counting([k for k, found in enumerate(outputs) if found is None]):
+                try:
+                    outputs[index] = output(plan, words[index])
+                except RaspError as error:
+                    raise in_word(index, error) from error.__cause__
+    return outputs
 
 
 def evaluated_steps(plan: Plan, tokens: Sequence[Value]) -> tuple[list[Any], bool]:
@@ -37,10 +65,6 @@ def _fill(values: list[Any], plan: Plan, tokens: Sequence[Value], kept: Collecti
         for node, operands in plan.steps:
             values.append(short.STEPS[type(node)](node, [values[x] for x in operands], tokens))
         return
-    from crasp.rasp.evaluation import long
+    from crasp.rasp.evaluation.long import Columns
 
-    for node, operands in plan.steps:
-        values.append(long.compute(node, [values[x] for x in operands], tokens))
-        for operand in operands:  # A column is freed after its last use.
-            if plan.last_uses[operand] == len(values) - 1 and operand not in kept:
-                values[operand] = None
+    Columns(tokens).fill(values, plan, kept)

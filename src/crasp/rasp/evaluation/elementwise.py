@@ -52,8 +52,12 @@ def _in_int64(operator: str, a: Numbers, b: Numbers | None = None) -> Numbers | 
     if operator in ("and", "or"):
         return Numbers((np.logical_and if operator == "and" else np.logical_or)(a.top, b.top))
     whole = a.bottom is None and b.bottom is None
-    if whole and operator in ("&", "|", "^", *RELATIONS):
-        return Numbers(RELATIONS.get(operator, OPERATORS[operator])(a.top, b.top))
+    if whole and operator in RELATIONS:
+        return Numbers(RELATIONS[operator](a.top, b.top))
+    if whole and operator in ("&", "|", "^"):
+        mixed = a.booleans is not None or b.booleans is not None
+        booleans = np.logical_and(a.is_boolean, b.is_boolean) if mixed else None
+        return Numbers(OPERATORS[operator](a.top, b.top), None, booleans)
     sizes = a.magnitude, b.magnitude
     if (sum(sizes) if whole and operator != "*" else 2 * sizes[0] * sizes[1]) >= LIMIT:
         return None

@@ -81,7 +81,7 @@ class _Splitter:
             if isinstance(node := part.node, f.Combine):
                 found = [self.masks[x] for x in part.operands if x in self.masks]
                 if len(found) == len(part.operands) and found[0][0] == found[-1][0]:
-                    self.masks[part] = found[0][0], _combined(node, [mask for _, mask in found])
+                    self.masks[part] = found[0][0], combined(node, [mask for _, mask in found])
             elif any(map(is_constant, part.columns)):
                 run: Any = tabulate if callable(node.test) else apply
                 holds = run(node.test, part.columns)
@@ -125,7 +125,7 @@ class _Splitter:
         return list(ranges.values()), *masks
 
 
-def _combined(node: f.Combine, masks: list[Array]) -> Array:
+def combined(node: f.Combine, masks: list[Array]) -> Array:
     result: Array = ~masks[0] if node.operator == "~" else OPERATORS[node.operator](*masks)
     return result
 
@@ -213,7 +213,7 @@ def _chunks(parts: list[Selection], size: int) -> Iterator[Slice]:
         rows, matrices = first[start : start + step], dict[Selection, Array]()
         for part in parts:
             if isinstance(node := part.node, f.Combine):
-                matrices[part] = _combined(node, [matrices[operand] for operand in part.operands])
+                matrices[part] = combined(node, [matrices[operand] for operand in part.operands])
                 continue
             keys, queries = tests[part]
             codes, inverse = np.unique(queries.codes[rows], return_inverse=True)

@@ -16,7 +16,7 @@ import numpy as np
 from crasp.base.arrays import Array, Matrix
 from crasp.network.runtime import Memory, Observer, Runtime
 from crasp.network.vocabulary import Vocabulary
-from crasp.targets.activations import Piece, inverse_rms
+from crasp.targets.activations import Piece, Reader, inverse_rms
 from crasp.targets.attention import Words
 from crasp.targets.olmo2.heads import CausalHeads, HeadReader, LookbackWeights, PeriodicWeights
 from crasp.targets.olmo2.softmax import SoftmaxHead
@@ -59,6 +59,13 @@ class Block(Generic[H]):
         neurons = np.flatnonzero(layer.gate.any(axis=1) & layer.down.any(axis=0))
         self.gate, self.up = layer.gate[neurons], layer.up[neurons]
         self.mlp = Projection(layer.down[:, neurons], layer.mlp_norm, epsilon)
+        self._inputs = Reader(np.vstack([self.gate, self.up]))
+
+    def add_mlp(self, stream: Matrix) -> None:
+        inputs, size = self._inputs.read(stream), len(self.gate)
+        neurons = np.maximum(inputs[:size], 0, out=inputs[:size])
+        neurons *= inputs[size:]
+        self.mlp.add(stream, neurons)
 
 
 class Chunk(Piece):
@@ -125,10 +132,7 @@ class Olmo2Runtime(Runtime, Generic[H]):
                 block.attention.add(stream, attend(block.heads, stream, number))
             observe(2 * number + 1, stream)
             if block.mlp.rows.size:
-                neurons = block.gate @ stream
-                np.maximum(neurons, 0, out=neurons)
-                neurons *= block.up @ stream
-                block.mlp.add(stream, neurons)
+                block.add_mlp(stream)
             observe(2 * number + 2, stream)
         return stream
 
@@ -161,11 +165,9 @@ class BidirectionalRuntime(Olmo2Runtime[SoftmaxHead]):
     def streams(
         self, ids: Array, observe: Observer | None = None, memory: Memory | None = None
     ) -> Iterator[Matrix]:
-        ends = np.flatnonzero((ids[:-1] == self.vocabulary.eos) & (ids[1:] == self.vocabulary.bos))
+        words = Words(ids, self.vocabulary.bos, Memory(), causal=False)
 
         def attend(head: SoftmaxHead, stream: Matrix, number: int) -> Matrix:
-            if not ends.size:
-                return head.attend(stream)
-            return np.hstack([head.attend(word) for word in np.split(stream, ends + 1, axis=1)])
+            return words.mixed(*head.project(stream, words.counts - 1), number)
 
         yield self.forward(ids, attend, observe)

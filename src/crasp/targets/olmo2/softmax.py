@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from crasp.base.arrays import Matrix
+from crasp.base.arrays import Array, Matrix
 from crasp.base.errors import ModelError
+from crasp.targets.activations import Reader
 from crasp.targets.olmo2.weights import Layer, Weights
 
 STILL = 1e-30  # the frequency of a rotary pair that does not rotate
@@ -41,16 +42,19 @@ class SoftmaxHead:
         self.query, self.key = query[static], key[static]
         used = layer.value.any(axis=1)
         self.value, self.output = layer.value[used], layer.output[:, used]
+        rows = [self.query, self.key, self.value, *(self.rotating or ())]
+        self._reader = Reader(np.vstack(rows))
 
-    def attend(self, stream: Matrix) -> Matrix:
-        # The scores have the shape (queries, keys).
-        scores: Matrix = (self.query @ stream * self.scale).T @ (self.key @ stream)
-        if self.rotating is not None:
-            query, key = (row @ stream for row in self.rotating)
-            keys = np.flatnonzero(key)
-            back = np.arange(len(query))[:, None] - keys
-            scores[:, keys] += query[:, None] * key[keys] * np.sin(self.frequency * back)
-        scores -= scores.max(axis=1, keepdims=True)
-        np.exp(scores, out=scores)
-        mixed: Matrix = (self.value @ stream) @ scores.T / scores.sum(axis=1)
-        return mixed
+    def project(self, stream: Matrix, positions: Array) -> tuple[Matrix, Matrix, Matrix]:
+        """The queries, the keys and the values."""
+        rows, size = self._reader.read(stream), len(self.query)
+        queries, keys = rows[:size], rows[size : 2 * size]
+        queries *= self.scale
+        if self.rotating is None:
+            return queries, keys, rows[2 * size :]
+        sine, cosine = np.sin(self.frequency * positions), np.cos(self.frequency * positions)
+        return (
+            np.concatenate([queries, rows[-2] * (sine, -cosine)], dtype=np.float32),
+            np.concatenate([keys, rows[-1] * (cosine, sine)], dtype=np.float32),
+            rows[2 * size : -2],
+        )

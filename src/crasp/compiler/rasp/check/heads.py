@@ -24,10 +24,9 @@ from crasp.compiler.rasp.functions import shown
 from crasp.compiler.rasp.translation import RaspTranslator
 from crasp.compiler.rasp.values import Ratio
 from crasp.rasp import forms as f
-from crasp.rasp.evaluation import long
-from crasp.rasp.evaluation.attention import matrix
 from crasp.rasp.evaluation.columns import from_values
-from crasp.rasp.evaluation.slices import Slice, slices
+from crasp.rasp.evaluation.runs import matrix
+from crasp.rasp.evaluation.slices import Selection, Slice, slices
 from crasp.rasp.plan import Fault
 from crasp.targets.interface import Mismatch
 
@@ -135,13 +134,12 @@ class _Pairs:
         size, selections = max(len(self.keys), len(self.queries)), dict[int, Any]()
         for part in self.parts:
             node, operands = self.plan.steps[part]
-            if part in self.tests:
+            if isinstance(node, f.Select):
                 rows = ((row * -(-size // len(row)))[:size] for row in self._operands(part))
-                selections[part] = long.compute(node, list(map(from_values, rows)), range(size))
+                selections[part] = Selection(node, columns=tuple(map(from_values, rows)))
             elif isinstance(node, f.Combine):
-                selections[part] = long.compute(
-                    node, [selections[x] for x in operands], range(size)
-                )
+                parts = tuple(selections[x] for x in operands)
+                selections[part] = Selection(node, (), parts, node.operator)
         return list(slices(selections[self.parts[-1]], size))
 
     def vectors(self, head: SelectorHead) -> tuple[Matrix, Matrix]:
