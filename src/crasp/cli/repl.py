@@ -102,7 +102,7 @@ class Repl:
         example, rows = self.session.example, []
         for name, value in values.items():
             if isinstance(value, SOp):
-                rows.append((name, list(map(value_text, value(example)))))
+                rows.append((name, list(map(value_text, self.workspace.value(value)))))
             elif isinstance(value, Selector | Sel):
                 print(value(example) if isinstance(value, Selector) else value)
             elif isinstance(value, Drawing):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -39,14 +40,43 @@ _MAX_LATEX = 1_000_000  # tokens
 _MAX_DIAGNOSTICS = 10
 
 
-def parse_listing(text: str, filename: str, limited: bool = True, whole: bool = True) -> Listing:
-    """Text that crasp wrote itself need not be `limited` in size.
+def parse_listing(text: str, filename: str, limited: bool = True) -> Listing:
+    """Text that crasp wrote itself need not be `limited` in size."""
+    return _parsed(text, filename, limited, whole=True)[1]
 
-    Text that is still being typed is not `whole`, and needs no verdict.
-    """
+
+class Draft:
+    """A program that is still being typed, and so needs no verdict."""
+
+    def __init__(self, text: str, filename: str) -> None:
+        self._reader, self.listing = _parsed(text, filename, limited=True, whole=False)
+
+    def extend(self, text: str) -> list[n.Definition]:
+        """Add lines that only define new names, in time that does not depend on the earlier ones.
+
+        If they do anything else, or have a fault, the listing stays as it was and this gives
+        nothing. The draft is then of no further use, and the whole text must be read again.
+        """
+        reader, source = self._reader, _source(text)
+        if len(text) > MAX_SOURCE or _is_latex(source.text):
+            return []
+        first = len(reader.definitions)
+        with suppress(Diagnostic):
+            statements, _ = split_statements(source.text, limited=True, latex=False)
+            if reader.go_on_with(source, statements) and not reader.read_all():
+                self.listing = reader.listing([], whole=False)
+                return reader.definitions[first:]
+        return []
+
+
+def _source(text: str) -> Source:
+    return Source("\n".join(composed(text).removeprefix("\ufeff").splitlines()))
+
+
+def _parsed(text: str, filename: str, limited: bool, whole: bool) -> tuple[_Reader, Listing]:
     if limited:
         check_size(text, filename)
-    source = Source("\n".join(composed(text).removeprefix("\ufeff").splitlines()))
+    source = _source(text)
     diagnostics: list[Diagnostic] = []
     try:
         if latex := _is_latex(source.text):
@@ -59,7 +89,7 @@ def parse_listing(text: str, filename: str, limited: bool = True, whole: bool = 
         if not diagnostics:
             if whole and not reader.definitions:
                 raise ProgramError(f"{visible(filename)} has no definitions, so it has no verdict")
-            return reader.listing(footer, whole)
+            return reader, reader.listing(footer, whole)
     except Diagnostic as diagnostic:
         diagnostics.append(diagnostic)
     diagnostics.sort(key=lambda diagnostic: diagnostic.span.start)
@@ -92,6 +122,24 @@ class _Reader:
         self.header: tuple[str, ...] = ()
         self.comments: list[str] = []  # of import lines, for the next definition
         self.room = families.MAX_NODES
+
+    def go_on_with(self, source: Source, statements: list[Statement]) -> bool:
+        """Take further statements, if they cannot change what the earlier ones mean."""
+        heads = [statement.tokens[0] for statement in statements]
+        names = [name for statement in statements if (name := statement.name)]
+        if (
+            self.foreign
+            or any(
+                x.type not in ("NAME", "LABEL") or x.startswith("Q_") or x == OUTPUT for x in heads
+            )
+            or len(set(names)) < len(names)
+            or any(name in self.scope.heads for name in names)
+        ):
+            return False
+        self.source, self.statements = source, statements
+        self.unique = dialects.unique_names(statements)
+        self.scope.go_on_with(source, statements)
+        return True
 
     def read_all(self) -> list[Diagnostic]:
         statements = dialects.in_our_terms(self.statements) if self.foreign else self.statements

@@ -23,15 +23,19 @@ class Scope:
     """`heads` has where each name is first defined, and `members` the names that families made."""
 
     def __init__(self, source: Source, statements: list[Statement], foreign: bool) -> None:
-        self.source, self.foreign = source, foreign
-        self.heads = {name: s.tokens[0] for s in reversed(statements) if (name := s.name)}
-        self.temporal = any(statement.temporal for statement in statements)
+        self.foreign, self.heads = foreign, dict[str, Token]()
+        self.go_on_with(source, statements)
         self.values: dict[str, tuple[n.Name | n.Periodic, Type]] = {}
         self.types: dict[str, Type] = {}  # by the name that a definition ends up with
         self.members: set[str] = set()
         self.alphabet: dict[str, int] | None = None
         self._broken: set[str | None] = set()
         self._broken_families: set[str] = set()
+
+    def go_on_with(self, source: Source, statements: list[Statement]) -> None:
+        self.source = source
+        self.heads |= {name: s.tokens[0] for s in reversed(statements) if (name := s.name)}
+        self.temporal = any(statement.temporal for statement in statements)
 
     def define(self, name: str, unique: str, found: Type, head: Token) -> None:
         if name not in self.heads:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 
+from crasp.base.alphabet import Alphabet
 from crasp.base.errors import RaspError
-from crasp.language.nodes import Match
+from crasp.base.graphs import reachable
+from crasp.language.nodes import Definition, Match
 from crasp.machine import operations as m
+from crasp.machine.lowering import Lowering
 from crasp.machine.matching import NO_KEY, NO_QUERY, number, shifted
 from crasp.program import Program
 from crasp.rasp.expressions import Selector, SOp, indices, key, query, sequence, tokens, where
@@ -36,10 +39,30 @@ def from_crasp(program: Program, name: str | None = None) -> SOp:
     return where(holds, label, None) if labels else holds
 
 
-def definitions_of(program: Program) -> dict[str, SOp]:
-    names = program.machine.names
-    values = _sequences(program, names.values())
-    return {name: values[index] for name, index in names.items()}
+class Translator(Lowering):
+    """Definitions as sequences, one after another. A symbol gets its code when it is first met."""
+
+    def __init__(self) -> None:
+        super().__init__(Alphabet((), declared=False))
+        self._symbols: list[str] = []
+        self._codes: dict[str, int] = {}
+        self._values: dict[int, SOp] = {}
+
+    def test(self, symbol: str) -> int:
+        if self._codes.setdefault(symbol, len(self._symbols)) == len(self._symbols):
+            self._symbols.append(symbol)
+        return self.add(m.Test(self._codes[symbol]))
+
+    def sequences(self, definitions: Sequence[Definition]) -> dict[str, SOp]:
+        found, values = {}, self._values
+        for definition in definitions:
+            self.define(definition)
+            root = self.names[definition.name]
+            new = reachable([root], lambda k: () if k in values else m.operands(self.operations[k]))
+            for index in sorted(k for k in new if k not in values):
+                values[index] = _translated(self.operations, index, self._symbols, values)
+            found[definition.name] = values[root] = values[root].name(definition.name)
+        return found
 
 
 def _sequences(program: Program, roots: Iterable[int]) -> dict[int, SOp]:
@@ -48,15 +71,17 @@ def _sequences(program: Program, roots: Iterable[int]) -> dict[int, SOp]:
         names[index].append(name)
     values: dict[int, SOp] = {}
     for index in machine.needed(roots):
-        value = _translated(program, machine.operations[index], values)
+        value = _translated(machine.operations, index, program.alphabet, values)
         values[index] = reduce(SOp.name, names[index], value)
     return values
 
 
-def _translated(program: Program, operation: m.Operation, values: dict[int, SOp]) -> SOp:
-    match operation:
+def _translated(
+    operations: Sequence[m.Operation], index: int, symbols: Sequence[str], values: dict[int, SOp]
+) -> SOp:
+    match operations[index]:
         case m.Test(code):
-            return tokens == program.alphabet[code]
+            return tokens == symbols[code]
         case m.Phase(period, residue):
             return (indices + 1) % period == residue
         case m.Negation(operand):
@@ -70,7 +95,7 @@ def _translated(program: Program, operation: m.Operation, values: dict[int, SOp]
         case m.Counter(formula):
             return so_far.value(+values[formula])
         case m.Before(counter):
-            (formula,) = m.operands(program.machine.operations[counter])
+            (formula,) = m.operands(operations[counter])
             return before.value(+values[formula])
         case m.Matched(formula, matches):
             return reduce(operator.and_, map(_selector, matches), so_far).value(+values[formula])

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from crasp.base.errors import RaspError, in_word
+from crasp.base.graphs import postorder
 from crasp.base.outputs import Value
 from crasp.base.progress import Task
 from crasp.rasp.evaluation import short
+from crasp.rasp.forms import Node
 from crasp.rasp.plan import Fault, Plan
 
 SHORT = 40  # tokens
@@ -28,8 +31,7 @@ def evaluate(plan: Plan, tokens: Sequence[Value], kept: Collection[int] = ()) ->
 
 
 def output(plan: Plan, tokens: Sequence[Value]) -> list[Value]:
-    values = evaluate(plan, tokens)[-1]
-    return values if isinstance(values, list) else values.tolist()
+    return _listed(evaluate(plan, tokens)[-1])
 
 
 def evaluate_all(plan: Plan, words: Sequence[Sequence[Value]]) -> list[list[Value]]:
@@ -56,8 +58,31 @@ def evaluated_steps(plan: Plan, tokens: Sequence[Value]) -> tuple[list[Any], boo
     values: list[Any] = []
     with suppress(Fault):
         _fill(values, plan, tokens, range(len(plan.steps)))
-    listed = [x.tolist() if hasattr(x, "tolist") else x for x in values]
-    return listed, len(values) == len(plan.steps)
+    return list(map(_listed, values)), len(values) == len(plan.steps)
+
+
+class Example:
+    """One input, which remembers the value of every node that has been run on it."""
+
+    def __init__(self, tokens: Sequence[Value]) -> None:
+        self.tokens, self._values = tokens, dict[Node, Any]()
+        self._compute: Callable[[Node, list[Any]], Any] = partial(short.compute, tokens)
+        if len(tokens) > SHORT:
+            from crasp.rasp.evaluation.long import Columns
+
+            self._compute = Columns(tokens).compute
+
+    def output(self, root: Node) -> list[Value]:
+        """Raises `Fault`."""
+        values = self._values
+        for node in postorder(root, lambda node: () if node in values else node.operands):
+            if node not in values:
+                values[node] = self._compute(node, [values[x] for x in node.operands])
+        return _listed(values[root])
+
+
+def _listed(values: Any) -> list[Value]:
+    return values.tolist() if hasattr(values, "tolist") else values  # type: ignore[no-any-return]
 
 
 def _fill(values: list[Any], plan: Plan, tokens: Sequence[Value], kept: Collection[int]) -> None:

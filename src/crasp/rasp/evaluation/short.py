@@ -75,6 +75,10 @@ def _apply(node: f.Apply | f.Call, operands: list[ValueList], tokens: Sequence[V
     return settled(mapped(function_of(node), operands))
 
 
+def compute(tokens: Sequence[Value], node: f.Node, operands: list[Any]) -> Any:
+    return STEPS[type(node)](node, operands, tokens)
+
+
 _BITS = [1 << k for k in range(64)]
 STEPS: dict[type, Callable[[Any, list[Any], Sequence[Value]], Any]] = {
     f.Tokens: lambda _, __, tokens: list(tokens) if type(tokens) is str else settled(list(tokens)),
