@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 from crasp import library
 from crasp.base.errors import ModelError, ProgramError
-from crasp.base.files import PathLike, open_text, path_text
+from crasp.base.files import MAX_SOURCE, PathLike, open_text, path_text
 from crasp.base.text import closest, shortened, visible
-from crasp.language.parser import MAX_SOURCE
 from crasp.models.folder import (
     METADATA,
     SOURCE,

@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import crasp
-from crasp.language import parser
+from crasp.base import files
 
 
 @pytest.mark.parametrize(
@@ -37,5 +37,5 @@ def test_the_builder_has_the_same_limit_on_nesting():
 
 def test_a_built_program_is_not_held_to_the_limit_on_text(monkeypatch):
     program = crasp.library.alternating_blocks(7)
-    monkeypatch.setattr(parser, "MAX_SOURCE", 10)
+    monkeypatch.setattr(files, "MAX_SOURCE", 10)
     assert pickle.loads(pickle.dumps(program)) == program == crasp.compile(program).program

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import crasp
-from crasp.base.alphabet import SPACES
+from crasp.base.alphabet import SPACES, Alphabet
 from crasp.machine import interpreter, native
 
 from support.generated import programs, words
@@ -87,9 +87,26 @@ class TestThroughNumba:
             assert [program.trace(word)["C"].tolist() for word in form] == totals
             assert program.accepts_all(form).tolist() == verdicts
 
-    def test_a_vocabulary_too_large_for_the_trie(self, monkeypatch):
-        monkeypatch.setattr(native, "_MAX_TRIE", 16)
-        assert counting(ALPHABETS["words"], True).trace("ab b a")["C"].tolist() == [2, 6, 7]
+    @pytest.mark.parametrize("size", [3, 3000])
+    def test_symbols_of_every_length_and_words_in_pieces(self, size, monkeypatch):
+        monkeypatch.setattr(native, "_PIECE", 50)
+        generator = random.Random(size)
+        lengths = [1, 2, 6, 7, 8, 9, 15, 16, 17, 70]
+        texts = {
+            "".join(generator.choices("aaab語", k=generator.choice(lengths)))
+            for _ in range(2 * size)
+        }
+        known = ["a" * 8, "a" * 16, *sorted(texts - {"a" * 8, "a" * 16})[::2]]
+        encoder = native.WordEncoder(Alphabet(tuple(known), declared=False))
+        pieces = [*known, *sorted(texts), "a" * 7, "a" * 9, "a" * 24, "a\x01", "\x01" + known[-1]]
+        words = [
+            "".join(x + generator.choice([" "] * 20 + [*SPACES, "  "]) for x in chosen)
+            for chosen in (generator.choices(pieces, k=k) for k in (0, 2, 5, 4000))
+        ]
+        expected = [list(encoder.alphabet.encode(word)) for word in words]
+        assert [encoder.read([word]).text.tolist() for word in words] == expected
+        codes, ends, _ = encoder.read(words)
+        assert [part.tolist() for part in np.split(codes, ends[:-1])] == expected
 
     @pytest.mark.parametrize("name", ["ascii", "words"])
     def test_errors_name_the_word_and_the_position(self, name):

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, count, repeat
-from typing import Literal
+from typing import Literal, TypeVar
 
 from crasp.base.errors import ProgramError, WordError, each_word
 from crasp.base.hidden import SEPARATOR, HiddenSymbols
@@ -16,6 +16,7 @@ from crasp.base.text import composed, shortened
 
 Word = str | Sequence[str]
 Codes = bytes | list[int]
+W = TypeVar("W")
 
 # The characters that str.split takes for white space.
 SPACES = (
@@ -28,7 +29,7 @@ _LISTED_NUMBER = re.compile(r"^\W*([0-9]+)\W?[,;]")
 _MARKS = 32  # on one letter, past which a stream does not wait for more
 
 
-def listed(words: Iterable[Word]) -> Sequence[Word]:
+def listed(words: Iterable[W]) -> Sequence[W]:
     if isinstance(words, str) or not isinstance(words, Iterable):
         raise WordError(f"expected a list of words, not {shortened(repr(words))}")
     if hasattr(words, "tolist"):  # NumPy's and pandas's own conversion is much faster.

@@ -1,5 +1,6 @@
-"""Names for NumPy's arrays, and sets as bit masks. Importing this loads NumPy."""
+"""Names for NumPy's arrays, sets as bit masks, and Numba. Importing this loads NumPy."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,14 @@ Flags = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 Matrix = NDArray[np.float32]
 Reals = NDArray[np.float64]
+
+
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function through Numba, which compiles it at its first call. It releases the GIL."""
+    import numba
+
+    compiled: Callable[..., Any] = numba.njit(nogil=True, error_model="numpy")(function)
+    return compiled
 
 
 def mask_of(flags: Flags) -> int:

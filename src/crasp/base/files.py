@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import TextIOWrapper
 
-from crasp.base.errors import CraspError
+from crasp.base.errors import CraspError, ProgramError
 from crasp.base.text import shortened, visible
 
 PathLike = str | os.PathLike[str]
+MAX_SOURCE = 5_000_000  # characters of a program
 
 
 def path_text(path: PathLike) -> str:
@@ -35,6 +36,11 @@ def open_text(path: str | None) -> Iterator[TextIOWrapper]:
         raise CraspError(f"{file_label(path)} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise CraspError(f"cannot read {file_label(path)}: {error.strerror}") from None
+
+
+def check_size(text: str, filename: str) -> None:
+    if len(text) > MAX_SOURCE:
+        raise ProgramError(f"{visible(filename)} is over the limit of {MAX_SOURCE:,} characters")
 
 
 def file_label(path: str | None) -> str:

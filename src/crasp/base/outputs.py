@@ -7,15 +7,15 @@ it needs, what its logits mean and how it prints.
 import json
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from itertools import compress
+from itertools import chain, compress, repeat
 from typing import Any
 
 from crasp.base.alphabet import symbol_fault
 from crasp.base.errors import CraspError, GenerationError
-from crasp.base.text import visible
+from crasp.base.text import is_printable, visible
 
 Value = Any
 ACCEPT, REJECT, ERROR = "<accept>", "<reject>", "<error>"
@@ -142,7 +142,7 @@ def label_text(label: str | None) -> str:
 
 
 def _printable(words: Sequence[str]) -> Sequence[str]:
-    if "".join(words).isprintable():
+    if is_printable("".join(words)):
         return words
     return [x if x.isprintable() else visible(" ".join(x.split())) for x in words]
 
@@ -179,12 +179,28 @@ class ValueOutput(Output):
         )
 
     def format_lines(self, words: Sequence[str], answers: Sequence[Sequence[Value]]) -> str:
-        texts = (visible(" ".join(map(value_text, values))) for values in answers)
-        return "".join(map("{}\t{}\n".format, texts, map(visible, words)))
+        texts = _joined(answers, " ", lambda value: visible(value_text(value)))
+        shown = words if is_printable("".join(words)) else map(visible, words)
+        return "".join(map("{}\t{}\n".format, texts, shown))
 
     def format_json(self, words: Sequence[str], answers: Sequence[Sequence[Value]]) -> list[str]:
-        pairs = zip(words, map(json_values, answers), strict=True)
-        return [json.dumps({"word": word, "output": values}) for word, values in pairs]
+        encode = json.JSONEncoder().encode
+        texts = _joined(answers, ", ", lambda value: encode(*json_values([value])))
+        return list(map('{{"word": {}, "output": [{}]}}'.format, map(encode, words), texts))
+
+
+def _joined(
+    rows: Sequence[Sequence[Value]], separator: str, text: Callable[[Value], str]
+) -> Iterator[str]:
+    """Each row's texts as one. A value's is made once, unless equal values may differ in it."""
+    values = list(chain.from_iterable(rows))
+    kinds = set(map(type, values)) - {str, type(None)}
+    if kinds <= {bool} or kinds <= {int, Fraction}:
+        texts = {value: text(value) for value in set(values)}
+        if all(value == shown for value, shown in texts.items()):
+            return map(separator.join, rows)
+        text = texts.__getitem__
+    return map(separator.join, map(map, repeat(text), rows))
 
 
 def _tokens(values: Sequence[Value], alphabet: Sequence[Value]) -> Iterator[str]:

@@ -6,6 +6,8 @@ thread draws the innermost task on standard error, so counting costs no more tha
 
 from __future__ import annotations
 
+import math
+import os
 import sys
 import threading
 import time
@@ -19,8 +21,10 @@ DELAY, _PERIOD = 1.0, 0.1  # seconds
 
 
 class Task:
-    def __init__(self, label: str, total: float | None = None, unit: str = "") -> None:
-        self.label, self.total, self.unit = label, total, unit
+    """The line has its label, a bar if there is a `total`, and its `note`."""
+
+    def __init__(self, label: str, total: float | None = None) -> None:
+        self.label, self.total, self.note = label, total, ""
         self.done: float = 0
         self._line: _Line | None = None
 
@@ -33,20 +37,36 @@ class Task:
 
     def __exit__(self, *_: object) -> None:
         if self._line:
-            self._line.tasks.remove(self)
-            if not self._line.tasks:
-                self._line.close()
+            self._line.remove(self)
 
     def counting(self, items: Iterable[T]) -> Iterator[T]:
         for item in items:
             yield item
             self.done += 1
 
+    def show(self) -> None:
+        """Draw the line without waiting."""
+        if self._line:
+            self._line.draw()
 
-def make_room() -> None:
-    """Clear the line, as something else is about to be written to the terminal."""
-    if line := _Line.shown:
-        line.clear()
+
+class SharedTerminal:
+    """A stream to the same terminal. The line makes room for what is written, and waits again."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> Any:
+        if text and (line := _Line.shown):
+            line.clear(DELAY if text.endswith("\n") else math.inf)
+        return self._stream.write(text)
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.write(line)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 class _Line:
@@ -54,8 +74,9 @@ class _Line:
 
     def __init__(self) -> None:
         self.tasks: list[Task] = []
-        self._stream, self._width = sys.__stderr__, 0
-        self._started = self._cleared = time.monotonic()
+        self._stream = sys.stderr
+        self._bar: Any = None
+        self._started, self._due = time.monotonic(), time.monotonic() + DELAY
         self._lock, self._closed = threading.RLock(), threading.Event()
 
     @classmethod
@@ -66,40 +87,50 @@ class _Line:
                 threading.Thread(target=cls.shown._run, daemon=True).start()
         return cls.shown
 
-    def close(self) -> None:
-        self._closed.set()
-        self.clear()
-        _Line.shown = None
-
-    def clear(self) -> None:
+    def remove(self, task: Task) -> None:
         with self._lock:
-            self._cleared = time.monotonic()
-            if self._width:
-                self._write("")
+            self.tasks.remove(task)
+            if not self.tasks:
+                _Line.shown = None
+                self.clear(math.inf)
+                self._closed.set()
+
+    def clear(self, seconds: float) -> None:
+        with self._lock:
+            self._due = time.monotonic() + seconds
+            if self._bar is not None:
+                self._bar.close()
+            self._bar = None
+
+    def draw(self) -> None:
+        """The outermost task that counts has the bar, and the innermost says what is being done."""
+        from tqdm import tqdm
+
+        with self._lock, suppress(OSError, ValueError):  # The terminal may be gone.
+            inner = self.tasks[-1]
+            task = next((task for task in self.tasks if task.total or task.note), inner)
+            parts = [
+                task.label,
+                "[{bar:20}] {percentage:3.0f}%" * bool(task.total),
+                task.note,
+                f"{time.monotonic() - self._started:.0f} s",
+                inner.label * (inner.label != task.label),
+            ]
+            if self._bar is None:
+                # Left to itself, tqdm draws nothing on a terminal that reports no size.
+                width = os.get_terminal_size(self._stream.fileno()).columns or 80
+                size: dict[str, Any] = {"ncols": width - 1, "nrows": 24}
+                self._bar = tqdm(file=self._stream, leave=False, ascii="-#", bar_format=" ", **size)
+            self._bar.bar_format = "  ".join(filter(None, parts))
+            self._bar.total, self._bar.n = task.total, min(task.done, task.total or 0)
+            self._bar.refresh()
 
     def _run(self) -> None:
         while not self._closed.wait(_PERIOD):
-            if time.monotonic() - self._cleared > DELAY and (tasks := self.tasks[:]):
-                text = _text(tasks, time.monotonic() - self._started)
-                with self._lock:
-                    if time.monotonic() - self._cleared > DELAY and not self._closed.is_set():
-                        self._write(text)
-
-    def _write(self, text: str) -> None:
-        with suppress(OSError, ValueError):  # The terminal may have gone.
-            print(f"\r{text:{self._width}}\r", end="", file=self._stream, flush=True)
-        self._width = len(text)
+            with self._lock:
+                if time.monotonic() > self._due:
+                    self.draw()
 
 
-def _text(tasks: list[Task], seconds: float) -> str:
-    """The innermost task that counts has the bar."""
-    import shutil
-
-    from tqdm import tqdm
-
-    task = next((x for x in reversed(tasks) if x.total or x.done), tasks[-1])
-    form = "{desc}" + " [{bar:20}] {percentage:3.0f}%" * bool(task.total)
-    form += f"  {task.done:,} {task.unit}" * bool(task.unit) + "  {elapsed}"
-    done: Any = min(task.done, task.total or 0)
-    text = tqdm.format_meter(done, task.total, seconds, None, task.label, "-#", bar_format=form)  # type: ignore[arg-type]
-    return text[: shutil.get_terminal_size().columns - 1]
+if hasattr(os, "register_at_fork"):  # A child has no thread to draw with, and may find it locked.
+    os.register_at_fork(after_in_child=lambda: setattr(_Line, "shown", None))

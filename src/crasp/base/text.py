@@ -5,12 +5,21 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterable
 
+_CONTROLS = [chr(code) for code in range(128) if not chr(code).isprintable()]
+
 
 def visible(text: str) -> str:
     """Escape the characters that a terminal would act on or hide."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def is_printable(text: str) -> bool:
+    """The same as `str.isprintable`, and many times as fast on a long text of ASCII."""
+    if len(text) > 1000 and text.isascii():
+        return not any(map(text.__contains__, _CONTROLS))
+    return text.isprintable()
 
 
 def composed(text: str) -> str:

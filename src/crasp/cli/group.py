@@ -5,10 +5,13 @@ from __future__ import annotations
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from typing import TextIO, cast
 
 import click
 
 import crasp
+from crasp.base.progress import SharedTerminal, Task
 from crasp.base.text import shortened
 
 
@@ -46,12 +49,19 @@ force_option = click.option(
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(crasp.__version__, message="crasp %(version)s")
-def app() -> None:
+@click.pass_context
+def app(context: click.Context) -> None:
     """Run, trace, prove and compile C-RASP and RASP programs.
 
     PROGRAM is a file, the name of a bundled program, or a compiled model's folder. A file that ends
     in .rasp is in the original RASP language.
     """
+    # These two wait for input, and show progress on each piece of it.
+    if context.invoked_subcommand not in ("run", "repl") and sys.stderr and sys.stderr.isatty():
+        context.with_resource(Task(f"crasp {context.invoked_subcommand}"))
+        context.with_resource(redirect_stderr(cast("TextIO", SharedTerminal(sys.stderr))))
+        if sys.stdout.isatty():
+            context.with_resource(redirect_stdout(cast("TextIO", SharedTerminal(sys.stdout))))
 
 
 def columns() -> int | None:

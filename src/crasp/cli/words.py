@@ -5,17 +5,15 @@ from __future__ import annotations
 import codecs
 import io
 import os
-import shutil
 import stat
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from typing import Any
 
 from crasp.base.alphabet import COMMENT
 from crasp.base.errors import CraspError, RaspError, WordError
 from crasp.base.files import file_label, open_text
+from crasp.base.progress import Task
 from crasp.program.interface import LineFormat, Runnable
 
 MAX_LINE = 200_000_000  # characters
@@ -29,7 +27,9 @@ class Lines:
 
     def from_arguments(self, words: Sequence[str]) -> Iterator[Batch]:
         places = [f"word {k + 1}: " * (len(words) > 1) for k in range(len(words))]
-        yield words, list(map(self._answer, words, places))
+        with Task("running", len(words) if words[1:] else None) as task:
+            answers = list(map(self._answer, task.counting(words), places))
+        yield words, answers
 
     def from_file(self, path: str | None) -> Iterator[Batch]:
         """Read a word a line, from standard input if there is no path."""
@@ -46,7 +46,9 @@ class Lines:
                 if COMMENT in text:
                     words = [line for line in lines if not self.format.is_comment(line)]
                 try:
-                    with _progress(stream, 0 if typed else done):
+                    with _progress(stream, 0 if typed else done) as task:
+                        if task.note:
+                            task.show()
                         self._check_ends(words)
                         answers = self.subject.answers(self.format.words(words))
                 except (WordError, RaspError):  # Answer up to the bad line, and name it.
@@ -69,26 +71,20 @@ class Lines:
             raise type(error)(f"{place}{error}") from None
 
     def _check_ends(self, lines: Sequence[str]) -> None:
-        if self.format.spaces is None and any(line != line.strip() for line in lines):
+        if self.format.spaces is None and list(map(str.strip, lines)) != list(lines):
             raise WordError(
                 "this line starts or ends with white space, which would be tokens; "
                 "give --spaces keep or --spaces strip"
             )
 
 
-def _progress(stream: io.TextIOWrapper, lines: int) -> AbstractContextManager[object]:
-    """A bar for a terminal, which is cleared before the results appear. A pipe has no size."""
-    if not (lines and sys.stderr.isatty()):
-        return nullcontext()
-    from tqdm import tqdm
-
-    status, text = os.fstat(stream.fileno()), f"{lines:,} lines"
-    # Left to itself, tqdm draws nothing on a terminal that reports no size.
-    bar = partial(tqdm, leave=False, ascii="-#", ncols=shutil.get_terminal_size().columns, nrows=24)
-    if not stat.S_ISREG(status.st_mode):
-        return bar(bar_format=text)
-    read, text = os.lseek(stream.fileno(), 0, os.SEEK_CUR), "[{bar:30}] {percentage:3.0f}%  " + text
-    return bar(bar_format=text, total=max(status.st_size, read), initial=read)
+def _progress(stream: io.TextIOWrapper, lines: int) -> Task:
+    """How much has been read. A pipe has no size."""
+    status, task = os.fstat(stream.fileno()), Task("" if lines else "running")
+    if lines and stat.S_ISREG(status.st_mode):
+        task.total, task.done = status.st_size, os.lseek(stream.fileno(), 0, os.SEEK_CUR)
+    task.note = f"{lines:,} lines" * bool(lines)
+    return task
 
 
 def _whole_lines(stream: io.TextIOWrapper, label: str) -> Iterator[str]:

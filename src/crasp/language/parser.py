@@ -13,6 +13,7 @@ from lark import Token, Tree
 
 from crasp.base.alphabet import quote, unquote
 from crasp.base.errors import ProgramError
+from crasp.base.files import MAX_SOURCE, check_size
 from crasp.base.text import composed, shortened, visible
 from crasp.language import dialects, families
 from crasp.language import nodes as n
@@ -35,7 +36,6 @@ from crasp.language.symbol_sets import bindings, read_binders, read_symbols
 from crasp.language.terms import Term, combine, leaf
 from crasp.language.types import BOOLEAN, Mistyped, Type
 
-MAX_SOURCE = 5_000_000  # characters
 _MAX_LATEX = 1_000_000  # tokens
 _MAX_DIAGNOSTICS = 10
 
@@ -94,11 +94,6 @@ def _parsed(text: str, filename: str, limited: bool, whole: bool) -> tuple[_Read
         diagnostics.append(diagnostic)
     diagnostics.sort(key=lambda diagnostic: diagnostic.span.start)
     raise ProgramError("\n".join(source.render(diagnostic, filename) for diagnostic in diagnostics))
-
-
-def check_size(text: str, filename: str) -> None:
-    if len(text) > MAX_SOURCE:
-        raise ProgramError(f"{visible(filename)} is over the limit of {MAX_SOURCE:,} characters")
 
 
 def _is_latex(text: str) -> bool:

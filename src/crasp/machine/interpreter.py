@@ -1,20 +1,23 @@
-"""Running a generated loop on words: as plain Python for small work, through Numba for large."""
+"""Running a generated loop on words: in plain Python, in NumPy for many, or in Numba for much."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, chain
+from contextlib import suppress
+from functools import cached_property
+from itertools import accumulate, chain, pairwise
 from operator import length_hint
 from typing import TYPE_CHECKING
 
 from crasp.base.alphabet import Alphabet, Codes, Word, concatenated, listed
 from crasp.base.errors import WordError
+from crasp.base.progress import Task
+from crasp.base.threads import cores, in_threads
 from crasp.machine.loop import Loop, Scan
 from crasp.machine.matching import Matcher
 
 if TYPE_CHECKING:
-    from crasp.base.arrays import Array
+    from crasp.base.arrays import Array, Flags
     from crasp.machine.native import WordEncoder
 
 # Work is measured in operations of the machine, of which Python does about 200 million a second.
@@ -25,6 +28,9 @@ _MOST_OPERATIONS = 10_000  # Numba's time grows about as the square of a loop's 
 _RECORDING_COST = 10  # of storing one value
 _WORD_COST = 100
 _SLICE = 16_384  # words that one thread takes at a time
+_FEWEST_LANES = 100  # words, below which a call of NumPy costs more than Python's steps for them
+_LANE_CODES = 1 << 20  # at a time
+_LANES_GAIN = 200  # times the work that would start Numba in place of Python
 
 
 class Interpreter:
@@ -34,6 +40,7 @@ class Interpreter:
         size = len(loop.needed)
         self._credit = _WORTH_COMPILING + _WORTH_PER_OPERATION * size * (1 + size / 2000)
         self._native: tuple[Scan, WordEncoder] | None = None
+        self._had_a_batch = False
 
     def outputs(self, word: Word) -> bytearray:
         """The roots' values after a word."""
@@ -62,19 +69,52 @@ class Interpreter:
         loop.run(codes, state, ring, flags, matcher, symbols)
         return flags
 
-    def outputs_of_all(self, words: Iterable[Word]) -> bytearray:
-        """The roots' values after each word, end to end."""
+    def outputs_of_all(self, words: Iterable[Word], patient: bool = False) -> bytearray:
+        """The roots' values after each word, end to end.
+
+        Numba takes half a second to start, and is then up to twice as fast as lanes. So the first
+        batch stays in lanes, as do those of a `patient` caller, who has more to do for each word.
+        """
         batch = listed(words)
         # A sample is enough to choose by, and measuring every word takes as long as running it.
         sample = batch[:: len(batch) // 1000 + 1]
         size = sum(map(length_hint, sample)) * len(batch) // max(len(sample), 1)
-        if size + len(batch) > SMALL and self._choose(size, len(batch), 0):
-            try:
+        if size + len(batch) <= SMALL:
+            return self._in_python(batch)
+        step = max(min(_LANE_CODES * len(batch) // (size + 1), 4 * _SLICE), 16 * _FEWEST_LANES)
+        lanes = len(batch) >= 2 * _FEWEST_LANES and not self.loop.matched
+        stays = lanes and (patient or not self._had_a_batch)
+        stays &= self.alphabet.by_character or not isinstance(batch[0], str)
+        self._had_a_batch, share = True, _LANES_GAIN if stays else 1
+        try:
+            if self._choose(size // share, len(batch) // share, 0):
                 return self._in_threads(batch)
-            except WordError:
-                self.alphabet.encode_all(batch)  # This says which word and which symbol.
-                raise
-        return self._in_python(batch)
+            run = self._in_lanes if lanes else self._in_python
+            with Task("running", len(batch)) as task:
+                flags, parts = bytearray(), max(round(len(batch) / step), 1)
+                for start, end in pairwise(len(batch) * k // parts for k in range(parts + 1)):
+                    flags += run(batch[start:end])
+                    task.done = end
+                return flags
+        except WordError:
+            self.alphabet.encode_all(batch)  # This says which word and which symbol.
+            raise
+
+    def flags_of_all(self, words: Iterable[Word]) -> tuple[Flags, list[int], list[int]]:
+        """Boolean roots at every position, as rows, and each word's start and end in them."""
+        batch = listed(words)
+        if len(batch) >= 2 * _FEWEST_LANES and not self.loop.matched:
+            from crasp.machine.lanes import all_flags
+
+            with suppress(WordError):
+                codes, starts, ends = self._encoder.codes(batch)
+                longest = int((ends - starts).max())
+                if _FEWEST_LANES * longest <= len(codes) and longest <= self.loop.longest_in_int64:
+                    return all_flags(self.loop, codes, starts, ends), starts.tolist(), ends.tolist()
+        encoded = self.alphabet.encode_all(batch)
+        flags, _ = self.record_encoded(encoded, (), map(self.alphabet.split, batch))
+        bounds = [0, *accumulate(map(len, encoded))]
+        return flags, bounds[:-1], bounds[1:]
 
     def record(self, word: Word, given: Sequence[Sequence[int]] = ()) -> list[Array]:
         """Each root's values, position by position."""
@@ -141,9 +181,9 @@ class Interpreter:
         if self._native is None:
             self._credit -= symbols * self._cost + words * _WORD_COST
             if self._credit <= 0:
-                from crasp.machine.native import WordEncoder, jit
+                from crasp.base.arrays import jit
 
-                self._native = jit(self.loop.function(native=True)), WordEncoder(self.alphabet)
+                self._native = jit(self.loop.function(native=True)), self._encoder
         return self._native
 
     def _grow(self, ring: bytearray, position: int) -> None:
@@ -170,17 +210,34 @@ class Interpreter:
         )
         self.loop.python(text, ends, None, self.loop.start[:], ring, flags, numbers, *further)
 
-    def _in_threads(self, words: Sequence[Word]) -> bytearray:
-        from concurrent.futures import ThreadPoolExecutor
+    @cached_property
+    def _encoder(self) -> WordEncoder:
+        from crasp.machine.native import WordEncoder
 
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        step = min(-(-len(words) // (cores or 1)), _SLICE)
+        return WordEncoder(self.alphabet)
+
+    def _in_lanes(self, words: Sequence[Word]) -> bytearray:
+        """The few longest words would leave too few lanes to pay for NumPy's calls."""
+        import numpy as np
+
+        from crasp.machine.lanes import final_flags
+
+        codes, starts, ends = self._encoder.codes(words)
+        lengths = ends - starts
+        longest = int(np.partition(lengths, -_FEWEST_LANES)[-_FEWEST_LANES])
+        if max(longest, 1) > self.loop.longest_in_int64:
+            return self._in_python(words)
+        flags = final_flags(self.loop, codes, starts, np.minimum(ends, starts + longest))
+        for index in np.flatnonzero(lengths > longest).tolist():
+            flags[index] = self.outputs(words[index])
+        return bytearray(flags)
+
+    def _in_threads(self, words: Sequence[Word]) -> bytearray:
+        step = min(-(-len(words) // cores()), _SLICE)
         if len(words) * length_hint(words[0]) * self._cost < 1_000_000 and len(words) <= _SLICE:
             return self._in_numba(words)
         slices = (words[start : start + step] for start in range(0, len(words), step))
-        # Threads of our own, because Numba's pool does not survive a fork.
-        with ThreadPoolExecutor(cores) as pool:
-            return bytearray().join(pool.map(self._in_numba, slices))
+        return bytearray().join(in_threads(self._in_numba, slices))
 
     def _in_numba(self, words: Sequence[Word]) -> bytearray:
         import numpy as np

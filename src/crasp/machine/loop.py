@@ -1,4 +1,4 @@
-"""Generating one fused loop from the counter machine, as source for Python or for Numba.
+"""Generating one fused loop from the counter machine, as source for Python, NumPy or Numba.
 
 The source holds only operation indices and integers, never a user's names or symbols. It defines
 
@@ -12,7 +12,8 @@ A loop that counts matches is only for Python, and takes a further argument. For
 a dict for each such count, and the keys that the positions offer and ask for (see `matching.py`).
 
 For Numba, `text` has characters, `table` gives their codes, and the code has no branches where it
-can do without. It returns the index of a word with a foreign symbol, or -1.
+can do without. It returns the index of a word with a foreign symbol, or -1. With `lanes`, the code
+is as free of branches, and each value in it may be an array with an entry for each of many words.
 """
 
 from __future__ import annotations
@@ -66,6 +67,11 @@ class Loop:
     @cached_property
     def longest_in_int64(self) -> int:
         """The last position at which no value or partial sum can overflow 64 bits."""
+        return _INT64 // self.slope
+
+    @cached_property
+    def slope(self) -> int:
+        """No value or partial sum is larger than this times the position."""
         slopes: dict[int, int] = {}
         for index in self.needed:
             match self.machine.operations[index]:
@@ -75,11 +81,15 @@ class Loop:
                     slopes[index] = slopes[then] + slopes[otherwise]
                 case _:
                     slopes[index] = 1
-        return _INT64 // max(1, *slopes.values())
+        return max(1, *slopes.values())
 
     @cached_property
     def python(self) -> Scan:
         return self.function(native=False)
+
+    @cached_property
+    def lanes(self) -> Scan:
+        return self.function(native=True, lanes=True)
 
     def matcher(self) -> Matcher | None:
         """What the counts of matches know at the start of a word, if there are any."""
@@ -98,13 +108,13 @@ class Loop:
         further = [iter([matcher.feed(symbols)])] if matcher else []
         self.python(codes, (len(codes),), None, state, ring, flags, None, *further)
 
-    def function(self, native: bool) -> Scan:
+    def function(self, native: bool, lanes: bool = False) -> Scan:
         namespace: dict[str, Any] = {}
-        exec(self.source(native), namespace)
+        exec(self.source(native, lanes), namespace)
         scan: Scan = namespace["scan"]
         return scan
 
-    def source(self, native: bool) -> str:
+    def source(self, native: bool, lanes: bool = False) -> str:
         if self.every_position:
             step, values = self._statements(self.roots, native, advance=True)
             used = {False: 0, True: 0}
@@ -128,7 +138,7 @@ class Loop:
                 f"({tables}), keys = next(matches)",
                 f"for s{keys} in zip(text[start:end], *keys):",
             ]
-        if native:
+        if native and not lanes:
             read = [
                 "for character in text[start:end]:",
                 "    code = table[character]",
@@ -184,7 +194,7 @@ class Loop:
                 saves.append(f"{name} = v{operation.counter}")
             elif advance and isinstance(operation, m.Counter):
                 holds = code[operation.formula]
-                lines.append(f"{name} += {holds}" if native else f"if {holds}: {name} += 1")
+                lines.append(f"{name} = {name} + {holds}" if native else f"if {holds}: {name} += 1")
             elif advance and isinstance(operation, m.Matched):
                 seen, k = f"seen{index}", self.patterns.index(operation.matches)
                 lines.append(
@@ -217,7 +227,7 @@ class Loop:
             case m.Phase(period, residue):
                 return [f"i % {period:d} == {residue:d}"]
             case m.Negation(operand):
-                return [f"not {code[operand]}"]
+                return [f"{code[operand]} ^ True" if native else f"not {code[operand]}"]
             case m.All(operands):
                 return _chain(name, [both + code[x] for x in operands] or ["True"], both)
             case m.Positive(operand):
@@ -230,7 +240,7 @@ class Loop:
             case m.Choice(condition, then, otherwise):
                 holds, first, second = code[condition], code[then], code[otherwise]
                 if native:
-                    return [f"{holds} * {first} + (not {holds}) * {second}"]
+                    return [f"{holds} * {first} + ({holds} ^ True) * {second}"]
                 return [f"{first} if {holds} else {second}"]
             case m.Linear(terms, constant):
                 return _chain(name, signed_terms(((code[x], k) for x, k in terms), constant), " + ")

@@ -1,50 +1,37 @@
-"""Numba's side of the interpreter: compiling loops, and turning strings into arrays for them."""
+"""Turning strings into the arrays that the NumPy and Numba forms of a loop read."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from crasp.base.alphabet import SPACES, Alphabet, Word, concatenated
+from crasp.base.arrays import Integers
+from crasp.base.errors import WordError
 from crasp.base.hidden import SEPARATORS
+from crasp.base.threads import in_threads
 from crasp.machine.loop import FOREIGN, SPACE
+from crasp.machine.tokenizer import END, Tokenizer
 
 Points = NDArray[np.unsignedinteger[Any]]
 
 _CODE_POINTS = 0x110000
-_MAX_TRIE = 1 << 24  # entries; a larger vocabulary is read with a dict
-_START, _UNKNOWN = 0, 1  # the trie's first two nodes
-
-
-def jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    import numba
-
-    compiled: Callable[..., Any] = numba.njit(nogil=True, error_model="numpy")(function)
-    return compiled
+_PIECE = 1 << 20  # characters
+_END = 255  # the byte that END is translated to
+_SPACE_BYTES = SPACES.encode("latin-1", "ignore")
 
 
 class EncodedWords(NamedTuple):
     """The first three arguments of a loop."""
 
     text: Points
-    ends: NDArray[np.int64]
+    ends: Integers
     table: NDArray[np.int32]
-
-
-class _Trie(NamedTuple):
-    """A node is the offset of its row of `edges`, and `symbols[node >> shift]` is its code.
-
-    Class 0 is white space, and class 1 is the characters that no symbol has.
-    """
-
-    classes: NDArray[np.uint32]
-    edges: NDArray[np.uint32]
-    shift: int
-    symbols: Points
 
 
 class WordEncoder:
@@ -56,49 +43,79 @@ class WordEncoder:
 
     def read(self, words: Sequence[Word]) -> EncodedWords:
         try:
-            text = self.alphabet.join(words)  # type: ignore[arg-type]
+            text = ("" if self.alphabet.by_character else END).join(words)  # type: ignore[arg-type]
         except TypeError:
             return self._encoded(words)
+        if not self.alphabet.by_character:
+            return self._whole_words(words, text)
         points = _points(text)
         # Text that fits in Latin-1 is in every composed form.
         if points.itemsize > 1 and self.alphabet.normalized(text) != text:
             words = [self.alphabet.normalized(word) for word in cast("Sequence[str]", words)]
-            points = _points(self.alphabet.join(words))
-        if self.alphabet.by_character:
-            return EncodedWords(points, _ends(words, 0), self._characters)
-        if self._trie is None:
+            points = _points("".join(words))
+        return EncodedWords(points, _ends(words), self._characters)
+
+    def codes(self, words: Sequence[Word]) -> tuple[Points, Integers, Integers]:
+        """The codes, and where each word's start and end. It does without Numba."""
+        try:
+            text = END.join(words) if self._bytes else ""  # type: ignore[arg-type]
+            raw = text.encode("latin-1")
+            spaces = bytes(space for space in _SPACE_BYTES if space in raw)
+            data = raw.translate(self._bytes or None, spaces)
+            ends = np.append(np.flatnonzero(np.frombuffer(data, np.uint8) == _END), len(data))
+            if text and len(ends) == len(words) and not self._is_foreign(data):
+                return np.frombuffer(data, np.uint8), np.append(0, ends[:-1] + 1), ends
+        except (TypeError, UnicodeEncodeError):
+            pass
+        points, ends, table = (self.read if self.alphabet.by_character else self._encoded)(words)
+        codes = table.take(points)
+        if codes.min(initial=0) < 0:
+            if (codes == FOREIGN).any():
+                raise WordError("a symbol is not in the alphabet")
+            ends = ends - np.flatnonzero(codes == SPACE).searchsorted(ends)
+            codes = codes[codes != SPACE]
+        return codes.view(np.uint32), np.append(0, ends[:-1]), ends
+
+    def _is_foreign(self, codes: bytes) -> bool:
+        return self.alphabet.declared and self.alphabet.other in codes
+
+    def _whole_words(self, words: Sequence[Word], text: str) -> EncodedWords:
+        if (END in text) if len(words) == 1 else text.count(END) >= len(words):
             return self._encoded(words)
-        ends = _ends(words, 1)
-        if self.alphabet.declared:
-            return self._tokenized(points, ends, self._trie)
-        batch = self._tokenized(points, ends.copy(), self._trie)
+        batch = self._tokenized(text := self.alphabet.normalized(text), len(words))
         # The alphabet refuses an unknown symbol that hides known ones, and is asked where one may.
-        if (unknown := batch.text == self.alphabet.other).any():
-            suspects = (np.diff(batch.ends, prepend=0) == 1) & unknown[batch.ends - 1]
-            if any(separator in text for separator in SEPARATORS):
-                parted = self._tokenized(points, ends, self._trie._replace(classes=self._parting))
-                suspects |= "\x1b" in text or self._has_more(parted.text, batch.text)
+        if not self.alphabet.declared and batch.text.max(initial=0) == self.alphabet.other:
+            last = batch.text.take(batch.ends - 1)
+            suspects = (np.diff(batch.ends, prepend=0) == 1) & (last == self.alphabet.other)
+            if any(separator in text for separator in SEPARATORS.replace(END, "")):
+                suspects |= "\x1b" in text or self._has_more(self._parted(text, words), batch.text)
             for index in np.flatnonzero(suspects).tolist():
                 self.alphabet.split(words[index])
         return batch
 
-    def _tokenized(self, points: Points, ends: NDArray[np.int64], trie: _Trie) -> EncodedWords:
-        codes = np.empty(len(points) // 2 + 2, trie.symbols.dtype)
-        _tokenizer()(points, ends, *trie, codes)
-        return EncodedWords(_frozen(codes[: ends[-1]]), ends, self._identity)
+    def _parted(self, text: str, words: Sequence[Word]) -> Points:
+        """The codes if the punctuation of lists were white space."""
+        for sign in SEPARATORS.replace(END, "") + self.alphabet.hidden.wrappers:
+            text = text.replace(sign, " ")
+        return self._tokenized(text, len(words)).text
+
+    def _tokenized(self, text: str, words: int) -> EncodedWords:
+        """A long word is read in pieces, which stay in the cache and are shared among threads."""
+        tokenizer = self._tokenizer
+        if words > 1 or len(text) <= _PIECE:
+            codes, ends = tokenizer.read(text, words)
+            return EncodedWords(_frozen(codes), ends, self._identity)
+        cuts = [0]
+        while (cut := text.find(" ", cuts[-1] + _PIECE)) > 0:
+            cuts.append(cut)
+        spans = pairwise([*cuts, len(text)])
+        codes = np.concatenate(in_threads(lambda x: tokenizer.read(text[x[0] : x[1]], 1)[0], spans))
+        return EncodedWords(_frozen(codes), np.array([len(codes)], np.int64), self._identity)
 
     def _has_more(self, codes: Points, others: Points) -> bool:
         """Whether some known symbol is more frequent in the first."""
         first, second = (np.bincount(x, minlength=len(self._identity)) for x in (codes, others))
         return bool((first > second)[:-1].any())
-
-    @cached_property
-    def _parting(self) -> NDArray[np.uint32]:
-        """The trie's classes, with the punctuation of lists as white space."""
-        assert self._trie is not None
-        classes = self._trie.classes.copy()
-        classes[list(map(ord, SEPARATORS + self.alphabet.hidden.wrappers))] = 0
-        return classes
 
     def _encoded(self, words: Sequence[Word]) -> EncodedWords:
         encoded = list(map(self.alphabet.encode, words))
@@ -108,7 +125,7 @@ class WordEncoder:
             if isinstance(joined, bytes)
             else np.array(joined, np.uint32)
         )
-        return EncodedWords(_frozen(codes), _ends(encoded, 0), self._identity)
+        return EncodedWords(_frozen(codes), _ends(encoded), self._identity)
 
     @cached_property
     def _identity(self) -> NDArray[np.int32]:
@@ -122,28 +139,16 @@ class WordEncoder:
         return table
 
     @cached_property
-    def _trie(self) -> _Trie | None:
-        symbols = self.alphabet.symbols
-        letters = sorted(set("".join(symbols)))
-        if sum(map(len, symbols)) > _MAX_TRIE // 16 or self.alphabet.longest > 1000:
-            return None
-        prefixes = sorted({symbol[:k] for symbol in symbols for k in range(1, len(symbol) + 1)})
-        shift = (len(letters) + 1).bit_length()
-        if (len(prefixes) + 2) << shift > _MAX_TRIE:
-            return None
-        classes = np.ones(_CODE_POINTS, np.uint32)
-        classes[list(map(ord, SPACES))] = 0
-        classes[list(map(ord, letters))] = range(2, len(letters) + 2)
-        nodes = {"": _START} | {prefix: node for node, prefix in enumerate(prefixes, start=2)}
-        edges = np.full((len(prefixes) + 2, 1 << shift), _UNKNOWN << shift, np.uint32)
-        edges[:, 0] = _START
-        for prefix in prefixes:
-            edges[nodes[prefix[:-1]], classes[ord(prefix[-1])]] = nodes[prefix] << shift
-        found: Points = np.full(
-            len(edges), len(symbols), "uint8" if len(symbols) < 256 else "uint32"
-        )
-        found[[nodes[symbol] for symbol in symbols]] = range(len(symbols))
-        return _Trie(classes, edges.ravel(), shift, found)
+    def _bytes(self) -> bytes:
+        """The code of each character of Latin-1, if they are symbols and their codes are bytes."""
+        if not self.alphabet.by_character or self.alphabet.other >= _END:
+            return b""
+        codes = (self.alphabet.codes.get(chr(k), self.alphabet.other) for k in range(1, 256))
+        return bytes([_END, *codes])
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.alphabet.symbols)
 
 
 def _points(text: str) -> Points:
@@ -153,43 +158,11 @@ def _points(text: str) -> Points:
         return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
-def _ends(words: Sequence[Sequence[Any]], gap: int) -> NDArray[np.int64]:
-    lengths = np.fromiter(map(len, words), np.int64, len(words))
-    return np.cumsum(lengths + gap) - gap
+def _ends(words: Sequence[Sequence[Any]]) -> Integers:
+    return np.cumsum(np.fromiter(map(len, words), np.int64, len(words)))
 
 
 def _frozen(codes: Points) -> Points:
     """Numba compiles once for each type of array, and those made from strings are read-only."""
     codes.flags.writeable = False
     return codes
-
-
-@cache
-def _tokenizer() -> Callable[..., None]:
-    return jit(_tokenize)
-
-
-def _tokenize(
-    points: Points,
-    ends: NDArray[np.int64],
-    classes: NDArray[np.uint32],
-    edges: NDArray[np.uint32],
-    shift: int,
-    symbols: Points,
-    codes: Points,
-) -> None:
-    """Write the code of each run of non-spaces, and make `ends` count codes.
-
-    Where a symbol ends is unpredictable, so every character writes a code and only some keep it.
-    """
-    start = found = 0
-    for word in range(len(ends)):
-        node = np.uint32(_START)
-        for point in points[start : ends[word]]:
-            kind = classes[point]
-            codes[np.uint64(found)] = symbols[np.uint64(node >> shift)]
-            found += (kind == 0) & (node != _START)
-            node = edges[node + kind]
-        codes[found] = symbols[node >> shift]
-        found += node != _START
-        start, ends[word] = ends[word] + 1, found

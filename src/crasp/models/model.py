@@ -6,6 +6,7 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -72,9 +73,27 @@ class Model(BaseModel, Recognizer):
         return self._first_claims(self.cursor().read(self.token_ids(word))[1:, 1:])
 
     def _final_outputs(self, words: Iterable[Word]) -> Flags:
+        outputs, ends = self._read_all(words)
+        return outputs[:, np.array(ends[1:], np.intp) - 1]
+
+    def _read_all(self, words: Iterable[Word]) -> tuple[Flags, list[int]]:
+        """The outputs at every token, and the bounds of the words, each of which has its BOS."""
         encoded = self.encoding.encode_all(words)
-        ends = np.cumsum([len(codes) + 1 for codes in encoded], dtype=np.intp)
-        return self.cursor().read(self._ids(encoded))[:, ends - 1]
+        bounds = [0, *accumulate(len(codes) + 1 for codes in encoded)]
+        return self.cursor().read(self._ids(encoded)), bounds
+
+    def run_all(self, words: Iterable[Word]) -> list[Flags]:
+        """The verdict on each non-empty prefix of each word."""
+        self.output.require_verdict()
+        outputs, bounds = self._read_all(words)
+        return [outputs[0, start + 1 : end] for start, end in pairwise(bounds)]
+
+    def labels_all(self, words: Iterable[Word]) -> list[list[str | None]]:
+        """The label at each position of each word."""
+        self.output.require_labels()
+        outputs, bounds = self._read_all(words)
+        labels = self._first_claims(outputs[1:])
+        return [labels[start + 1 : end] for start, end in pairwise(bounds)]
 
     def run(self, word: Word) -> Flags:
         """The verdict on each non-empty prefix."""

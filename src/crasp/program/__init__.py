@@ -17,7 +17,6 @@ from crasp.base.errors import ProgramError, UnknownName
 from crasp.language.listing import Listing
 from crasp.language.names import OUTPUT, plain_name
 from crasp.language.nodes import count_depth
-from crasp.language.parser import parse_listing
 from crasp.language.printer import format_listing
 from crasp.machine.interpreter import Interpreter
 from crasp.machine.loop import Loop
@@ -39,7 +38,7 @@ def parse(text: str, filename: str = "<string>") -> Program:
         raise ProgramError(
             f"parse takes a program's text, not {type(text).__name__}; crasp.load reads a file"
         )
-    return Program(parse_listing(text, str(filename)))
+    return _parsed(text, str(filename), limited=True)
 
 
 @lru_cache(maxsize=16)
@@ -48,7 +47,13 @@ def reparse(text: str) -> Program:
 
     A worker that is sent the same program with every task parses and compiles it once.
     """
-    return Program(parse_listing(text, "the saved program", limited=False))
+    return _parsed(text, "the saved program", limited=False)
+
+
+def _parsed(text: str, filename: str, limited: bool) -> Program:
+    from crasp.language.parser import parse_listing  # RASP and models do without Lark.
+
+    return Program(parse_listing(text, filename, limited))
 
 
 class Program(Recognizer, BaseProgram):
@@ -113,6 +118,21 @@ class Program(Recognizer, BaseProgram):
 
         return np.frombuffer(self._verdict.outputs_of_all(words), dtype=bool)
 
+    def answers(self, words: Iterable[Word]) -> list[Any]:
+        if self.output.labels:
+            return super().answers(words)
+        return memoryview(self._verdict.outputs_of_all(words, patient=True)).cast("?").tolist()
+
+    def run_all(self, words: Iterable[Word]) -> list[Flags]:
+        """The verdict on each non-empty prefix of each word."""
+        (flags,), starts, ends = self._prefixes.flags_of_all(words)
+        return list(map(flags.__getitem__, map(slice, starts, ends)))
+
+    def labels_all(self, words: Iterable[Word]) -> list[list[str | None]]:
+        """The label at each position of each word."""
+        claims, starts, ends = self._claims.flags_of_all(words)
+        return list(map(self._first_claims(claims).__getitem__, map(slice, starts, ends)))
+
     def run(self, word: Word) -> Flags:
         """The verdict on each non-empty prefix."""
         return self._prefixes.record(word)[0]
@@ -124,7 +144,7 @@ class Program(Recognizer, BaseProgram):
     def _final_outputs(self, words: Iterable[Word]) -> Flags:
         import numpy as np
 
-        flags = np.frombuffer(self._outputs.outputs_of_all(words), dtype=bool)
+        flags = np.frombuffer(self._outputs.outputs_of_all(words, patient=True), dtype=bool)
         return flags.reshape(-1, len(self.machine.outputs)).T
 
     def over(self, alphabet: Iterable[str]) -> Program:

@@ -14,7 +14,6 @@ from crasp.base.text import composed, shortened
 from crasp.language import nodes as n
 from crasp.language.listing import BadOutput, Listing
 from crasp.language.names import NEXT_EOS, label_name, label_row, next_name, plain_label, plain_name
-from crasp.language.statements import is_name
 from crasp.program import Program
 from crasp.program.expressions import Expression, Operand, as_expression
 
@@ -49,6 +48,8 @@ class Builder:
 
     def define(self, name: str, value: Operand, comment: str = "") -> Expression:
         """Add a definition, and return its name for use in later ones."""
+        from crasp.language.statements import is_name  # This loads Lark.
+
         if not isinstance(name, str) or not is_name(composed(name)) or name in ("i", "j"):
             raise ProgramError(
                 f"{shortened(repr(name))} is not a name: use letters, digits and _, "

@@ -30,7 +30,7 @@ def decoded(plan: Plan, prompt: Sequence[Value], most: int, stop: Value) -> list
     guesses = _guesses(plan, tokens) if structure.looking_ahead(plan) is None else iter(())
     # After a long prompt, a few ordinary runs cost less than going through it in Python.
     first = len(prompt) + min(len(prompt) // 16, 64)
-    with Task("decoding", most, "tokens") as task, collector_paused():
+    with Task("decoding", most) as task, collector_paused():
         while len(tokens) < end:
             found: list[Value] = []
             room = min(end - len(tokens), 3 * len(tokens) + STAGE) * (len(tokens) >= first)

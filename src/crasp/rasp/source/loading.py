@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from crasp.base.errors import ProgramError, RaspError, UnknownName
-from crasp.base.files import PathLike, open_text, path_text
+from crasp.base.files import MAX_SOURCE, PathLike, check_size, open_text, path_text
 from crasp.base.outputs import Value
 from crasp.base.text import composed, shortened, visible
-from crasp.language.parser import MAX_SOURCE, check_size
 from crasp.rasp.expressions import SOp
-from crasp.rasp.source.reader import Reader, Session
+
+if TYPE_CHECKING:
+    from crasp.rasp.source.reader import Reader, Session
 
 
 class Definitions(Mapping[str, Value]):
@@ -59,6 +61,8 @@ def parse(text: str, filename: str = "<string>") -> Definitions:
 
 
 def new_session() -> Session:
+    from crasp.rasp.source.reader import Session  # RASP in Python does without Lark.
+
     return Session(_loaded)
 
 
@@ -83,6 +87,8 @@ def _read(path: str, session: Session) -> dict[str, Value]:
 
 
 def _run(text: str, label: str, session: Session) -> dict[str, Value]:
+    from crasp.rasp.source.reader import Reader
+
     check_size(text, label)
     variables: dict[str, Value] = {}
     for _ in Reader(text, label, session).run(variables):
