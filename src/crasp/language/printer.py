@@ -12,7 +12,7 @@ from crasp.base.text import padded, visible, width
 from crasp.language import nodes as n
 from crasp.language.listing import Listing
 from crasp.language.names import OUTPUT, label_name, subscripted, symbol_test, variables_in
-from crasp.language.symbol_sets import abridged
+from crasp.language.runs import abridged
 
 # How tightly each form binds. A count is bracketed wherever an operator could follow its body.
 _COUNT, _CONDITIONAL, _ARROW, _OR, _AND, _NOT, _COMPARE, _SUM, _PRODUCT, _NEGATE, _ATOM = range(11)

@@ -14,35 +14,13 @@ from crasp.base.text import shortened
 from crasp.language.chains import RELATIONS
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.language.nodes import Binders, Relation
+from crasp.language.runs import could_skip, place_of
 from crasp.language.scope import checked_symbol
 
 MAX_SYMBOLS = 500_000  # of an alphabet or a set that is written with dots
 MAX_VARIABLES = 20  # at once
-_ABRIDGED = 6  # symbols in a row, from which on they are printed with dots
-_RUNS = ("0|[1-9][0-9]{0,17}", "[a-z]", "[A-Z]")
 _EXAMPLE = "write for σ in Σ, or for σ in {a, b} if σ != τ"
 _COMPARISONS = {"<": lt, "<=": le, "=": eq, "!=": ne, ">=": ge, ">": gt}
-
-
-def _place(symbol: str) -> tuple[int, int] | None:
-    """Which run of numbers or letters has this symbol, and where."""
-    run = next((k for k, pattern in enumerate(_RUNS) if re.fullmatch(pattern, symbol)), None)
-    return None if run is None else (run, ord(symbol) if run else int(symbol))
-
-
-def _could_skip(before: tuple[int, int] | None, first: tuple[int, int] | None) -> bool:
-    return bool(before and first and before[0] == first[0] and before[1] < first[1] - 1)
-
-
-def abridged(symbols: Sequence[str]) -> Iterator[str | None]:
-    """The symbols, with None in place of the middle of each long run."""
-    places, start = list(map(_place, symbols)), 0
-    for end, place in enumerate([*places[1:], None], start=1):
-        if place is None or places[end - 1] != (place[0], place[1] - 1):
-            run = symbols[start:end]
-            shown = 1 + _could_skip(places[start - 1] if start else None, places[start])
-            yield from [*run[:shown], None, run[-1]] if len(run) >= _ABRIDGED else run
-            start = end
 
 
 def symbol_of(token: Token) -> str:
@@ -67,14 +45,16 @@ def read_symbols(tokens: Sequence[Token], where: str) -> tuple[str, ...]:
 def _between(items: Sequence[Token], index: int) -> Iterator[str]:
     def place(k: int) -> tuple[int, int] | None:
         return (
-            _place(symbol_of(items[k])) if 0 <= k < len(items) and items[k].type != "DOTS" else None
+            place_of(symbol_of(items[k]))
+            if 0 <= k < len(items) and items[k].type != "DOTS"
+            else None
         )
 
     before, first, last = (place(index + step) for step in (-2, -1, 1))
     if not (first and last and first[0] == last[0] and first < last):
         hint = "they stand between two rising numbers or letters, as in a ... z"
         raise Diagnostic(items[index], "it is not clear what these dots stand for", hint)
-    if _could_skip(before, first):
+    if could_skip(before, first):
         hint = "dots go in steps of 1, so write these symbols out"
         raise Diagnostic(items[index], "these dots could skip symbols, as in 0, 2, ..., 8", hint)
     return map(chr if first[0] else str, range(first[1] + 1, last[1]))

@@ -95,7 +95,7 @@ class Encoding:
             case m.Negation(operand):
                 return z3.Not(values[operand])
             case m.All(operands):
-                return z3.And([values[operand] for operand in operands] or [True])
+                return conjunction([values[operand] for operand in operands])
             case m.Positive(operand):
                 return values[operand] > 0
             case m.Zero(operand):
@@ -150,9 +150,23 @@ class Substitution:
 
 
 def total(terms: Iterable[tuple[Ast, int]], constant: int = 0) -> Ast:
-    parts = [term if k == 1 else k * term for term, k in terms if k]
+    parts = [
+        term if k == 1 else _joined(z3.Z3_mk_mul, z3.ArithRef, [z3.IntVal(k), term])
+        for term, k in terms
+        if k
+    ]
     parts += [z3.IntVal(constant)] if constant or not parts else []
-    return z3.Sum(parts) if len(parts) > 1 else parts[0]
+    return _joined(z3.Z3_mk_add, z3.ArithRef, parts) if len(parts) > 1 else parts[0]
+
+
+def conjunction(formulas: Sequence[Ast]) -> Ast:
+    return _joined(z3.Z3_mk_and, z3.BoolRef, formulas) if formulas else z3.BoolVal(True)
+
+
+def _joined(make: Any, kind: Any, parts: Sequence[Ast]) -> Ast:
+    """Z3's own operators spend most of their time finding out that these have one sort."""
+    context, array = parts[0].ctx, (z3.Ast * len(parts))(*(part.as_ast() for part in parts))
+    return kind(make(context.ref(), len(parts), array), context)
 
 
 def value_in(model: Ast, term: Ast) -> int:

@@ -6,6 +6,7 @@ dropped, and then those that some step can break, until what is left is inductiv
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Sequence
 from itertools import combinations
@@ -13,7 +14,7 @@ from itertools import combinations
 import z3
 
 from crasp.base.linear import LinearForm, primitive, weighted
-from crasp.prove.encoding import Ast, Encoding, satisfiable, total, value_in
+from crasp.prove.encoding import Ast, Encoding, conjunction, satisfiable, total, value_in
 from crasp.prove.finding import Undecided
 from crasp.states.registers import Registers
 
@@ -39,6 +40,11 @@ class Houdini:
         rows += [tuple((x, -k) for x, k in row) for row in rows]
         self.bounds = {row: 0 for row in rows if any(k < 0 for _, k in row)}
 
+    def copy(self) -> Houdini:
+        twin = copy.copy(self)
+        twin.bounds = dict(self.bounds)
+        return twin
+
     def fit_equations(self, point: Sequence[int]) -> None:
         errors = {row: e for row in self.equations if (e := _value(row, point))}
         if errors:
@@ -59,9 +65,9 @@ class Houdini:
 
     def inductive(self, seconds: float) -> list[Ast]:
         """Weaken the facts until a step keeps them true."""
-        encoding, solver = self._encoding, z3.Solver()
+        encoding, solver = self._encoding, _solver()
         deadline = time.monotonic() + seconds
-        solver.add(encoding.is_symbol, *encoding.ranges)
+        solver.add(conjunction([encoding.is_symbol, *encoding.ranges]))
         made: dict[tuple[LinearForm, int | None], Ast] = {}
         while (left := deadline - time.monotonic()) > 0:
             solver.set(timeout=int(left * 1000) + 1)
@@ -71,7 +77,7 @@ class Houdini:
                 value = total((encoding.state[x], k) for x, k in row)
                 made[row, bound] = value == 0 if bound is None else value >= bound
             facts = [made[key] for key in keys]
-            together = z3.And(facts)
+            together = conjunction(facts)
             solver.push()
             solver.add(together, z3.Not(encoding.after(together)))
             if not satisfiable(solver):
@@ -85,6 +91,13 @@ class Houdini:
         raise Undecided("timeout")
 
 
+def _solver() -> Ast:
+    """Z3's core with its older simplex, which starts faster, and these queries are small."""
+    solver = z3.SimpleSolver()
+    solver.set("arith.solver", 2)
+    return solver
+
+
 def _value(row: LinearForm, point: Sequence[int]) -> int:
     return sum([point[x] * k for x, k in row])
 
@@ -96,15 +109,15 @@ def _combined(first: LinearForm, a: int, second: LinearForm, b: int) -> LinearFo
 
 def is_safe(encoding: Encoding, facts: Sequence[Ast], seconds: float) -> bool:
     """Whether no step from a state with these facts ends a counterexample."""
-    solver = z3.Solver()
+    solver = _solver()
     solver.set(timeout=int(seconds * 1000))
-    solver.add(encoding.is_symbol, *encoding.ranges, *facts, encoding.bad)
+    solver.add(conjunction([encoding.is_symbol, *encoding.ranges, *facts, encoding.bad]))
     return not satisfiable(solver)
 
 
 def essential(encoding: Encoding, facts: Sequence[Ast]) -> list[Ast]:
     """The part of a safe and inductive set of facts that the proof rests on."""
-    solver = z3.Solver()
+    solver = _solver()
     solver.set("core.minimize", len(facts) < 100)
     switches = [z3.Bool(f"fact{k}") for k in range(len(facts))]
     numbers = {switch.get_id(): k for k, switch in enumerate(switches)}
@@ -121,19 +134,22 @@ def essential(encoding: Encoding, facts: Sequence[Ast]) -> list[Ast]:
         if not fresh:
             return [facts[k] for k in sorted(needed)]
         needed += fresh
-        failure = z3.Not(encoding.after(z3.And([facts[k] for k in fresh])))
+        failure = z3.Not(encoding.after(conjunction([facts[k] for k in fresh])))
 
 
 def check(encoding: Encoding, facts: Sequence[Ast]) -> None:
     """The invariant holds at the start, every step keeps it, and no step from it is bad."""
-    invariant = z3.And(list(facts))
+    invariant = conjunction(facts)
     failures = [
         z3.Not(encoding.at_start(invariant)),
         z3.And(invariant, z3.Not(encoding.after(invariant))),
         z3.And(invariant, encoding.bad),
     ]
+    solver = z3.SimpleSolver()
+    solver.add(encoding.is_symbol)
     for failure in failures:
-        solver = z3.Solver()
-        solver.add(encoding.is_symbol, failure)
+        solver.push()
+        solver.add(failure)
         if satisfiable(solver):
             raise Undecided("the solver's invariant did not pass its check")
+        solver.pop()

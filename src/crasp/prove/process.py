@@ -1,12 +1,15 @@
-"""Starting and stopping the solver's process. Z3 is never loaded into the caller's."""
+"""The solver's process, which is kept for the next proof. Z3 is never loaded into the caller's."""
 
 from __future__ import annotations
 
+import atexit
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,7 +18,9 @@ from crasp.prove.finding import Engine, Finding
 from crasp.states.legend import Legend
 from crasp.states.system import System
 
-Poll = Callable[[], Finding | str | None]
+Wait = Callable[[float], Finding | str | None]
+
+_LONGEST_KEPT = 2  # seconds of a job, past which its process may hold on to much memory
 
 
 @dataclass(frozen=True)
@@ -27,34 +32,88 @@ class Job:
     megabytes: int
 
 
-@contextmanager
-def solving(job: Job) -> Iterator[Poll]:
-    """Gives a function that returns a finding, or why there is none, or None until either."""
-    command = [sys.executable, "-P", "-m", "crasp.prove.solver"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    with (
-        tempfile.TemporaryFile() as output,
-        tempfile.TemporaryFile() as errors,
-        subprocess.Popen(
-            command, 0, stdin=subprocess.PIPE, stdout=output, stderr=errors, env=environment
-        ) as process,
-    ):
+class _Solver:
+    def __init__(self) -> None:
+        command = [sys.executable, "-P", "-m", "crasp.prove.solver"]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        self.answer: Finding | str | None = None
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (`stop` closes it)
+        self._asking: threading.Thread | None = None
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=self._errors, env=environment
+        )
 
-        def poll() -> Finding | str | None:
-            if process.poll() is None:
-                return None
-            if process.returncode:
-                errors.seek(0)
-                last = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-                return f"it failed ({last or f'status {process.returncode}'})"
-            output.seek(0)
-            answer: Finding | str = pickle.load(output)
-            return answer
+    def start(self, job: Job) -> None:
+        """A thread talks to the process, as a large job would fill the pipe."""
+        self.answer = None
+        self._asking = threading.Thread(target=self._ask, args=[pickle.dumps(job)], daemon=True)
+        self._asking.start()
 
+    def wait(self, seconds: float) -> Finding | str | None:
+        assert self._asking is not None
+        self._asking.join(seconds)
+        return self.answer
+
+    def _ask(self, job: bytes) -> None:
+        process = self.process
+        assert process.stdin is not None
+        assert process.stdout is not None
         try:
-            assert process.stdin is not None
-            with suppress(BrokenPipeError):
-                pickle.dump(job, process.stdin)
-            yield poll
-        finally:
+            process.stdin.write(job)
+            process.stdin.flush()
+            self.answer = pickle.load(process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
             process.kill()
+            status = process.wait()
+            self._errors.seek(0)
+            last = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+            self.answer = f"it failed ({last or f'status {status}'})"
+
+    def stop(self) -> None:
+        self.process.kill()  # In a forked child, this finds that it is not that one's to kill.
+        if self._asking is not None:
+            self._asking.join()
+        with suppress(OSError), self._errors, self.process:
+            pass
+
+
+_idle: list[_Solver] = []
+
+
+def is_ready() -> bool:
+    """Whether a job would start at once."""
+    return bool(_idle)
+
+
+@contextmanager
+def solving(job: Job) -> Iterator[Wait]:
+    """Gives a function that waits so many seconds for a finding, or for why there is none."""
+    solver, started = _taken(), time.monotonic()
+    try:
+        solver.start(job)
+        yield solver.wait
+    finally:
+        quick = time.monotonic() - started < _LONGEST_KEPT
+        if isinstance(solver.answer, Finding) and quick and not _idle:
+            _idle.append(solver)
+        else:
+            solver.stop()
+
+
+def _taken() -> _Solver:
+    with suppress(IndexError):
+        if (solver := _idle.pop()).process.poll() is None:
+            return solver
+        solver.stop()
+    return _Solver()
+
+
+@atexit.register
+def stop_idle() -> None:
+    while _idle:
+        _idle.pop().stop()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=stop_idle)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from crasp.prove.finding import Engine, Finding, Undecided
-from crasp.prove.process import Job, solving
+from crasp.prove.process import Job, is_ready, solving
 from crasp.prove.search import Search
 from crasp.states.legend import Legend
 from crasp.states.system import System
@@ -17,7 +17,7 @@ MAX_WINDOWS = 2000  # positions of history that the solver takes on
 _SOLVER_BASE = 80  # megabytes of the solver's process that Z3 does not count
 _HEAD_START = 5000  # steps of the search on a small machine, before other engines are tried
 _FOR_SHORTEST = 60_000  # steps that the search gets to better another engine's counterexample
-_POLL = 0.005
+_POLL, _YIELD = 0.002, 0.00005  # seconds of search, and then for the thread that hears the solver
 
 
 def race(
@@ -30,9 +30,12 @@ def race(
     """A finding or why there is none, and the length up to which there is no counterexample."""
     share = megabytes if engine else megabytes // 2
     search = Search(system, share * 1_000_000)
+    head_start = _HEAD_START * 30 // max(len(system.operations), 30) * (engine is None)
     if engine is None:
-        search.advance(deadline, _HEAD_START * 30 // max(len(system.operations), 30))
-        if search.finding is None and len(system.automaton.moves) > 1:
+        # A solver that is ready works beside most of it, and the search still has the first word.
+        has_regex = len(system.automaton.moves) > 1
+        search.advance(deadline, head_start // (5 if is_ready() and not has_regex else 1))
+        if search.finding is None and has_regex:
             from crasp.prove import intervals
 
             with suppress(Undecided):
@@ -51,6 +54,8 @@ def race(
         search.advance(deadline)
     elif answer.word is not None and not answer.shortest:
         search.advance(deadline, _FOR_SHORTEST)
+    elif search.steps < head_start:
+        search.advance(deadline, head_start)
 
     if found := search.finding or (answer if isinstance(answer, Finding) else None):
         return found, search.length
@@ -64,10 +69,9 @@ def race(
 
 def _beside(search: Search, job: Job, deadline: float) -> Finding | str | None:
     answer = None
-    with solving(job) as poll:
+    with solving(job) as wait:
         while answer is None and search.finding is None and (now := time.monotonic()) < deadline:
-            if search.stopped:
-                time.sleep(_POLL)
             search.advance(min(now + _POLL, deadline))
-            answer = poll()
+            is_idle = search.stopped and search.finding is None
+            answer = wait(min(deadline - now, 0.1) if is_idle else _YIELD)
     return answer
