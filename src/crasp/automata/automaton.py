@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from crasp.base.alphabet import Alphabet
+from crasp.base.deadline import check_time
 from crasp.base.errors import RegexError
 from crasp.base.graphs import T, branches_to, breadth_first, tabulated
 from crasp.base.text import shortened
@@ -96,6 +97,7 @@ def quotient(moves: Moves, labels: Sequence[Hashable]) -> tuple[list[int], list[
 
     pending = list(range(1, len(blocks)))
     while pending:
+        check_time()
         splitter = list(blocks[pending.pop()])
         for into in sources:
             touched: dict[int, list[int]] = defaultdict(list)

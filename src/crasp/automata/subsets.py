@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from crasp.automata.automaton import Automaton, explore
 from crasp.automata.pattern import Atom, Pattern, Repeat
+from crasp.base.deadline import check_time
 from crasp.base.errors import RegexError
 
 MAX_POSITIONS = 20_000
@@ -87,6 +88,7 @@ class _Positions:
             self.follow[position] |= targets
 
     def spend(self, work: int) -> None:
+        check_time()
         self.work += work
         if self.work > _MAX_WORK:
             raise RegexError(

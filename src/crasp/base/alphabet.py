@@ -60,6 +60,8 @@ def symbol_fault(symbol: object) -> str | None:
         return f"a symbol is a string, not {type(symbol).__name__}"
     if not symbol:
         return "a symbol cannot be empty"
+    if symbol.isprintable() and " " not in symbol:
+        return None
     if any(c.isspace() for c in symbol):
         return "a symbol cannot contain white space, which separates the symbols of a word"
     if any(unicodedata.category(c) in ("Cc", "Cs") for c in symbol):

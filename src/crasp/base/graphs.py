@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
+from crasp.base.deadline import check_time
+
 T = TypeVar("T")
 
 
@@ -74,6 +76,7 @@ def tabulated(
             if row[-1] == len(found):
                 found.append(successor)
         table.append(row)
+        check_time()
         check_size(len(found), len(found) * len(row))
     return found, table
 

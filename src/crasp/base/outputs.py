@@ -7,7 +7,7 @@ it needs, what its logits mean and how it prints.
 import json
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import chain, compress, repeat
@@ -21,6 +21,7 @@ Value = Any
 ACCEPT, REJECT, ERROR = "<accept>", "<reject>", "<error>"
 EOS, NO_LABEL = "EOS", "<none>"  # the label that ends a chain of thought, and the token for none
 NUMERIC = ("<top>", "<bottom>", "<one>")
+_REMEMBERED = 2_000_000  # tokens in the sets that a generator has allowed
 _PRINTED_BITS = 100  # A larger number is printed to six digits.
 _LOGITS = 'logits = model(**tokenizer({word}, return_tensors="pt")).logits'
 
@@ -108,6 +109,25 @@ class NextTokenOutput(VerdictOutput):
 
     def allowed(self, symbols: Sequence[str], flags: Sequence[int]) -> tuple[str | None, ...]:
         return tuple(compress((*symbols, None), flags[1:]))
+
+
+class SharedNextTokens(NextTokenOutput):
+    """Tokens of one kind share an output, that of the first such token. There is no verdict."""
+
+    def __init__(self, kinds: Iterable[Hashable]) -> None:
+        numbers, firsts = dict[Hashable, int](), dict[int, int]()
+        self._places = [numbers.setdefault(kind, len(numbers)) for kind in kinds]
+        for token, place in enumerate(self._places):
+            firsts.setdefault(place, token)
+        self.firsts, self._known = list(firsts.values()), dict[bytes, tuple[str | None, ...]]()
+
+    def allowed(self, symbols: Sequence[str], flags: Sequence[int]) -> tuple[str | None, ...]:
+        if (allowed := self._known.get(key := bytes(flags))) is None:
+            if len(self._known) * len(symbols) > _REMEMBERED:
+                self._known.clear()
+            chosen = compress((*symbols, None), map(key.__getitem__, self._places))
+            allowed = self._known[key] = tuple(chosen)
+        return allowed
 
 
 class LabelOutput(Output):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import sys
+import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +15,7 @@ from typing import Any
 import click
 
 import crasp
+from crasp.base.deadline import OutOfTime, until
 from crasp.base.text import shortened, visible
 from crasp.cli.group import (
     alphabet_option,
@@ -61,18 +64,25 @@ def prove(first: str, second: str | None, regex: str | None, as_json: bool, **op
         advice = "give either a second program or --regex to compare with"
         raise crasp.CraspError(advice if compares else f"--{flag} is a claim about one program")
     files = [first] if second is None else [first, second]
-    sides: list[Any] = [*map(crasp.load, files)]
-    labels = [shortened(file, 200) for file in files]
-    if regex is not None:
-        sides, labels = [*sides, regex], [*labels, f"the regex {shortened(regex)}"]
-    if flag == "superset":
-        sides, labels = sides[::-1], labels[::-1]
-    claim = crasp.included if flag in ("subset", "superset") else getattr(crasp, flag)
-    verdict = claim(*sides, *[given["always"]] * (flag == "always"), **options)
+    kind: Any = "included" if flag in ("subset", "superset") else flag
+    order, regexes = -1 if flag == "superset" else 1, [] if regex is None else [regex]
+    labels = [*(shortened(x, 200) for x in files), *(f"the regex {shortened(x)}" for x in regexes)]
+    # The timeout covers reading the programs and, if that is a small part of it, Python's start.
+    timeout, claim = options["timeout"], getattr(crasp, kind)
+    deadline = time.monotonic() + timeout - min(time.process_time(), timeout / 4)
+    try:
+        with until(deadline if timeout > 0 else math.inf):
+            sides = [*map(crasp.load, files), *regexes][::order]
+    except OutOfTime:
+        verdict = crasp.Verdict.unprepared(kind, given["always"])
+    else:
+        options["timeout"] = max(deadline - time.monotonic(), 1e-9) if timeout > 0 else timeout
+        verdict = claim(*sides, *[given["always"]] * (flag == "always"), **options)
     if as_json:
         print(json.dumps(verdict.to_dict()))
     else:
-        print(verdict.report(labels, options["invariant"], columns()))
+        with until(max(deadline + timeout / 10, time.monotonic() + 0.1)):
+            print(verdict.report(labels[::order], options["invariant"], columns()))
     return {"proved": 0, "refuted": 1, "unknown": 3}[verdict.status]
 
 

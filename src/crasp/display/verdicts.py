@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from crasp.base.alphabet import describe_stand_ins, quote
+from crasp.base.deadline import OutOfTime
 from crasp.base.text import counted, shortened, visible
 from crasp.display.tables import format_trace
 from crasp.program import Program
@@ -34,6 +35,8 @@ _MAX_CELLS = 30_000_000
 
 
 def summary(verdict: Verdict, labels: Sequence[str] = ()) -> str:
+    if not verdict.claim.sides:
+        return f"{verdict.status}\n  reason   {verdict.reason}"
     claim, labels = verdict.claim, labels or _labels(verdict)
     named = [quote(symbol) for symbol in claim.symbols if symbol != claim.other]
     over = shortened(" ".join(named), 200)
@@ -54,8 +57,9 @@ def summary(verdict: Verdict, labels: Sequence[str] = ()) -> str:
         rows.append(("engine", _PROOFS[str(verdict.engine)].format(states=verdict.states)))
     elif verdict.status == "unknown":
         rows.append(("reason", visible(str(verdict.reason))))
-        length = shortened(counted(verdict.checked_length or 0, "symbol"))
-        rows.append(("checked", f"there is no counterexample of up to {length}"))
+        if verdict.checked_length is not None:
+            length = shortened(counted(verdict.checked_length, "symbol"))
+            rows.append(("checked", f"there is no counterexample of up to {length}"))
     else:
         rows += _refutation(verdict, labels)
     return "\n".join([verdict.status, *(f"  {label:8} {text}" for label, text in rows)])
@@ -71,10 +75,14 @@ def report(verdict: Verdict, labels: Sequence[str], invariant: bool, columns: in
             lines = (f"  {visible(line)}" for line in verdict.invariant or ["true"])
             blocks.append("\n".join(["After every word:", *lines, *_states(verdict)]))
     length = len(verdict.counterexample or ())
-    for side, (label, program) in enumerate(zip(labels, verdict.claim.sides, strict=True)):
+    for side, (label, program) in enumerate(zip(labels, verdict.claim.sides, strict=False)):
         if not isinstance(program, Program) or not 0 < length * len(program.names) <= _MAX_CELLS:
             continue
-        if (trace := verdict.trace(side)) is None:
+        try:
+            if (trace := verdict.trace(side)) is None:
+                continue
+        except OutOfTime:
+            blocks.append(f"{label}\nNo time was left for its trace; crasp trace shows it.")
             continue
         if length > _WHOLE_WORD:
             rows = {name: row[-_LAST_COLUMNS:] for name, row in trace.items()}

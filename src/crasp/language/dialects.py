@@ -86,7 +86,7 @@ def with_verdict_last(definitions: list[n.Definition], written: list[str]) -> li
     by_name = {definition.name: definition for definition in definitions}
     booleans = [name for name in written if by_name[name].boolean]
     verdict = by_name[VERDICT if VERDICT in by_name else (booleans or written)[-1]]
-    nodes = (node for definition in definitions for node in n.walk(definition.value))
+    nodes = n.walk_all(definitions)
     if verdict.boolean and any(isinstance(x, n.Name) and x.name == verdict.name for x in nodes):
         return [*definitions, n.Definition(fresh(VERDICT, by_name), n.Name(verdict.name), True)]
     return [*(definition for definition in definitions if definition is not verdict), verdict]

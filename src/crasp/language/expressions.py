@@ -10,6 +10,7 @@ from typing import Any
 from lark import Token, Tree
 
 from crasp.base.alphabet import unquote
+from crasp.base.deadline import check_time
 from crasp.base.graphs import postorder
 from crasp.language import nodes as n
 from crasp.language import positions
@@ -50,6 +51,7 @@ class ExpressionReader:
             return found
 
         for tree in postorder(root, branches):
+            check_time()
             parts = [items.pop(id(child), child) for child in tree.children]
             items[id(tree)] = self._item(tree.data, parts, bound.pop(id(tree)))
         term: Term = items[id(root)]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, reduce
 
+from crasp.base.deadline import check_time
 from crasp.base.graphs import postorder
 from crasp.language import nodes as n
 from crasp.language.symbol_sets import bindings
@@ -47,6 +48,7 @@ class Expansion:
 
     def expand(self, root: n.Node, values: Values) -> Typed:
         """It recurses only over variables, of which there are few. Raises `Mistyped`."""
+        check_time()
         found: dict[n.Node, Typed] = {}
         for node in self._nodes(root):
             if isinstance(node, n.Name | n.Member):

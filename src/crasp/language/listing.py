@@ -11,7 +11,7 @@ from crasp.base.alphabet import Alphabet, symbol_fault
 from crasp.base.outputs import LabelOutput, NextTokenOutput, Output, VerdictOutput
 from crasp.base.text import shortened
 from crasp.language.names import NEXT_EOS, OUTPUT, next_name, next_symbol, subscript
-from crasp.language.nodes import Count, Definition, Match, Name, tested_symbols, walk
+from crasp.language.nodes import Count, Definition, Match, Name, tested_symbols, walk_all
 
 
 class BadOutput(Exception):
@@ -51,7 +51,7 @@ class Listing:
 
     @cached_property
     def matches(self) -> set[Match]:
-        nodes = (node for definition in self.definitions for node in walk(definition.value))
+        nodes = walk_all(self.definitions)
         return {match for node in nodes if isinstance(node, Count) for match in node.matches}
 
     @property
@@ -79,7 +79,7 @@ class Listing:
             return LabelOutput(tuple(dict.fromkeys(labels)))
         return NextTokenOutput() if NEXT_EOS in self.types else VerdictOutput()
 
-    @property
+    @cached_property
     def next_names(self) -> tuple[str, ...]:
         """A generator's definition for each symbol, and then the one for the end."""
         return (*map(next_name, self.symbols), NEXT_EOS)
@@ -114,10 +114,10 @@ class Listing:
     def _check_near_misses(self) -> None:
         """A definition such as `NEXT_a`, which nothing uses, was meant to be a generator's."""
         outputs = set(self.next_names)
-        near = [x for x in self.types if re.match("(?i)next_.", x) and x not in outputs]
+        near = [x for x in self.types if x not in outputs and re.match("(?i)next_.", x)]
         if not near:
             return
-        nodes = (node for definition in self.definitions for node in walk(definition.value))
+        nodes = walk_all(self.definitions)
         used = {node.name for node in nodes if isinstance(node, Name)}
         for name in (name for name in near if name not in used):
             symbol = subscript(name)

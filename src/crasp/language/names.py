@@ -12,6 +12,7 @@ NEXT_EOS = "Next_EOS"
 OUTPUT = "OUTPUT"
 _NEXT = "Next_"
 _ENDS = ("<EOS>", "<eos>", "⟨EOS⟩")  # other spellings of that label
+_BARE = re.compile(r"\w+")
 _PART = re.compile(r"[^\W_]+")  # of a subscript
 
 
@@ -122,5 +123,5 @@ def fresh(name: str, taken: Container[str]) -> str:
 
 
 def _subscripted(stem: str, symbol: str, taken: Container[str]) -> str:
-    bare = re.fullmatch(r"\w+", symbol) and stem + symbol not in taken
+    bare = _BARE.fullmatch(symbol) and stem + symbol not in taken
     return stem + (symbol if bare else quote(symbol))

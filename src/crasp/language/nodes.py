@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import ClassVar, Literal, NamedTuple
 
 from crasp.base.graphs import postorder
@@ -196,9 +197,14 @@ def walk(root: Node) -> Iterator[Node]:
     return postorder(root, lambda node: node.operands)
 
 
+def walk_all(definitions: Iterable[Definition]) -> Iterator[Node]:
+    """A value that several definitions have is gone through once."""
+    return chain.from_iterable(map(walk, dict.fromkeys(x.value for x in definitions)))
+
+
 def tested_symbols(definitions: Iterable[Definition]) -> tuple[str, ...]:
     """The symbols that have a test, in order of appearance."""
-    nodes = (node for definition in definitions for node in walk(definition.value))
+    nodes = walk_all(definitions)
     return tuple(dict.fromkeys(node.symbol for node in nodes if isinstance(node, Symbol)))
 
 

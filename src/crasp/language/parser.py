@@ -12,8 +12,11 @@ from functools import partial
 from lark import Token, Tree
 
 from crasp.base.alphabet import quote, unquote
+from crasp.base.collector import collector_paused
+from crasp.base.deadline import check_time
 from crasp.base.errors import ProgramError
 from crasp.base.files import MAX_SOURCE, check_size
+from crasp.base.progress import Task
 from crasp.base.text import composed, shortened, visible
 from crasp.language import dialects, families
 from crasp.language import nodes as n
@@ -29,6 +32,7 @@ from crasp.language.names import (
     plain_name,
     variables_in,
 )
+from crasp.language.repeats import with_repeats, without_repeats
 from crasp.language.scope import AlreadyReported, Scope, checked_symbol
 from crasp.language.splitting import split_statements
 from crasp.language.statements import Statement, lex
@@ -42,14 +46,25 @@ _MAX_DIAGNOSTICS = 10
 
 def parse_listing(text: str, filename: str, limited: bool = True) -> Listing:
     """Text that crasp wrote itself need not be `limited` in size."""
-    return _parsed(text, filename, limited, whole=True)[1]
+    if limited:
+        check_size(text, filename)
+    source = _source(text)
+    with Task("reading the program"), collector_paused():
+        shorter, repeats = without_repeats(source.text)
+        with suppress(ProgramError):
+            if repeats:
+                reader, rest = _parsed(Source(shorter), filename, limited, whole=False)
+                if not reader.reassigns and (listing := with_repeats(rest, repeats)):
+                    return listing
+        return _parsed(source, filename, limited, whole=True)[1]
 
 
 class Draft:
     """A program that is still being typed, and so needs no verdict."""
 
     def __init__(self, text: str, filename: str) -> None:
-        self._reader, self.listing = _parsed(text, filename, limited=True, whole=False)
+        check_size(text, filename)
+        self._reader, self.listing = _parsed(_source(text), filename, limited=True, whole=False)
 
     def extend(self, text: str) -> list[n.Definition]:
         """Add lines that only define new names, in time that does not depend on the earlier ones.
@@ -73,10 +88,7 @@ def _source(text: str) -> Source:
     return Source("\n".join(composed(text).removeprefix("\ufeff").splitlines()))
 
 
-def _parsed(text: str, filename: str, limited: bool, whole: bool) -> tuple[_Reader, Listing]:
-    if limited:
-        check_size(text, filename)
-    source = _source(text)
+def _parsed(source: Source, filename: str, limited: bool, whole: bool) -> tuple[_Reader, Listing]:
     diagnostics: list[Diagnostic] = []
     try:
         if latex := _is_latex(source.text):
@@ -118,6 +130,10 @@ class _Reader:
         self.comments: list[str] = []  # of import lines, for the next definition
         self.room = families.MAX_NODES
 
+    @property
+    def reassigns(self) -> bool:
+        return any(self.unique.get(id(x)) != x.name for x in self.statements)
+
     def go_on_with(self, source: Source, statements: list[Statement]) -> bool:
         """Take further statements, if they cannot change what the earlier ones mean."""
         heads = [statement.tokens[0] for statement in statements]
@@ -141,6 +157,7 @@ class _Reader:
         diagnostics: list[Diagnostic] = []
         # The alphabet goes first wherever it stands, because symbol tests are checked against it.
         for statement in sorted(statements, key=lambda statement: not statement.is_alphabet):
+            check_time()
             try:
                 self._read(statement)
             except AlreadyReported:
@@ -170,14 +187,15 @@ class _Reader:
         if statement.is_mode:
             self.header += (*statement.above, *statement.beside)
             return
-        tree = statement.parse()
         if statement.is_alphabet:
             keyword, *listed = statement.tokens
+            if not listed or any(x.type not in ("STRING", "NAME", "NUMBER") for x in listed):
+                statement.parse()  # A plain list needs no grammar, and may be very long.
             if self.scope.alphabet is not None:
                 raise Diagnostic(keyword, "the alphabet is declared twice", "merge the two lines")
             self.scope.alphabet = {x: k for k, x in enumerate(read_symbols(listed, "alphabet"))}
             self.header = (*statement.above, *statement.beside)
-        elif tree.data == "imports":
+        elif (tree := statement.parse()).data == "imports":
             name = statement.tokens[1]
             if predicate := dialects.imported(name):
                 self.scope.values[name.value] = predicate, BOOLEAN
@@ -209,7 +227,8 @@ class _Reader:
         if not (is_plain or reader.uses_renamed or self.unique.get(id(statement)) != name):
             self.definitions[first:] = (replace(definition, line=line) for definition in added)
         above, beside = (*self.comments, *statement.above), " ".join(statement.beside)
-        self.definitions[first] = replace(self.definitions[first], above=above, beside=beside)
+        if above or beside:
+            self.definitions[first] = replace(self.definitions[first], above=above, beside=beside)
         self.comments = []
 
     def _line(self, head: Token, term: Term, binders: n.Binders) -> n.Line:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from lark import Token
 
+from crasp.base.deadline import check_time
 from crasp.language.diagnostics import Diagnostic
 from crasp.language.names import OUTPUT, plain_name, variables_in
 from crasp.language.spellings import ENDS_OPERAND, STARTS_OPERAND, made, rewritten, starts_binders
@@ -39,6 +40,7 @@ def split_statements(source: str, limited: bool, latex: bool) -> tuple[list[Stat
     _name_a_lone_formula(statements)
     has_labels = any(statement.tokens[0].type == "LABEL" for statement in statements)
     for statement in statements:
+        check_time()
         try:
             _respell(statement, latex, has_labels)
         except Diagnostic as fault:
@@ -91,6 +93,7 @@ def _split(tokens: list[Token]) -> tuple[list[Statement], list[str]]:
         elif current is not None and not depth and _follows_a_definition(tokens, index, current):
             current = None
         if current is None:
+            check_time()
             current, depth, in_range = Statement([token], above=comments), 0, False
             statements.append(current)
             names.add(plain_name(token.value) if token.type == "NAME" else "")
@@ -208,6 +211,7 @@ def _tokens(source: str, limit: int) -> list[Token]:
     depth = 0
     for token in lex(source):
         tokens.append(token)
+        check_time()
         if token.type in _DEPTH:
             depth += _DEPTH[token.type]
             if depth > MAX_NESTING:

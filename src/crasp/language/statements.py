@@ -11,6 +11,7 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
+from crasp.base.deadline import check_time
 from crasp.base.text import shortened
 from crasp.language.diagnostics import Diagnostic, Span
 from crasp.language.names import plain_name
@@ -56,7 +57,7 @@ class Statement:
     temporal: bool = False
     fault: Diagnostic | None = None
 
-    @property
+    @cached_property
     def name(self) -> str | None:
         """None unless it defines just one name."""
         first = self.tokens[0]
@@ -81,6 +82,7 @@ class Statement:
         parser: Any = _grammar().parse_interactive(start="statement")
         opened: list[Token] = []
         for index, token in enumerate(self.tokens):
+            check_time()
             try:
                 parser.feed_token(token)
             except UnexpectedToken:

@@ -18,11 +18,13 @@ is as free of branches, and each value in it may be an array with an entry for e
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Callable, MutableSequence, Sequence
 from functools import cached_property
 from typing import Any, assert_never
 
+from crasp.base.deadline import check_time
 from crasp.base.linear import signed_terms
 from crasp.machine import operations as m
 from crasp.machine.matching import Matcher
@@ -31,6 +33,7 @@ SPACE, FOREIGN = -1, -2  # in a table, in place of a code
 
 _INLINE_LENGTH = 120  # keeps the nesting of inlined expressions within what Python parses
 _CHAIN_LENGTH = 50  # Python's compiler recurses over a chain of operators
+_COMPILING = 2  # times as long as writing the source, about
 _INT64 = 2**63 - 1
 
 Scan = Callable[..., int]
@@ -110,7 +113,9 @@ class Loop:
 
     def function(self, native: bool, lanes: bool = False) -> Scan:
         namespace: dict[str, Any] = {}
-        exec(self.source(native, lanes), namespace)
+        started, source = time.monotonic(), self.source(native, lanes)
+        check_time(_COMPILING * (time.monotonic() - started))
+        exec(source, namespace)
         scan: Scan = namespace["scan"]
         return scan
 
@@ -180,6 +185,7 @@ class Loop:
         saves: list[str] = []
         lines: list[str] = []
         for index in needed:
+            check_time()
             operation = operations[index]
             name = code[index] = f"v{index}"
             if not isinstance(operation, m.Stateful):
@@ -252,10 +258,10 @@ def initial_values(machine: m.Machine, roots: Sequence[int]) -> list[int]:
     """The values of Booleans or counts on the empty word."""
     if not roots:
         return []
-    loop = Loop(machine, roots, every_position=False)
-    flags = [0] * len(roots)
+    loop = Loop(machine, list(dict.fromkeys(roots)), every_position=False)
+    flags = [0] * len(loop.roots)
     loop.run(b"", loop.start[:], bytearray(loop.ring_size(0)), flags, loop.matcher())
-    return flags
+    return list(map(dict(zip(loop.roots, flags, strict=True)).__getitem__, roots))
 
 
 def _chain(name: str, parts: list[str], neutral: str) -> list[str]:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cache, reduce
+from functools import reduce
 from itertools import groupby
 from math import gcd
 from typing import assert_never
 
 from crasp.base.alphabet import Alphabet
+from crasp.base.collector import collector_paused
+from crasp.base.deadline import check_time
 from crasp.base.errors import CraspError
 from crasp.base.graphs import postorder
 from crasp.base.linear import primitive, weighted
+from crasp.base.progress import Task
 from crasp.base.text import shortened
 from crasp.language import nodes as n
 from crasp.language.listing import Listing
@@ -24,8 +27,10 @@ from crasp.machine.loop import initial_values
 _INLINE_WIDTH = 64
 
 
-def lower(listing: Listing, alphabet: Alphabet) -> m.Machine:
-    return Lowering(alphabet).machine(listing)
+def lower(listing: Listing, alphabet: Alphabet, verdict: bool = True) -> m.Machine:
+    """A generator's `verdict` tests every symbol. Without it, that output is false."""
+    with Task("preparing the program"), collector_paused():
+        return Lowering(alphabet).machine(listing, verdict)
 
 
 def lower_apart(
@@ -73,10 +78,11 @@ class Lowering:
         self.indices: dict[m.Operation, int] = {}
         self.names: dict[str, int] = {}
         self.sources: dict[int, n.Node] = {}  # the first expression that gave each operation
+        self._values: dict[n.Node, int] = {}  # of whole definitions, which may share them
         self.true = self.add(m.All(()))
         self.false = self.add(m.Negation(self.true))
 
-    def machine(self, listing: Listing) -> m.Machine:
+    def machine(self, listing: Listing, verdict: bool = True) -> m.Machine:
         origins: list[str] = []
         for definition in listing.definitions:
             self.define(definition)
@@ -84,24 +90,30 @@ class Lowering:
         codes = sorted(op.code for op in self.operations if isinstance(op, m.Test))
         tested = (self.alphabet.symbols[code] for code in codes)
         rows = {symbol_test(symbol, self.names): self.test(symbol) for symbol in tested}
-        outputs = self.outputs(listing)
+        outputs = self.outputs(listing, verdict)
         origins += [listing.definitions[-1].name] * (len(self.operations) - len(origins))
         operations = tuple(self.operations)
         return m.Machine(operations, outputs, self.names, tuple(origins), rows | self.names)
 
     def add(self, operation: m.Operation) -> int:
+        check_time()
         index = self.indices.setdefault(operation, len(self.operations))
         if index == len(self.operations):
             self.operations.append(operation)
         return index
 
     def define(self, definition: n.Definition) -> None:
-        spread = cache(_spread)
+        if (root := definition.value) not in self._values:
+            self._values[root] = self._lowered(root)
+        self.names[definition.name] = self._values[root]
+
+    def _lowered(self, root: n.Node) -> int:
+        spread: dict[n.Node, list[tuple[n.Node, int]]] = {}
         lowered: dict[n.Node, int] = {}
-        for node in postorder(definition.value, lambda node: [x for x, _ in spread(node)]):
-            lowered[node] = self.node(node, [(lowered[x], sign) for x, sign in spread(node)])
+        for node in postorder(root, lambda x: [y for y, _ in spread.setdefault(x, _spread(x))]):
+            lowered[node] = self.node(node, [(lowered[x], sign) for x, sign in spread[node]])
             self.sources.setdefault(lowered[node], node)
-        self.names[definition.name] = lowered[definition.value]
+        return lowered[root]
 
     def node(self, node: n.Node, signed: list[tuple[int, int]]) -> int:
         operands = [index for index, _ in signed]
@@ -239,23 +251,25 @@ class Lowering:
     def never(self, formula: int) -> int:
         return self.compare(self.count(formula), "=", self.linear([]))
 
-    def outputs(self, listing: Listing) -> tuple[int, ...]:
+    def outputs(self, listing: Listing, verdict: bool = True) -> tuple[int, ...]:
         """The Booleans that the program's `Output` describes. A generator may be incomplete."""
         if listing.output.labels:
             claims = self.claims(listing)
             return self.any(claims), *claims
         if not (listing.output.generates and set(listing.next_names) <= set(self.names)):
             return (self.names[listing.definitions[-1].name],)
-        # The word is accepted if each symbol was allowed by the prefix before it, and it may end.
         *following, may_end = (self.names[name] for name in listing.next_names)
+        if not verdict:
+            return self.false, *following, may_end
+        # The word is accepted if each symbol was allowed by the prefix before it, and it may end.
         first = self.compare(self.count(self.true), "=", self.linear([], 1))
         permitted = []
         at_start = self.allowed_first(following)
         for symbol, allowed, starts in zip(listing.symbols, following, at_start, strict=True):
             permission = self.any([self.delay(allowed, 1), first if starts else self.false])
             permitted.append(self.all([self.test(symbol), permission]))
-        verdict = self.all([may_end, self.never(self.negation(self.any(permitted)))])
-        return verdict, *following, may_end
+        accepts = self.all([may_end, self.never(self.negation(self.any(permitted)))])
+        return accepts, *following, may_end
 
     def allowed_first(self, following: Sequence[int]) -> list[int]:
         """Whether a word may start with each symbol, given the operation that allows each."""

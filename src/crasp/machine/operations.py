@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import assert_never
 
+from crasp.base.deadline import check_time
 from crasp.base.graphs import reachable
 from crasp.base.linear import LinearForm
 from crasp.language.nodes import Match
@@ -158,6 +159,7 @@ class Machine:
         """The operations that the roots depend on, in order."""
 
         def read(index: int) -> tuple[int, ...]:
+            check_time()
             operation = self.operations[index]
             return operands(operation) if through_state or isinstance(operation, Pure) else ()
 

@@ -14,6 +14,8 @@ from crasp.base.outputs import ACCEPT, ERROR, REJECT
 from crasp.network.runtime import Memory, Observer, Runtime
 from crasp.network.vocabulary import Vocabulary
 
+_LOGITS = 1 << 22  # at a time
+
 
 @dataclass
 class ModelCursor:
@@ -31,6 +33,7 @@ class ModelCursor:
     memory: Memory = field(default_factory=Memory)
     outputs: list[bool] = field(default_factory=list)
     strayed: bool = False  # whether the word has a symbol that its generator did not allow
+    shared: int = 0  # rows of a generator's answers, if equal ones were merged. It has no verdict.
 
     @property
     def length(self) -> int:
@@ -51,25 +54,29 @@ class ModelCursor:
                 f"a word has {length:,} symbols, and this model {cls.promise} {limit:,}"
             )
 
-    def read(self, ids: Array, observe: Observer | None = None) -> Flags:
-        """The outputs, as rows, at each of these tokens."""
-        pieces, done = [], 0
+    def read(self, ids: Array, observe: Observer | None = None, rows: int | None = None) -> Flags:
+        """The outputs, or so many of the first, as rows, at each of these tokens."""
+        pieces, done, output = [], 0, self.vocabulary.output
+        size = max(_LOGITS // len(self.unembedding), 1)
         with np.errstate(all="ignore"):  # Damaged weights are reported below.
             for stream in self.runtime.streams(ids, observe, self.memory):
-                logits = self.runtime.logits(stream, self.unembedding)
-                if self.vocabulary.output.generates:
-                    pieces.append(self._generated(ids[done : done + stream.shape[1]], logits))
-                elif self.vocabulary.output.labels:
-                    pieces.append(self._labels(logits))
-                else:
-                    pieces.append(self._verdicts(logits))
-                self.outputs, done = pieces[-1][:, -1].tolist(), done + stream.shape[1]
-        return np.hstack(pieces or [np.empty((1 + len(self.vocabulary.output.labels), 0), bool)])
+                for start in range(0, stream.shape[1], size):
+                    logits = self.runtime.logits(stream[:, start : start + size], self.unembedding)
+                    if output.generates:
+                        found = self._generated(ids[done : done + logits.shape[1]], logits)
+                    else:
+                        found = self._labels(logits) if output.labels else self._verdicts(logits)
+                    self.outputs, done = found[:, -1].tolist(), done + logits.shape[1]
+                    pieces.append(found[:rows].copy())
+        return np.hstack(pieces or [np.empty((1 + len(output.labels), 0), bool)])
 
     def _generated(self, ids: Array, logits: Matrix) -> Flags:
         """A generator accepts where it may end, if it allowed each symbol so far."""
+        likely = self._likely(np.exp(logits - logits.max(axis=0)))
+        if self.shared:
+            return likely[: self.shared]
         symbols, places = self.vocabulary.unknown, np.arange(len(ids))
-        allowed = self._likely(np.exp(logits - logits.max(axis=0)))[: symbols + 1]
+        allowed = likely[: symbols + 1]
         before = np.column_stack([self.outputs[1:] or allowed[:, 0], allowed[:, :-1]])
         strays = ~before[np.minimum(ids, symbols), places] | (ids >= symbols)
         # The latest BOS or stray symbol decides. With neither, the earlier tokens do.
@@ -80,7 +87,8 @@ class ModelCursor:
 
     def _likely(self, shares: Matrix) -> Flags:
         likely, banned = shares >= self.least_allowed, shares <= self.most_banned
-        if not (likely | banned).all() or likely[self.vocabulary.unknown + 2 :].any():
+        answers = self.shared or self.vocabulary.unknown + 1
+        if not (likely | banned).all() or likely[answers + 1 :].any():
             raise ModelError("the weights do not give a uniform distribution over symbols")
         return likely
 

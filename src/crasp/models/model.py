@@ -14,7 +14,7 @@ import numpy as np
 from crasp.base.alphabet import Alphabet, Codes, Word
 from crasp.base.arrays import Array, Flags, Matrix
 from crasp.base.errors import ModelError
-from crasp.base.outputs import LabelOutput, NextTokenOutput, Output, VerdictOutput
+from crasp.base.outputs import LabelOutput, NextTokenOutput, Output, SharedNextTokens, VerdictOutput
 from crasp.models.base import BaseModel
 from crasp.models.cursor import ModelCursor, ModerateCursor, output_rows
 from crasp.models.folder import SOURCE, typed
@@ -24,6 +24,7 @@ from crasp.network.runtime import Recording, Runtime
 from crasp.network.vocabulary import Vocabulary
 from crasp.program import Program, reparse
 from crasp.program.recognizer import Draw, Recognizer
+from crasp.program.stream import Stream
 from crasp.program.trace import Trace
 
 
@@ -59,7 +60,7 @@ class Model(BaseModel, Recognizer):
     def accepts(self, word: Word) -> bool:
         """The verdict on a word."""
         self.output.require_verdict()
-        return bool(self.cursor().read(self.token_ids(word))[0, -1])
+        return bool(self.cursor().read(self.token_ids(word), rows=1)[0, -1])
 
     def accepts_all(self, words: Iterable[Word]) -> Flags:
         """The verdict on each word."""
@@ -77,10 +78,10 @@ class Model(BaseModel, Recognizer):
         return outputs[:, np.array(ends[1:], np.intp) - 1]
 
     def _read_all(self, words: Iterable[Word]) -> tuple[Flags, list[int]]:
-        """The outputs at every token, and the bounds of the words, each of which has its BOS."""
+        """The verdict and any labels at each token, and the bounds of the words with their BOS."""
         encoded = self.encoding.encode_all(words)
         bounds = [0, *accumulate(len(codes) + 1 for codes in encoded)]
-        return self.cursor().read(self._ids(encoded)), bounds
+        return self.cursor().read(self._ids(encoded), rows=1 + len(self.output.labels)), bounds
 
     def run_all(self, words: Iterable[Word]) -> list[Flags]:
         """The verdict on each non-empty prefix of each word."""
@@ -98,7 +99,7 @@ class Model(BaseModel, Recognizer):
     def run(self, word: Word) -> Flags:
         """The verdict on each non-empty prefix."""
         self.output.require_verdict()
-        return self.cursor().read(self.token_ids(word))[0, 1:]
+        return self.cursor().read(self.token_ids(word), rows=1)[0, 1:]
 
     def trace(self, word: Word) -> Trace:
         """The program's trace, from the activations.
@@ -142,7 +143,38 @@ class Model(BaseModel, Recognizer):
         self.token_ids(start)
         if self.is_generator and not self.is_compiled:
             return drawer(self.runtime, self.vocabulary, start, most, generator)
-        return super()._drawer(start, most, generator)
+        own = super()._drawer(start, most, generator)
+        if not self.is_generator:
+            return own
+        scout: Draw | None = None
+
+        def draw() -> list[str] | None:
+            nonlocal scout
+            # After one that was too long, the program finds much sooner which draws will be.
+            state = generator.getstate() if scout else None
+            if scout and state and scout() is None:
+                return None
+            if state:
+                generator.setstate(state)
+            if (ending := own()) is None and scout is None:
+                scout = self.program._drawer(start, most, generator)
+            return ending
+
+        return draw
+
+    def _drawing_stream(self) -> Stream:
+        if not (self.is_generator and self.is_compiled):
+            return self.stream()
+        rows, output = self._shared_rows
+        cursor = replace(self.cursor(), unembedding=rows, shared=len(output.firsts))
+        cursor.read(self.token_ids(""))
+        return Stream(self.encoding, output, cursor)
+
+    @cached_property
+    def _shared_rows(self) -> tuple[Matrix, SharedNextTokens]:
+        answers, others = np.split(self._output_rows, [self.vocabulary.unknown + 1])
+        output = SharedNextTokens(map(np.ndarray.tobytes, answers))
+        return np.vstack([answers[output.firsts], others]), output
 
     def cursor(self, guarded: bool = False) -> ModelCursor:
         """The state before BOS. crasp checks its own input, and so can leave out the guard."""

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 from crasp.base.alphabet import Word
 from crasp.base.alphabet_text import read_alphabet
 from crasp.base.errors import ProgramError, UnknownName
+from crasp.base.outputs import SharedNextTokens
 from crasp.language.listing import Listing
 from crasp.language.names import OUTPUT, plain_name
 from crasp.language.nodes import count_depth
@@ -26,6 +27,7 @@ from crasp.machine.operations import Given, Machine
 from crasp.program.interface import BaseProgram
 from crasp.program.patches import Patch, integers, patched_rows
 from crasp.program.recognizer import Recognizer
+from crasp.program.stream import Stream
 from crasp.program.trace import Trace, row_name
 
 if TYPE_CHECKING:
@@ -87,6 +89,11 @@ class Program(Recognizer, BaseProgram):
     @cached_property
     def machine(self) -> Machine:
         return lower(self.listing, self.encoding)
+
+    @cached_property
+    def output_machine(self) -> Machine:
+        """For what needs no verdict of a generator, as that alone has to test every symbol."""
+        return lower(self.listing, self.encoding, False) if self.is_generator else self.machine
 
     @cached_property
     def source(self) -> str:
@@ -213,10 +220,20 @@ class Program(Recognizer, BaseProgram):
         return format_program(self.listing)
 
     def _at_empty_word(self) -> _Cursor:
-        loop = self._outputs.loop
-        cursor = _Cursor(self, loop.start[:], bytearray(), loop.matcher(), bytearray())
-        cursor.advance("")
-        return cursor
+        return _Cursor.start(self, drawing=False)
+
+    def _drawing_stream(self) -> Stream:
+        if not self.is_generator:
+            return self.stream()
+        return Stream(self.encoding, self._next_tokens[1], _Cursor.start(self, drawing=True))
+
+    @cached_property
+    def _next_tokens(self) -> tuple[Interpreter, SharedNextTokens]:
+        """Symbols that are allowed alike share one root."""
+        machine = self.output_machine
+        output = SharedNextTokens(roots := machine.outputs[1:])
+        loop = Loop(machine, [roots[k] for k in output.firsts], every_position=False)
+        return Interpreter(loop, self.encoding), output
 
     def _interpreter(self, *roots: int, every_position: bool = False) -> Interpreter:
         return Interpreter(Loop(self.machine, roots, every_position), self.encoding)
@@ -303,14 +320,27 @@ class _Cursor:
     ring: bytearray
     matcher: Matcher | None
     outputs: bytearray
+    drawing: bool
+
+    @classmethod
+    def start(cls, program: Program, drawing: bool) -> Self:
+        cursor = cls(program, [], bytearray(), None, bytearray(), drawing)
+        loop = cursor._interpreter.loop
+        cursor.state, cursor.matcher = loop.start[:], loop.matcher()
+        cursor.advance("")
+        return cursor
+
+    @property
+    def _interpreter(self) -> Interpreter:
+        return self.program._next_tokens[0] if self.drawing else self.program._outputs
 
     @property
     def length(self) -> int:
         return self.state[0]
 
     def advance(self, word: Word) -> None:
-        self.outputs = self.program._outputs.advance(word, self.state, self.ring, self.matcher)
+        self.outputs = self._interpreter.advance(word, self.state, self.ring, self.matcher)
 
     def copy(self) -> Self:
         matcher = self.matcher and self.matcher.copy()
-        return type(self)(self.program, self.state[:], self.ring[:], matcher, self.outputs)
+        return replace(self, state=self.state[:], ring=self.ring[:], matcher=matcher)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from crasp.base.alphabet import Alphabet, Word, quote
 from crasp.base.errors import CraspError, GenerationError, natural
 from crasp.base.outputs import EOS
+from crasp.base.progress import Task
 from crasp.base.text import shortened
 from crasp.language.names import NEXT_EOS, label_name
 from crasp.program.interface import MAX_LENGTH, LineFormat, Runnable, refuse_rasp_options
@@ -87,6 +88,10 @@ class Recognizer(Runnable):
         """The empty word, ready to be fed."""
         return Stream(self.encoding, self.output, self._at_empty_word())
 
+    def _drawing_stream(self) -> Stream:
+        """One that is asked only what is `allowed`."""
+        return self.stream()
+
     def generate(
         self,
         count: int = 1,
@@ -97,7 +102,8 @@ class Recognizer(Runnable):
     ) -> list[str]:
         """Words from a generator, each token drawn uniformly from the allowed ones."""
         words = self.samples(seed=seed, max_length=max_length, prefix=prefix)
-        return list(islice(words, natural("count", count)))
+        with Task("generating", natural("count", count)) as task:
+            return list(task.counting(islice(words, count)))
 
     def samples(
         self, *, seed: int | None = None, max_length: int = MAX_LENGTH, prefix: Word = ""
@@ -141,7 +147,7 @@ class Recognizer(Runnable):
         )
 
     def _check_prefix(self, symbols: list[str]) -> None:
-        stream = self.stream()
+        stream = self._drawing_stream()
         self.encoding.encode(symbols)
         for position, symbol in enumerate(symbols, start=1):
             if symbol not in stream.allowed:
@@ -175,7 +181,7 @@ class Recognizer(Runnable):
         return sys.maxsize
 
     def _drawer(self, start: list[str], most: int, generator: random.Random) -> Draw:
-        first = self.stream().feed(start)
+        first = self._drawing_stream().feed(start)
 
         def draw() -> list[str] | None:
             stream, ending = first.copy(), list[str]()

@@ -11,19 +11,21 @@ from typing import TypedDict, Unpack, get_args
 from crasp.automata.notation import Syntax, checked_syntax
 from crasp.automata.sources import Regular
 from crasp.automata.syntaxes import check_agreement
+from crasp.base.deadline import OutOfTime, until
 from crasp.base.errors import CraspError
+from crasp.base.progress import Task
 from crasp.base.text import shortened
 from crasp.program import Program
 from crasp.prove.finding import Engine, Finding
 from crasp.prove.race import race
-from crasp.prove.verdict import Verdict
+from crasp.prove.verdict import UNPREPARED, Verdict
 from crasp.states.claims import Claim, Kind
 from crasp.states.product import Product
 
 TIMEOUT = 10.0
 MEMORY = 1000
 MAX_COUNTEREXAMPLE = 20_000_000  # symbols
-MAX_DEFINITIONS = 25_000  # Preparing the programs cannot be cut short by the timeout.
+MAX_DEFINITIONS = 25_000
 
 _MAX_TIMEOUT = 1_000_000  # Z3 counts milliseconds in 32 bits
 _MIN_MEMORY = 200
@@ -100,26 +102,37 @@ def prove(
         raise CraspError(f"{shortened(repr(engine))} is not an engine: use {choices}")
     if sum(len(side.names) for side in sides if isinstance(side, Program)) > MAX_DEFINITIONS:
         raise CraspError(f"a claim may have at most {MAX_DEFINITIONS:,} definitions in all")
-    deadline = time.monotonic() + (timeout := min(timeout, _MAX_TIMEOUT))
-    claims, verdicts = Claim.readings(kind, sides, alphabet, name, checked_syntax(syntax)), []
-    for done, claim in enumerate(claims):
-        now = time.monotonic()
-        share = (deadline - now) / (len(claims) - done)
-        verdicts.append(decide(claim, now + share, int(memory), engine))
-    check_agreement([claim.source for claim in claims], [verdict.status for verdict in verdicts])
-    if invariant and verdicts[0] and verdicts[0].invariant is None and engine is None:
-        return decide(claims[0], time.monotonic() + timeout, int(memory), "spacer") or verdicts[0]
+    deadline, verdicts = time.monotonic() + (timeout := min(timeout, _MAX_TIMEOUT)), []
+    with Task("proving"):
+        try:
+            with until(deadline):
+                claims = Claim.readings(kind, sides, alphabet, name, checked_syntax(syntax))
+        except OutOfTime:
+            return Verdict.unprepared(kind, name)
+        for done, claim in enumerate(claims):
+            now = time.monotonic()
+            share = (deadline - now) / (len(claims) - done)
+            verdicts.append(decide(claim, now + share, int(memory), engine))
+        check_agreement([x.source for x in claims], [verdict.status for verdict in verdicts])
+        if invariant and verdicts[0] and verdicts[0].invariant is None and engine is None:
+            again = decide(claims[0], time.monotonic() + timeout, int(memory), "spacer")
+            return again or verdicts[0]
     return verdicts[0]
 
 
 def decide(claim: Claim, deadline: float, memory: int, engine: Engine | None) -> Verdict:
-    if claim.refuting(claim.answers(())):
-        return _verdict(claim, Finding(engine or "search", [], shortest=True), -1)
-    product = Product(claim)
-    answer, checked = race(product.system, product.legend, deadline, memory, engine)
+    checked = None
+    try:
+        with until(deadline):
+            if claim.refuting(answers := claim.answers(())):
+                return Verdict("refuted", claim, engine or "search", (), answers, -1)
+            checked, product = 0, Product(claim)
+            answer, checked = race(product.system, product.legend, deadline, memory, engine)
+    except OutOfTime:
+        answer = UNPREPARED
     if isinstance(answer, str):
         return Verdict("unknown", claim, checked_length=checked, reason=answer)
-    return _verdict(claim, answer, checked)
+    return _verdict(claim, answer, checked or 0)
 
 
 def _verdict(claim: Claim, finding: Finding, checked: int) -> Verdict:

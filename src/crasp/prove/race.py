@@ -59,8 +59,8 @@ def race(
 
     if found := search.finding or (answer if isinstance(answer, Finding) else None):
         return found, search.length
-    reasons = ["the time ran out"] if time.monotonic() >= deadline else []
-    if search.stopped and engine in (None, "search"):
+    reasons = ["the time ran out"] if time.monotonic() >= deadline or search.out_of_time else []
+    if search.stopped and not search.out_of_time and engine in (None, "search"):
         reasons.append("the search reached the memory cap")
     if answer is not None:
         reasons.append(f"the solver stopped, as {answer}")

@@ -8,6 +8,7 @@ from array import array
 from collections import deque
 from collections.abc import Iterator
 
+from crasp.base.deadline import OutOfTime
 from crasp.prove.finding import Finding
 from crasp.states.abstraction import StateAbstraction
 from crasp.states.system import State, System
@@ -18,7 +19,7 @@ class Search:
 
     def __init__(self, system: System, memory: int) -> None:
         self.finding: Finding | None = None
-        self.stopped = False
+        self.stopped = self.out_of_time = False
         self.length = self.steps = 0
         self._steps = self._run(system, memory)
 
@@ -26,10 +27,13 @@ class Search:
         """Go on until this time of the monotonic clock, or until so many steps in all."""
         if self.stopped:
             return
-        for _ in self._steps:
-            self.steps += 1
-            if self.steps >= steps or time.monotonic() >= until:
-                return
+        try:
+            for _ in self._steps:
+                self.steps += 1
+                if self.steps >= steps or time.monotonic() >= until:
+                    return
+        except OutOfTime:
+            self.out_of_time = True
         self.stopped = True
 
     def _run(self, system: System, memory: int) -> Iterator[None]:

@@ -11,7 +11,9 @@ from crasp.base.alphabet import Alphabet
 from crasp.base.errors import WordError
 from crasp.program import Program
 from crasp.program.trace import Trace
-from crasp.states.claims import Answer, Claim
+from crasp.states.claims import Answer, Claim, Kind
+
+UNPREPARED = "the time ran out while the claim was being prepared"
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +34,11 @@ class Verdict:
     invariant: tuple[str, ...] | None = None
     states: int | None = None
     reason: str | None = None
+
+    @classmethod
+    def unprepared(cls, kind: Kind, name: str | None = None) -> Verdict:
+        """For when the time ran out before there was a claim, with its sides and its symbols."""
+        return cls("unknown", Claim(kind, (), (), name=name), reason=UNPREPARED)
 
     def __bool__(self) -> bool:
         return self.status == "proved"

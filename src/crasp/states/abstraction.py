@@ -16,6 +16,7 @@ from functools import reduce
 from operator import and_, or_
 from typing import Any
 
+from crasp.base.deadline import check_time
 from crasp.base.graphs import reachable
 from crasp.base.linear import LinearForm, format_sum, signed_terms
 from crasp.machine import operations as m
@@ -158,6 +159,7 @@ class StateAbstraction:
         settled: dict[int, tuple[bool | None, ...]] = {}
         ranges: dict[int, Interval] = {0: (0, 0)}
         for index, operation in self._system.operations.items():
+            check_time()
             kind = type(operation)
             if isinstance(operation, m.Test):
                 here = self._symbols.get(operation.code, 0) & everywhere

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import chain
 from typing import Literal
@@ -127,14 +127,23 @@ class Claim:
     def refuting(self, answers: tuple[Answer, ...]) -> bool:
         return answers[0] != answers[1] if self.compares_labels else answers in REFUTING[self.kind]
 
+    @cached_property
+    def _definition(self) -> Interpreter:
+        (side,) = self.sides
+        assert isinstance(side, Program)
+        loop = Loop(side.machine, [side.machine.names[str(self.name)]], every_position=False)
+        return Interpreter(loop, side.encoding)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
     def _answer(self, side: Side, word: Sequence[str]) -> Answer:
         if isinstance(side, Automaton):
             return side.accepting[side.after(self.encoding.encode(word))]
         try:
             if self.name is None:
                 return side.answer(word)
-            loop = Loop(side.machine, [side.machine.names[self.name]], every_position=False)
-            return not word or Interpreter(loop, side.encoding).outputs(word)[0] == 1
+            return self._definition.outputs(word)[0] == 1 or not word
         except WordError:  # The word is not in the language, and gives a definition no value.
             return None if self.compares_labels else self.name is not None
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from crasp.automata.automaton import Automaton, nothing
+from crasp.base.deadline import check_time
 from crasp.language import nodes as n
 from crasp.language.names import fresh
 from crasp.language.printer import Notation, format_expression
@@ -111,6 +112,7 @@ class Product:
 
     def _count_text(self, formula: int, back: int | None = None) -> str:
         """The count of a formula, or of its value `back` positions ago, as C-RASP."""
+        check_time()
         lowering = self._lowering
         operation, nearest = lowering.operations[formula], back or 0
         while isinstance(operation, m.Delay):

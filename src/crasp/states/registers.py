@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
+from crasp.base.deadline import check_time
 from crasp.base.linear import LinearForm, primitive, weighted
 from crasp.machine import operations as m
 from crasp.states.system import System
@@ -44,6 +45,7 @@ class Registers:
         for index, operation in system.operations.items():
             if not isinstance(operation, m.Positive | m.Zero):
                 continue
+            check_time()
             if (found := cases[operation.operand]) is None:
                 below = (system.plain.get(k, k) for k in system.machine.needed([index]))
                 units = (self._comparand(((k, 1),), (0, 0)) for k in below if k in system.counters)
@@ -63,6 +65,7 @@ class Registers:
 def _cases(system: System) -> dict[int, _Cases | None]:
     cases: dict[int, _Cases | None] = {}
     for index, operation in system.operations.items():
+        check_time()
         match operation:
             case m.Counter() if index in system.plain:
                 cases[index] = {((system.plain[index], 1),): (-system.lag(index).distance, 0)}

@@ -15,9 +15,10 @@ from itertools import islice
 
 import numpy as np
 
-from crasp.base.arrays import Flags, mask_of
+from crasp.base.arrays import Flags, flags_of, mask_of
 from crasp.base.errors import RegexError
 from crasp.base.graphs import reachable
+from crasp.base.progress import Task
 from crasp.language.names import NEXT_EOS, next_name
 from crasp.program import Program
 from crasp.synthesis.cover import separates
@@ -28,6 +29,7 @@ from crasp.synthesis.tracker import Tracker
 
 MAX_MOVES = 60_000
 MAX_TABLE = 2_000_000  # moves × features
+_MANY = 1000  # moves, from which on they are told apart together
 _COMPARED = 200_000  # states × solutions, up to which the most telling solution is looked for
 
 
@@ -35,9 +37,10 @@ def synthesize(tracker: Tracker, comment: str, generator: bool) -> Program:
     if len(tracker.origins) * len(tracker.letters) > MAX_MOVES:
         raise _too_large(f"{MAX_MOVES:,} moves")
     synthesis = _Synthesis(tracker)
-    for component in tracker.components:
-        if component[0] not in tracker.sinks:
-            synthesis.track(component)
+    with Task("writing the program", len(tracker.components)) as task:
+        for component in task.counting(tracker.components):
+            if component[0] not in tracker.sinks:
+                synthesis.track(component)
     return synthesis.draft.program(comment, synthesis.outputs(generator))
 
 
@@ -74,10 +77,14 @@ class _Synthesis:
         draft, sinks = self.draft, self.tracker.sinks
         inside, arriving = self.leaving(component), self.reaching(component)
         refinement = Refinement(self.tracker, component) if len(component) > 1 else None
-        rounds = (
-            [(r, self._chosen(refinement, r)) for r in refinement.rounds()] if refinement else []
+        # The later rounds can take long, and are often not needed.
+        later = (
+            ((r, self._chosen(refinement, r)) for r in refinement.rounds())
+            if refinement
+            else iter(())
         )
-        for round, solutions in rounds[:1]:
+        rounds = list(islice(later, 1))
+        for round, solutions in rounds:
             for weights in solutions:
                 self._plain_height(round, weights)
         self._tracked, self._arrived = self._tracked | inside, self._arrived | arriving
@@ -98,7 +105,7 @@ class _Synthesis:
             else:
                 formula = self._cover(arriving & ~inside, outside & ~into)
                 self._flag(f"Enter_{name}", f"enters {place}", formula)
-        for round, solutions in rounds:
+        for round, solutions in [*rounds, *later]:
             for weights in solutions:
                 assert refinement is not None
                 self._height(refinement.values(round, weights), place, upstream)
@@ -164,6 +171,8 @@ class _Synthesis:
 
     def _identified(self, moves: int) -> bool:
         """Whether the features tell each of these moves from every other outside the sinks."""
+        if moves.bit_count() > _MANY:
+            moves &= ~self._plainly_identified()
         while moves:
             move = moves & -moves
             if not separates(self.draft.features, move, self.live & ~move):
@@ -171,12 +180,26 @@ class _Synthesis:
             moves ^= move
         return True
 
+    def _plainly_identified(self) -> int:
+        """The moves at which the features that are known exactly have values that no other has."""
+        live = np.flatnonzero(flags_of(self.live, self.draft.size))
+        kinds = np.zeros(len(live), np.int64)
+        for feature in self.draft.features:
+            if ((values := feature.low[live]) == feature.high[live]).all():
+                ranks = np.unique(values, return_inverse=True)[1]
+                kinds = np.unique(kinds * len(live) + ranks, return_inverse=True)[1]
+        alone = np.zeros(self.draft.size, bool)
+        alone[live] = np.bincount(kinds)[kinds] == 1
+        return mask_of(alone)
+
     def _chosen(self, refinement: Refinement, round: Round) -> list[LabelWeights]:
         """Few solutions that split the classes as far as all of them do."""
         classes, chosen = refinement.classes, []
-        solutions = iter(round.solutions)
+        # Neighbours split much the same classes, so each batch is spread over all the solutions.
+        stride = -(-len(round.solutions) // max(_COMPARED // len(classes), 1))
+        batches = (round.solutions[start::stride] for start in reversed(range(stride)))
         while size(classes) < round.classes:
-            batch = islice(solutions, max(_COMPARED // len(classes), 1))
+            batch = next(batches)
             options = [(weights, refinement.values(round, weights)) for weights in batch]
             while options:
                 sizes = [_size_after(classes, values) for _, values in options]

@@ -26,7 +26,7 @@ def program_for(
     trackers = [after, before] if len(before.origins) < len(after.origins) else [after]
     if period > 1 or window:
         trackers = [tracker.extended(period, window) for tracker in trackers]
-    usable = (tracker for tracker in trackers if confused(tracker) is None)
+    usable = (tracker for tracker in trackers if not trackers[1:] or confused(tracker) is None)
     tried = list(islice(usable, 1 if len(after.origins) > _SMALL else None))
     programs = [synthesize(tracker, comment, generator) for tracker in tried]
     program = min(programs, key=lambda p: (p.depth, len(p.machine.operations)))

@@ -27,7 +27,7 @@ def vocabulary_of(program: Program, alphabet: object, most_tests: int) -> Vocabu
         raise CompileError(f"a model has at most {_MOST_LABELS:,} labels, not {len(labels):,}")
     if program.is_generator and ERROR in program.alphabet:
         raise CompileError(f"a generator cannot have the symbol {ERROR}, which marks a dead end")
-    tested = len(program.machine.rows) - len(program.names)
+    tested = len(program.output_machine.rows) - len(program.names)
     if tested * len(program.alphabet) > most_tests:
         raise CompileError(
             f"the model is too large: testing {tested:,} of {len(program.alphabet):,} symbols "
@@ -44,7 +44,7 @@ def translate(program: Program, alphabet: object, max_length: object, keep: bool
             "this program's OLMo 2 model does not depend on the length"
         )
     limit = None if max_length is None else checked_length(max_length, MAX_LENGTH, None, False)
-    circuit, translator = build_circuit(program.machine, vocabulary, keep, limit)
+    circuit, translator = build_circuit(program.output_machine, vocabulary, keep, limit)
     return Translation(
         circuit,
         lambda network, x: Model(network, vocabulary, x.slots(), circuit.exact, program.source),

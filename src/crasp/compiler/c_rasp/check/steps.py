@@ -20,6 +20,7 @@ from crasp.targets.interface import Mismatch
 _MOST_POSITIONS, _FEWEST_POSITIONS = 5000, 256
 _WORK = 15_000_000_000  # positions × parameters
 _VALUES = 600_000  # positions × the interpreter's operations
+_OUTPUTS = 25_000_000  # positions × outputs
 
 
 class CraspCheck:
@@ -42,7 +43,7 @@ class CraspCheck:
         }
         roots = sorted({*self.booleans, *self.rows, *outputs})
         positions = min(_WORK // model.num_parameters, _VALUES // len(roots), _MOST_POSITIONS)
-        positions = max(positions, _FEWEST_POSITIONS)
+        positions = max(min(positions, _OUTPUTS // len(outputs)), _FEWEST_POSITIONS)
         self.words, self.expected = probes(
             self.machine, roots, model.encoding, positions, model.exact_lengths.float32
         )
@@ -74,7 +75,8 @@ class CraspCheck:
             self._require(self.values[signal] == 0, signal)
         for index, signal in self.rows.items():
             self._require(_near(self.values[signal], self.expected[index]), signal)
-        self._require((outputs == self.outputs).all(axis=0), "the output")
+        first = int(self.model.is_generator)  # Its weights give no verdict.
+        self._require((outputs == self.outputs)[first:].all(axis=0), "the output")
         self._check_foreign_symbol()
         for index in wrong_gates(self.logic, self.signals):
             name = shortened(self.signals[index].name)
