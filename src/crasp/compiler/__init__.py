@@ -10,7 +10,9 @@ from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
+from crasp.base.collector import collector_paused
 from crasp.base.errors import CompileError, ModelError, natural
+from crasp.base.progress import Task
 from crasp.base.text import shortened
 from crasp.compiler.interface import Translation
 from crasp.models.base import BaseModel
@@ -89,13 +91,13 @@ def compile(
             )
         program, alphabet = program if alphabet is None else program.over(alphabet), None
     try:
-        if target == "llama":
+        with Task("compiling"):
+            if target == "olmo2":
+                return _compile_olmo2(program, alphabet, max_length, keep, check)
             from crasp.compiler.ordinary import compile_llama
 
-            return compile_llama(
-                program, alphabet, max_length, keep, seed if dense else None, check
-            )
-        return _compile_olmo2(program, alphabet, max_length, keep, check)
+            basis = seed if dense else None
+            return compile_llama(program, alphabet, max_length, keep, basis, check)
     except (Mismatch, ModelError) as finding:
         raise CompileError(
             f"{finding}. This is a bug in crasp, and no model was made. Please report the program."
@@ -106,10 +108,13 @@ def _compile_olmo2(
     program: BaseProgram, alphabet: object, max_length: object, keep: bool, check: bool
 ) -> BaseModel:
     front_end = import_module(_FRONT_ENDS[program.language])
-    translation: Translation = front_end.translate(program, alphabet, max_length, keep)
-    network, placement = Olmo2.build(translation.circuit)
+    with Task("making the circuit"), collector_paused():
+        translation: Translation = front_end.translate(program, alphabet, max_length, keep)
+    with Task("writing the weights"):
+        network, placement = Olmo2.build(translation.circuit)
     model = translation.make_model(network, placement)
     if check:
-        network.read_back(placement, model.runtime)
-        translation.check_steps(model, placement)
+        with Task("checking the model"):
+            network.read_back(placement, model.runtime)
+            translation.check_steps(model, placement)
     return model

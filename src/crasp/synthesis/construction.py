@@ -29,6 +29,7 @@ from crasp.synthesis.tracker import Tracker
 
 MAX_MOVES = 60_000
 MAX_TABLE = 2_000_000  # moves × features
+_FORESEEN = 60  # loops
 _MANY = 1000  # moves, from which on they are told apart together
 _COMPARED = 200_000  # states × solutions, up to which the most telling solution is looked for
 
@@ -37,10 +38,19 @@ def synthesize(tracker: Tracker, comment: str, generator: bool) -> Program:
     if len(tracker.origins) * len(tracker.letters) > MAX_MOVES:
         raise _too_large(f"{MAX_MOVES:,} moves")
     synthesis = _Synthesis(tracker)
-    with Task("writing the program", len(tracker.components)) as task:
-        for component in task.counting(tracker.components):
-            if component[0] not in tracker.sinks:
-                synthesis.track(component)
+    draft, moves = synthesis.draft, tracker.graph.moves
+    components = [x for x in tracker.components if x[0] not in tracker.sinks]
+    loops, done = [len(x) > 1 or x[0] in moves[x[0]] for x in components], 0
+    with Task("writing the program", len(components)) as task:
+        for component, is_loop in task.counting(zip(components, loops, strict=True)):
+            synthesis.track(component)
+            # Many loops that each took counters show what the others are going to take.
+            done += is_loop
+            if (
+                done >= _FORESEEN
+                and draft.size * len(draft.features) * sum(loops) > 1.1 * MAX_TABLE * done
+            ):
+                raise _too_large(f"{MAX_TABLE:,} moves × counters")
     return synthesis.draft.program(comment, synthesis.outputs(generator))
 
 

@@ -16,8 +16,10 @@ from crasp.automata.pattern import Pattern
 from crasp.automata.sources import Regular, closed_automaton, read_regular
 from crasp.automata.syntaxes import check_agreement, describe, readings
 from crasp.base.alphabet_text import read_alphabet
+from crasp.base.collector import collector_paused
 from crasp.base.errors import CraspError, RegexError, natural
 from crasp.base.files import PathLike, path_text
+from crasp.base.progress import Task
 from crasp.base.text import counted, shortened
 from crasp.program import Program
 from crasp.synthesis.refinement import confused
@@ -94,7 +96,8 @@ class Definability:
 
         comment = f"{'Generates the' if generator else 'The'} words of {self.subject}"
         comment += f"\nHere {self.reading}." if self.reading else ""
-        return program_for(self.language, self.period, self.window, comment, generator)
+        with Task("writing and proving the program"):
+            return program_for(self.language, self.period, self.window, comment, generator)
 
     def to_dict(self) -> dict[str, Any]:
         """The answer as plain values, ready for JSON."""
@@ -141,10 +144,11 @@ def definable(
         )
     given = () if alphabet is None else read_alphabet(alphabet)
     sources = read_regular(language, given, syntax)
-    answers = [
-        decide(closed_automaton(source, given), end_marker, bounds if extensions else None)
-        for source in sources
-    ]
+    with Task("deciding"), collector_paused():
+        answers = [
+            decide(closed_automaton(source, given), end_marker, bounds if extensions else None)
+            for source in sources
+        ]
     check_agreement(sources, [answer.status for answer in answers])
     if not isinstance(pattern := sources[0], Pattern):
         return answers[0]
@@ -187,15 +191,16 @@ def definable_all(file: PathLike, **options: Any) -> list[tuple[str, str, Defina
                 by_syntax[pattern.syntax].append(pattern)
     whole = [patterns for patterns in by_syntax.values() if len(patterns) == len(rows)]
     answers = []
-    for number, (place, text) in enumerate(rows):
-        with _at(place):
-            if len(whole) != 1:
-                answer = definable(text, **options)
-            else:
-                options["syntax"] = whole[0][number].syntax
-                answer = definable(text, **options)
-                answer = replace(answer, reading=describe(whole[0][number]))
-        answers.append((place, text, answer))
+    with Task("deciding", len(rows)) as task:
+        for number, (place, text) in task.counting(enumerate(rows)):
+            with _at(place):
+                if len(whole) != 1:
+                    answer = definable(text, **options)
+                else:
+                    options["syntax"] = whole[0][number].syntax
+                    answer = definable(text, **options)
+                    answer = replace(answer, reading=describe(whole[0][number]))
+            answers.append((place, text, answer))
     return answers
 
 

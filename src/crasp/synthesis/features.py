@@ -32,6 +32,7 @@ class Feature:
     boolean: bool = False
     strict: bool = False
     _bounds: dict[tuple[float, float], Bound] = field(default_factory=dict)
+    _at: dict[int, Bound] = field(default_factory=dict)
 
     def between(self, least: float, most: float) -> Bound:
         if (least, most) not in self._bounds:
@@ -42,7 +43,9 @@ class Feature:
 
     def at(self, move: int) -> Bound:
         """The tightest bound that is known to hold at a move."""
-        return self.between(self.low.item(move), self.high.item(move))
+        if (bound := self._at.get(move)) is None:
+            bound = self._at[move] = self.between(self.low.item(move), self.high.item(move))
+        return bound
 
     @cached_property
     def floor(self) -> float:

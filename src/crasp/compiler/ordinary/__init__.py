@@ -8,7 +8,9 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
+from crasp.base.collector import collector_paused
 from crasp.base.errors import CompileError
+from crasp.base.progress import Task
 from crasp.compiler.interface import checked_length
 from crasp.compiler.ordinary.frontend import Options
 from crasp.models.base import BaseModel
@@ -30,14 +32,17 @@ def compile_llama(
     length = checked_length(max_length, kind.longest, alphabet, program.needs_bounds)
     options, failure = Options(alphabet, length, keep, seed is not None), None
     for attempt in kind.attempts(length):
-        front_end = kind(program, options, **attempt)
+        with Task("making the features"), collector_paused():
+            front_end = kind(program, options, **attempt)
         try:
-            built = build_llama(front_end.design(), seed)
+            with Task("writing the weights"):
+                built = build_llama(front_end.design(), seed)
         except Imprecise as error:
             failure = error
             continue
         model: BaseModel = front_end.model(built)
         if check:
-            front_end.check(model, built)
+            with Task("checking the model"):
+                front_end.check(model, built)
         return model
     raise CompileError(str(failure))

@@ -6,9 +6,11 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from crasp.base.collector import collector_paused
 from crasp.base.errors import ProgramError, RaspError, UnknownName
 from crasp.base.files import MAX_SOURCE, PathLike, check_size, open_text, path_text
 from crasp.base.outputs import Value
+from crasp.base.progress import Task
 from crasp.base.text import composed, shortened, visible
 from crasp.rasp.expressions import SOp
 
@@ -91,6 +93,7 @@ def _run(text: str, label: str, session: Session) -> dict[str, Value]:
 
     check_size(text, label)
     variables: dict[str, Value] = {}
-    for _ in Reader(text, label, session).run(variables):
-        pass
+    with Task("reading the program"), collector_paused():
+        for _ in Reader(text, label, session).run(variables):
+            pass
     return variables

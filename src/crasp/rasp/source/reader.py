@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, MutableMapping
@@ -26,8 +27,11 @@ from crasp.rasp.source import standard
 from crasp.rasp.source.standard import FIXED, STANDARD, BareRelation, is_atom, kind, operand
 
 MAX_STEPS = 3_000_000
+_FORESEEN = 100_000  # steps, from which on a loop is refused as soon as it is seen to be too long
 
 _SIGNATURES = {x: inspect.signature(x) for x in STANDARD.values() if isinstance(x, FunctionType)}
+
+_EXPRESSIONS = (SOp, Selector)
 
 Scope = ChainMap[str, Value]
 ParseNode = Tree[Token] | Token
@@ -116,7 +120,7 @@ class Reader:
                 self.session.example = example
             return
         parts: list[Any] = node.children
-        match node.data:
+        match str(node.data):
             case "assignment":
                 yield from self._bind(parts[0], self._values(parts[1], scope), scope, named=True)
             case "shown":
@@ -154,7 +158,7 @@ class Reader:
         return call
 
     def _check_name(self, name: Token) -> None:
-        if name in FIXED:
+        if name.value in FIXED:
             raise self._error(name, f"{name} cannot be set")
 
     def _bind(
@@ -162,24 +166,30 @@ class Reader:
     ) -> list[tuple[str, Value]]:
         targets: list[Any] = names.children
         values: Any = [value] if len(targets) == 1 else value
-        if not isinstance(values, list | str) or len(values) != len(targets):
+        if not isinstance(values, (list, str)) or len(values) != len(targets):
             found = counted(len(values), "value") if isinstance(values, list) else kind(values)
             raise self._error(names, f"{len(targets)} names cannot be given {found}")
-        for name, each in zip(targets, values, strict=True):
-            self._check_name(name)
-            scope.maps[0].pop(name, None)  # The latest definition comes last.
-            shows = named and len(scope.maps) == 2
-            scope[str(name)] = each
-            if shows and isinstance(each, SOp | Selector):
-                scope[str(name)] = each.name(str(name))
-        return [(str(name), scope[name]) for name in targets]
+        own, shows, bound = scope.maps[0], named and len(scope.maps) == 2, []
+        for token, each in zip(targets, values):  # noqa: B905 (they were just compared)
+            self._check_name(token)
+            own.pop(name := token.value, None)  # The latest definition comes last.
+            own[name] = each.name(name) if shows and isinstance(each, _EXPRESSIONS) else each
+            bound.append((name, own[name]))
+        return bound
 
     def _items(self, node: ParseNode, scope: Scope) -> Iterator[Value]:
         if not isinstance(items := self._value(node, scope), list | dict):
             raise self._error(node, f"for goes over a list or a dictionary, not {kind(items)}")
-        for item in items:
+        session, before = self.session, math.inf
+        for done, item in enumerate(items, start=1):
+            start = session.steps
             self._step(node)
             yield item
+            # Turns that have not been getting cheaper show what the rest are going to take.
+            turn, left = session.steps - start, len(items) - done
+            if session.steps > _FORESEEN and turn >= before and before * left > MAX_STEPS:
+                raise self._error(node, f"this loop would pass the limit of {MAX_STEPS:,} steps")
+            before = turn
 
     def _values(self, node: Tree[Token], scope: Scope) -> Value:
         values = self._listed(node, scope)
@@ -198,7 +208,7 @@ class Reader:
         if isinstance(node, Token):
             return self._leaf(node, scope)
         parts: list[Any] = node.children
-        match node.data:
+        match str(node.data):  # It may be a token, which compares slowly.
             case "conditional":
                 return self._conditional(node, len(parts), scope)
             case "prefix":
@@ -222,13 +232,17 @@ class Reader:
                     results.append(self._value(parts[0], local))
                 return results if node.data == "list_for" else dict(results)
         value = self._value(parts[0], scope)
-        for operator, right in zip(parts[1::2], parts[2::2], strict=True):
-            other = self._value(right, scope)
-            value = self._at(operator, standard.binary, str(operator), value, other)
+        for index in range(1, len(parts), 2):
+            operator, other = parts[index], self._value(parts[index + 1], scope)
+            value = self._at(operator, standard.binary, operator.value, value, other)
         return value
 
     def _leaf(self, token: Token, scope: Scope) -> Value:
         match token.type:
+            case "NAME":
+                for names in scope.maps:  # ChainMap's own search takes several times as long.
+                    if token.value in names:
+                        return names[token.value]
             case "STRING":
                 return token[1:-1]
             case "RELATION":

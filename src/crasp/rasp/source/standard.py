@@ -70,9 +70,9 @@ def item(whole: Value, index: Value) -> Value:
 
 
 def _applied(operator: str, *values: Value) -> Value:
-    if any(isinstance(value, SOp) for value in values):
+    if SOp in (kinds := set(map(type, values))):
         return e.applied(operator, *map(operand, values))
-    if any(callable(value) or isinstance(value, BareRelation) for value in values):
+    if BareRelation in kinds or any(map(callable, values)):
         raise RaspError(f"{operator} cannot take {' and '.join(map(kind, values))}")
     return plain(OPERATORS[operator](*values))
 
