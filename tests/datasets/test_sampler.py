@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 import crasp
-from crasp.datasets import paths
+from crasp.datasets import graph
 
 from support.generated import random_definitions, written
 from support.reference import all_words
@@ -75,7 +75,7 @@ def test_a_length_is_called_empty_only_if_it_is():
 
 
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
-    monkeypatch.setattr(paths, "_MAX_WORK", 100_000)
+    monkeypatch.setattr(graph, "MAX_WORK", 20_000)
     records = crasp.sample(crasp.load("shuffle_dyck"), 100, (80, 81), positive=1)
     assert {x["length"] for x in records} == {80}
     assert "though there may be some, at length 81" in records.notes[0]

@@ -16,6 +16,7 @@ import click
 
 import crasp
 from crasp.base.deadline import OutOfTime, until
+from crasp.base.progress import Task
 from crasp.base.text import shortened, visible
 from crasp.cli.group import (
     alphabet_option,
@@ -189,7 +190,9 @@ def sample(source: str, as_json: bool, **options: Any) -> None:
     sampler = crasp.Sampler(crasp.load(source), **options)
     for note in sampler.notes:
         print(f"note: {note}", file=sys.stderr)
-    if as_json:
-        print_array([line] for line in map(json.dumps, sampler))
-    else:
-        sys.stdout.writelines(f"{json.dumps(record)}\n" for record in sampler)
+    with Task("drawing words", sampler.total) as task:
+        lines = map(json.dumps, task.counting(sampler))
+        if as_json:
+            print_array([line] for line in lines)
+        else:
+            sys.stdout.writelines(f"{line}\n" for line in lines)

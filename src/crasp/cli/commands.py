@@ -14,6 +14,7 @@ import crasp
 from crasp.base.alphabet_text import split_alphabet
 from crasp.base.errors import natural
 from crasp.base.files import open_text, path_text
+from crasp.base.progress import Task
 from crasp.base.text import visible
 from crasp.cli import words
 from crasp.cli.group import (
@@ -268,11 +269,12 @@ def generate(
     else:
         endings, count = subject.completions(prompt, **options), 1 if count is None else count
         found = map(cast("crasp.Program", subject).text_of, endings)
-    drawn = islice(found, natural("count", count))
-    if as_json:
-        print(json.dumps(list(drawn)))
-    else:
-        sys.stdout.writelines(f"{word}\n" for word in drawn)
+    with Task("generating", natural("count", count)) as task:
+        drawn = task.counting(islice(found, count))
+        if as_json:
+            print(json.dumps(list(drawn)))
+        else:
+            sys.stdout.writelines(f"{word}\n" for word in drawn)
 
 
 @app.command()

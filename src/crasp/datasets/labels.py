@@ -11,13 +11,14 @@ from crasp.base.alphabet import quote
 from crasp.base.arrays import Integers
 from crasp.base.outputs import label_text
 from crasp.base.text import shortened
-from crasp.datasets.paths import PathCounts
-from crasp.datasets.words import PROBED, RandomWords
+from crasp.datasets.rare import RareWords
+from crasp.datasets.words import RandomWords
 from crasp.states.finite import FiniteLowering, TooManyCounters
 from crasp.states.system import System
 
 Label = str | None
 
+_PROBED = 5_000_000  # symbols of random words
 _TRIES = 200  # random words for each label, from which it is judged whether that is common
 _COMMON = 10  # of those, that a common label has
 _ROUNDS = 200  # of drawing random words until each common label has its share
@@ -31,17 +32,17 @@ class LabelledWords:
         self._words, self._span = words, span
         labels = (*words.program.output.labels, None)
         cost = (span[-1] + 1) * (1 + len(words.program.machine.operations) // 50)
-        self._tries = max(min(_TRIES * len(labels), PROBED // cost), 1)
+        self._tries = max(min(_TRIES * len(labels), _PROBED // cost), 1)
         self._found = self._drawn(self._tries)
         self._unused = {label: words[:] for label, words in self._found.items()}
         rare = [x for x in labels if len(self._found[x]) < _COMMON]
-        self._paths: dict[Label, tuple[PathCounts, list[int]]] = {}
+        self._searched: dict[Label, RareWords] = {}
         self._absent: set[Label] = set()
         with suppress(TooManyCounters):
             if span[-1] and 0 < len(rare) <= _MOST_RARE:
                 self._search(rare)
-        self.labels = [x for x in labels if self._found[x] or x in self._paths]
-        self._scarce = [x for x in rare if self._found[x] and x not in self._paths]
+        self.labels = [x for x in labels if self._found[x] or x in self._searched]
+        self._scarce = [x for x in rare if self._found[x] and x not in self._searched]
         self._missing = [x for x in labels if x is not None and x not in self.labels]
 
     @property
@@ -60,11 +61,9 @@ class LabelledWords:
         """The labels take turns, and these are the turns from `start` to `end`."""
         generator = self._words.generator
         wanted = Counter(self.labels[k % len(self.labels)] for k in range(start, end))
-        for label, (paths, lengths) in self._paths.items():
+        for label, found in self._searched.items():
             if count := wanted.pop(label, 0):
-                yield from (
-                    (x, label) for x in paths.draw(generator.choice(lengths, count), generator)
-                )
+                yield from ((x, label) for x in found.draw(generator.choice(found.lengths, count)))
         for _ in range(_ROUNDS):
             for label, words in self._unused.items():
                 wanted[label] -= (taken := min(wanted[label], len(words)))
@@ -94,8 +93,10 @@ class LabelledWords:
         holds = lowering.labels(program.listing)
         for label in labels:
             system = System.of(lowering.operations, nothing(symbols), (holds[label], holds[label]))
-            paths = PathCounts(system, self._span[-1], 1 / len(labels))
-            if lengths := [x for x in self._span if x and paths.has(x)]:
-                self._paths[label] = paths, lengths
-            elif paths.complete == self._span[-1]:
+            rare = RareWords(
+                self._words, label, system, [*filter(None, self._span)], 1 / len(labels)
+            )
+            if rare.lengths:
+                self._searched[label] = rare
+            elif rare.complete == self._span[-1]:
                 self._absent.add(label)

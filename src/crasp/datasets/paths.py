@@ -2,99 +2,81 @@
 
 from __future__ import annotations
 
-import random
+from collections.abc import Sequence
 
 import numpy as np
 
-from crasp.base.arrays import Flags, Integers, Matrix
-from crasp.states.abstraction import StateAbstraction
-from crasp.states.system import System
+from crasp.base.arrays import Integers, Matrix
+from crasp.datasets.graph import Graph
 
-_MAX_WORK = 12_000_000  # steps of the machine, times its operations and a share for each step
-_MAX_CELLS = 60_000_000  # states × lengths
+MAX_CELLS = 120_000_000  # moves × lengths, up to which every path is counted
+_FURTHER = 10  # The rest gets a share of that, one in so many.
 
 
 class PathCounts:
-    """Up to the length `complete`, it has every word. Past that, it has some states of each depth.
+    """Up to the length `complete`, it has every word.
 
-    State 0 stands for all that lead nowhere, and state 1 is the start. `effort` is a share of
-    the usual time and memory.
+    Past that, it has those that keep to the states nearest to the start.
     """
 
-    def __init__(self, system: System, longest: int, effort: float = 1) -> None:
-        self.groups, self.complete = system.groups, longest
-        moves, hits = self._explore(system, longest, effort)
+    def __init__(self, graph: Graph, groups: Sequence[list[int]], longest: int, effort: float):
+        self._groups, self.complete = groups, graph.complete
         # Only the states from which a hit can be reached are worth counting for.
-        useful = np.asarray(hits.any(axis=1))
+        useful, moves = np.asarray(graph.hits.any(axis=1)), graph.moves.T.copy()
         for _ in range(longest):
-            before, useful = useful.sum(), useful | useful[moves].any(axis=1)
+            before, useful = useful.sum(), useful | useful[moves].any(axis=0)
             if useful.sum() == before:
                 break
-        numbers = np.cumsum(useful) * useful
-        kept = np.append(0, np.flatnonzero(useful))
-        self._start, self._moves = int(numbers[1]), numbers[moves[kept]]
-        self._sizes = np.log([len(group) for group in self.groups]).astype(np.float32)
-        self._last = np.where(hits[kept], self._sizes, np.float32(-np.inf))
-        # The logarithm of the number of hits that lie so many symbols after each state
-        self._counts = np.full((longest + 1, len(kept)), -np.inf, np.float32)
-        everyone = np.arange(len(kept))
-        for left in range(1, longest + 1):
-            weights = self._weights(everyone, left)
-            top = np.maximum(weights.max(axis=1), np.float32(-1))
+        kept = np.flatnonzero(useful)
+        numbers = np.where(useful, np.cumsum(useful) - 1, len(kept))
+        self._start, self._moves = numbers[1], numbers[moves[:, kept]]
+        self._sizes = np.log([[len(group)] for group in groups]).astype(np.float32)
+        self._last = np.where(graph.hits[kept].T, self._sizes, np.float32(-np.inf))
+        # The logarithm of the number of hits that lie so many symbols after each of the first
+        # states. The last entry of a row stands for all the other states.
+        self._counts = [np.full(1, -np.inf, np.float32)]
+        room, most = effort * MAX_CELLS, len(kept)
+        sizes = graph.depths[kept].searchsorted(longest - np.arange(1, longest + 1), "right")
+        for left, size in enumerate(sizes.tolist(), start=1):
+            room -= size * len(groups)
+            if room < 0 or left > self.complete:
+                self.complete = min(self.complete, left - 1)
+                cells = effort * MAX_CELLS / _FURTHER / (longest - self.complete)
+                most = int(cells / len(groups)) + 1
+            weights = self._weights(slice(min(size, most)), left)
+            top = np.maximum(weights.max(axis=0), np.float32(-1))
             with np.errstate(divide="ignore"):
-                self._counts[left] = top + np.log(np.exp(weights - top[:, None]).sum(axis=1))
+                row = top + np.log(np.exp(weights - top).sum(axis=0))
+            self._counts.append(np.concatenate([row, self._counts[0]]))
 
     def has(self, length: int) -> bool:
-        return bool(self._counts[length, self._start] > -np.inf)
+        return bool(self._counts[length].take(self._start, mode="clip") > -np.inf)
 
     def draw(self, lengths: Integers, generator: np.random.Generator) -> list[Integers]:
         """A word of each length, as codes. All are drawn together, and end together."""
-        longest = int(lengths.max(initial=0))
-        states = np.full(len(lengths), self._start)
-        letters = np.zeros((len(lengths), longest), np.int32)
+        order = np.argsort(-lengths, kind="stable")
+        longest, ends = int(lengths.max(initial=0)), np.cumsum(lengths)
+        states, letters = np.full(len(lengths), self._start), np.empty(lengths.sum(), np.intp)
+        places, actives = ends[order], len(lengths) - np.cumsum(np.bincount(lengths))
         for left in range(longest, 0, -1):
-            active = np.flatnonzero(lengths >= left)
-            weights = self._weights(states[active], left)
-            chosen = (weights + generator.gumbel(size=weights.shape)).argmax(axis=1)
-            letters[active, longest - left] = chosen
-            states[active] = self._moves[states[active], chosen]
-        sizes = np.array([len(group) for group in self.groups])
-        places = (np.cumsum(sizes) - sizes)[letters] + generator.integers(sizes[letters])
-        codes = np.concatenate(self.groups)[places]
-        return [row[longest - length :] for row, length in zip(codes, lengths, strict=True)]
+            active = states[: actives[left - 1]]
+            weights = self._weights(active, left)
+            shares = np.exp(weights - weights.max(axis=0), dtype=float)
+            for group in range(1, len(shares)):
+                shares[group] += shares[group - 1]
+            chosen = (shares <= generator.random(len(active)) * shares[-1]).sum(axis=0)
+            letters[places[: len(active)] - left] = chosen
+            active[:] = self._moves[chosen, active]
+        sizes = np.array([len(group) for group in self._groups])
+        within = generator.integers(sizes[letters]) if sizes.max() > 1 else 0
+        codes = np.concatenate(self._groups)[(np.cumsum(sizes) - sizes)[letters] + within]
+        return np.split(codes, ends[:-1]) if len(lengths) else []
 
-    def _weights(self, states: Integers, left: int) -> Matrix:
+    def _weights(self, states: Integers | slice, left: int) -> Matrix:
         if left == 1:
-            return self._last[states]
-        weights: Matrix = self._counts[left - 1][self._moves[states]] + self._sizes
+            return self._last[:, states]
+        targets = (
+            self._moves[:, states] if isinstance(states, slice) else self._moves.take(states, 1)
+        )
+        weights: Matrix = self._counts[left - 1].take(targets, mode="clip") + self._sizes
         return weights
-
-    def _explore(self, system: System, longest: int, effort: float) -> tuple[Integers, Flags]:
-        abstraction, codes, generator = StateAbstraction(system), system.codes, random.Random(0)
-        cost = (len(system.operations) // 4 + 16) * len(codes)
-        room = int(effort * min(_MAX_WORK // cost, _MAX_CELLS // (longest + 1)))
-        numbers = {None: 0, (abstraction.key(system.start) or ()): 1}
-        moves, hits = [[0] * len(codes)] * 2, [[False] * len(codes)] * 2
-        level = [(system.start, 1, ())]
-        for depth in range(longest):
-            # Later depths tend to be the wider, so an early one seldom uses its share.
-            share = max(2 * room // (longest - depth), 2) if depth < longest - 1 else room
-            if len(level) > share:
-                self.complete = min(self.complete, depth)
-                generator.shuffle(level)
-                near = sorted(level[share // 2 :], key=lambda item: sum(map(abs, item[2][2:])))
-                level = (level[: share // 2] + near)[:share]
-            room -= len(level)
-            following = []
-            for state, number, _ in level:
-                reached = [system.step(state, code) for code in codes]
-                moves[number], hits[number] = [], [target.bad for target in reached]
-                for target in reached:
-                    key = abstraction.key(target)
-                    moves[number].append(numbers.setdefault(key, len(moves)))
-                    if moves[number][-1] == len(moves):
-                        following.append((target, len(moves), key))
-                        moves.append(moves[0])
-                        hits.append(hits[0])
-            level = following  # type: ignore[assignment]
-        return np.array(moves), np.array(hits, bool)

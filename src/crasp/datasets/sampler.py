@@ -12,10 +12,11 @@ import numpy as np
 from crasp.base.alphabet import describe_stand_ins
 from crasp.base.arrays import Integers
 from crasp.base.errors import CraspError, GenerationError, natural
+from crasp.base.progress import Task
 from crasp.base.text import counted, shortened
 from crasp.datasets.labels import LabelledWords
-from crasp.datasets.paths import PathCounts
-from crasp.datasets.words import PROBED, RandomWords
+from crasp.datasets.rare import RareWords
+from crasp.datasets.words import Prefixes, RandomWords
 from crasp.program import Program
 from crasp.states.claims import Claim
 from crasp.states.finite import TooManyCounters
@@ -55,7 +56,8 @@ def sample(
     sampler = Sampler(program, count, lengths, **options)
     if sum(count * (span[-1] + 100) for span in sampler.spans) > MAX_SYMBOLS:
         raise CraspError("that is too many words to hold at once; `crasp sample` writes any number")
-    dataset = Dataset(sampler)
+    with Task("drawing words", sampler.total) as task:
+        dataset = Dataset(task.counting(sampler))
     dataset.notes = tuple(sampler.notes)
     return dataset
 
@@ -95,10 +97,13 @@ class Sampler:
             raise CraspError("give at least one range of lengths")
         self._words = words = RandomWords(program, alphabet, seed)
         self.symbols, self._generator = words.symbols, words.generator
-        self._labelled = {x: LabelledWords(words, x) for x in self.spans if program.output.labels}
-        self.notes = [note for found in self._labelled.values() for note in found.notes]
-        if not self._labelled:
-            self._find_classes()
+        with Task("looking for words"):
+            self._labelled = {
+                x: LabelledWords(words, x) for x in self.spans if program.output.labels
+            }
+            self.notes = [note for found in self._labelled.values() for note in found.notes]
+            if not self._labelled:
+                self._find_classes()
         if words.stand_ins:
             self.notes.append(
                 f"{describe_stand_ins(words.stand_ins)}, which the program would not read as "
@@ -109,7 +114,8 @@ class Sampler:
         positive = self.positive
         wanted = {True: positive > 0 or self.near_miss > 0, False: positive < 1}
         everything = sorted({length for span in self.spans for length in span})
-        self._classes = {x: _Class(self._words, x, everything) for x in wanted if wanted[x]}
+        probes = self._words.uniform(everything[-1])
+        self._classes = {x: _Class(self._words, x, everything, probes) for x in wanted if wanted[x]}
         self.notes = [note for found in self._classes.values() for note in found.notes(everything)]
         for label, share in ((True, positive), (False, 1 - positive)):
             for span in self.spans if share else ():
@@ -118,6 +124,11 @@ class Sampler:
                     raise GenerationError(
                         f"{'; '.join(self._classes[label].notes(span))}; {advice}"
                     )
+
+    @property
+    def total(self) -> int:
+        """The number of records."""
+        return self.count * len(self.spans)
 
     def __iter__(self) -> Iterator[Record]:
         for span in self.spans:
@@ -141,19 +152,21 @@ class Sampler:
         program, (words, labels, kinds) = self.program, zip(*batch, strict=True)
         texts = self._words.texts(words)
         assert tuple(program.answers(texts)) == labels
+        each: list[Any] = []
+        if self.prefixes:
+            each = program.labels_all(texts) if self._labelled else program.run_all(texts)
         for k in self._generator.permutation(len(words)).tolist():
             text = program.encoding.uncommented(texts[k])
             record = {"word": text, "label": labels[k], "length": len(words[k]), "kind": kinds[k]}
             if self.prefixes:
-                each = program.labels(text) if self._labelled else program.run(text).tolist()
-                record["prefix_labels"] = each
+                record["prefix_labels"] = each[k] if self._labelled else each[k].tolist()
             yield record
 
     def _draw(self, label: bool, span: range, count: int) -> list[Integers]:
         if not count:
             return []
         found = self._classes[label]
-        return found.draw(self._generator.choice(found.among(span), count), self._generator)
+        return found.draw(self._generator.choice(found.among(span), count))
 
     def _near_misses(self, span: range, count: int) -> list[Integers]:
         """Accepted words are edited until they are rejected, and some never are."""
@@ -162,6 +175,8 @@ class Sampler:
             return []
         pending, found = self._draw(True, span, count), []
         for _ in range(_EDITS):
+            if not pending:
+                break
             edited = list(map(self._edited, pending, self._generator.random((len(pending), 3))))
             verdicts = self._words.answers(edited)
             found += [word for word, accepts in zip(edited, verdicts, strict=True) if not accepts]
@@ -183,26 +198,22 @@ class Sampler:
 class _Class:
     """The accepted words, or the rejected ones. Random words serve wherever they often hit."""
 
-    def __init__(self, source: RandomWords, label: bool, lengths: list[int]) -> None:
+    def __init__(self, source: RandomWords, label: bool, lengths: list[int], probes: Prefixes):
         self._source, self._label = source, label
-        tries = min(max(PROBED // (sum(lengths) + 1), 1), 32)
-        words = source.random(np.repeat(lengths, tries))
-        hits = [
-            x for x, verdict in zip(words, source.answers(words), strict=True) if verdict == label
-        ]
-        self._examples = {len(word): word for word in hits}
-        often = np.bincount([len(word) for word in hits], minlength=lengths[-1] + 1) * 8 >= tries
-        rare = [length for length in lengths if length and not often[length]]
-        self._counted: set[int] = set()
+        often = 8 * probes.shares(label) >= 1
+        self._examples = {x: word for x, word in probes.examples(label).items() if often[x]}
+        self._rare: set[int] = set()
         self._complete = 0
-        if rare:
+        if rare := [length for length in lengths if length and not often[length]]:
             claim = Claim("empty" if label else "universal", (source.program,), source.symbols)
+            system = None
             with suppress(TooManyCounters):
-                self._paths = paths = PathCounts(Product(claim).system, rare[-1])
-                self._counted, self._complete = set(filter(paths.has, rare)), paths.complete
+                system = Product(claim).system
+            self._words = words = RareWords(source, label, system, rare)
+            self._rare, self._complete = set(words.lengths), words.complete
 
     def among(self, lengths: Iterable[int]) -> list[int]:
-        return [x for x in lengths if x in self._counted or x in self._examples]
+        return [x for x in lengths if x in self._rare or x in self._examples]
 
     def notes(self, lengths: Iterable[int]) -> list[str]:
         missing = sorted(set(lengths) - set(self.among(lengths)))
@@ -212,16 +223,16 @@ class _Class:
             f"no {kind} word was found, though there may be some, at": [
                 x for x in missing if x > self._complete
             ],
-            f"the {kind} words come from part of the program's states, and are not uniform, at": [
-                x for x in lengths if x in self._counted and x > self._complete
+            f"the {kind} words are made by a search, and are not uniform, at": [
+                x for x in lengths if x in self._rare and x > self._complete
             ],
         }
         return [f"{text} {_listed(found)}" for text, found in groups.items() if found]
 
-    def draw(self, lengths: Integers, generator: np.random.Generator) -> list[Integers]:
-        by_paths = np.isin(lengths, list(self._counted))
-        words = self._paths.draw(lengths[by_paths], generator) if by_paths.any() else []
-        pending = lengths[~by_paths].tolist()
+    def draw(self, lengths: Integers) -> list[Integers]:
+        rare = np.isin(lengths, list(self._rare))
+        words = self._words.draw(lengths[rare]) if rare.any() else []
+        pending = lengths[~rare].tolist()
         for _ in range(_ROUNDS):
             if not pending:
                 break

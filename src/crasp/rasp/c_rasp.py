@@ -46,7 +46,7 @@ class Translator(Lowering):
         super().__init__(Alphabet((), declared=False))
         self._symbols: list[str] = []
         self._codes: dict[str, int] = {}
-        self._values: dict[int, SOp] = {}
+        self._sequences: dict[int, SOp] = {}
 
     def test(self, symbol: str) -> int:
         if self._codes.setdefault(symbol, len(self._symbols)) == len(self._symbols):
@@ -54,7 +54,7 @@ class Translator(Lowering):
         return self.add(m.Test(self._codes[symbol]))
 
     def sequences(self, definitions: Sequence[Definition]) -> dict[str, SOp]:
-        found, values = {}, self._values
+        found, values = {}, self._sequences
         for definition in definitions:
             self.define(definition)
             root = self.names[definition.name]

@@ -9,10 +9,12 @@ which may settle more. A state's key has what is settled, and the values that st
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import and_, or_
 from typing import Any
 
@@ -60,6 +62,8 @@ class StateAbstraction:
         self._needs: dict[int, list[tuple[int, bool]]] = {}
         self._numbers: dict[Hashable, int] = {}
         self.size = 0  # of the tables, in bytes
+        self.work = 0  # operations that have been looked at to fill them
+        self._paces: dict[tuple[int, ...], int] = {}
 
     def key(self, state: State) -> tuple[int, ...] | None:
         """None if no longer word can be a counterexample."""
@@ -78,6 +82,58 @@ class StateAbstraction:
         if residue.periods:
             key += tuple(map(state.variables[0].__mod__, residue.periods))
         return key
+
+    def nearness(self, state: State) -> tuple[tuple[int, ...], int]:
+        """The thresholds that each register lies between, and how far all are from the nearest."""
+        values = self._values(state.counts)
+        zones = tuple(map(bisect_right, self._cuts, values))
+        return zones, sum(
+            min(
+                (abs(2 * (value - cut) + 1) for cut in cuts[max(zone - 1, 0) : zone + 1]), default=0
+            )
+            for value, zone, cuts in zip(values, zones, self._cuts, strict=True)
+        )
+
+    def is_too_far(self, state: State, symbols: int) -> bool:
+        """Whether it plainly takes more than so many symbols to get to a counterexample.
+
+        Each register that has to end in a range is some way off it, and a symbol can close only so
+        much of the sum of those gaps.
+        """
+        values, gap, signs = self._values(state.counts), 0, []
+        for register, low, high in self._targets:
+            value = values[register]
+            signs.append(1 if value < low else -1 if value > high else 0)
+            gap += low - value if value < low else value - high if value > high else 0
+        if (pace := self._paces.get(key := tuple(signs))) is None:
+            gains = Counter[int]()
+            for (register, _, _), sign in zip(self._targets, signs, strict=True):
+                gains.update(dict(self._steps(register, sign, self._first_outlooks)))
+            pace = self._paces[key] = max([0, *gains.values()])
+        return gap > pace * symbols
+
+    @cached_property
+    def _targets(self) -> list[tuple[int, Any, Any]]:
+        """Registers, each with the least and the greatest value that a counterexample may leave."""
+        found = []
+        first, second = self._system.bad
+        for index, needed in self._conjuncts(first) if first == second else ():
+            comparands = self._registers.comparands.get(index) or []
+            equality = isinstance(self._system.operations[index], m.Zero)
+            if len(comparands) == 1 and comparands[0].register and (needed or not equality):
+                register, scale, low, high = comparands[0]
+                # scale·register is at least the first, and at most the second.
+                least = -high + (not equality) if needed else None
+                most = -low if equality or not needed else None
+                if scale < 0:
+                    least, most = most and -most, least and -least
+                floor = -math.inf if least is None else -(-least // abs(scale))
+                found.append((register, floor, math.inf if most is None else most // abs(scale)))
+        return found
+
+    @cached_property
+    def _first_outlooks(self) -> dict[int, Outlook]:
+        return self._look_ahead(self.nearness(self._system.start)[0], self._everywhere)[0]
 
     def _residue(self, roots: tuple[int, ...], zones: tuple[int, ...]) -> _Residue | None:
         system = self._system
@@ -155,6 +211,7 @@ class StateAbstraction:
         self, zones: tuple[int, ...], everywhere: int
     ) -> tuple[dict[int, Outlook], dict[int, tuple[bool | None, ...]], dict[int, Interval]]:
         """Over these symbols: what each Boolean may be later, each reading, and each register."""
+        self.work += len(self._system.operations)
         outlooks: dict[int, Outlook] = {}
         settled: dict[int, tuple[bool | None, ...]] = {}
         ranges: dict[int, Interval] = {0: (0, 0)}
@@ -201,7 +258,7 @@ class StateAbstraction:
         self, register: int, sign: int, outlooks: dict[int, Outlook]
     ) -> Iterator[tuple[int, int]]:
         """Each symbol that may move the register, and the most that it adds to sign·register."""
-        counters = self._system.counters
+        counters, self.work = self._system.counters, self.work + 2
         terms = [(sign * k, *outlooks[counters[c]]) for c, k in self._registers.vectors[register]]
         symbols = reduce(or_, (true for _, true, _ in terms), 0)
         while symbols:
