@@ -19,7 +19,7 @@ def best(work, repeats=5):
 
 def shown(seconds):
     for unit, scale in (("s", 1), ("ms", 1e3), ("µs", 1e6)):
-        if seconds * scale >= 1 or unit == "µs":
+        if seconds * scale >= 0.9995 or unit == "µs":
             return f"{seconds * scale:.3g} {unit}"
     raise AssertionError
 

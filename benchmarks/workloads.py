@@ -79,6 +79,13 @@ def shallow(size):
     return "\n".join([*lines, "Y := " + " or ".join(f"P{k}" for k in range(1, size))])
 
 
+def large_generator(size):
+    """Words of 8 symbols, from an alphabet of this size."""
+    alphabet = " ".join(f'"w{k}"' for k in range(size))
+    lines = "".join(f"Next_w{k} := #true < 8\n" for k in range(size))
+    return f"alphabet {alphabet}\n{lines}Next_EOS := #true >= 8\n"
+
+
 def exclusive_or(size):
     lines = [
         f"P{k} := #Q_a > #Q_b + {k}\nX{k + 1} := X{k} and not P{k} or not X{k} and P{k}"

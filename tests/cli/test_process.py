@@ -155,7 +155,7 @@ def many_words(tmp_path):
     return tmp_path / "words"
 
 
-def on_a_terminal(*arguments, stdin=b"", size=(24, 80)):
+def on_a_terminal(*arguments, stdin=b"", size=(24, 80), status=0):
     """Standard output, and all that standard error wrote to a terminal."""
     screen, terminal = pytest.importorskip("pty").openpty()
     pytest.importorskip("termios").tcsetwinsize(terminal, size)
@@ -171,8 +171,9 @@ def on_a_terminal(*arguments, stdin=b"", size=(24, 80)):
     with ThreadPoolExecutor(1) as pool, open(terminal, "wb") as errors:
         shown = pool.submit(watch)
         done = subprocess.run(
-            [*COMMAND, *arguments], input=stdin, stdout=subprocess.PIPE, stderr=errors, check=True
+            [*COMMAND, *arguments], input=stdin, stdout=subprocess.PIPE, stderr=errors
         )
+    assert done.returncode == status
     return done.stdout, shown.result()
 
 
@@ -200,6 +201,15 @@ def test_words_from_a_pipe_are_counted_on_a_terminal(many_words):
     assert output == b"accept\t(())\n" * 500_000
     assert re.search(r"\r[\d,]+ lines", shown)
     assert "%" not in shown
+    assert_cleared(shown)
+
+
+def test_long_work_shows_what_it_is_doing_and_then_clears_the_line(tmp_path):
+    (tmp_path / "far.crasp").write_text(f"Y := #(#Q_a > #Q_b) > {10**30}")
+    arguments = "prove", tmp_path / "far.crasp", "--empty", "--timeout", "2.5"
+    output, shown = on_a_terminal(*arguments, status=3)
+    assert output.startswith(b"unknown")
+    assert re.search(r"\rproving  \d+ s", shown)
     assert_cleared(shown)
 
 

@@ -2,12 +2,16 @@
 
 import json
 from collections import Counter
+from itertools import compress
 from random import Random
 
+import numpy as np
 import pytest
 
 import crasp
-from crasp.datasets import graph
+from crasp.datasets import graph, paths
+from crasp.states.claims import Claim
+from crasp.states.product import Product
 
 from support.generated import random_definitions, written
 from support.reference import all_words
@@ -80,6 +84,66 @@ def test_a_search_that_is_cut_short_says_so(monkeypatch):
     assert {x["length"] for x in records} == {80}
     assert "though there may be some, at length 81" in records.notes[0]
     assert "not uniform" in records.notes[1]
+
+
+def test_states_are_left_out_only_if_no_word_goes_through_them():
+    """A conjunction of comparisons is what tells the search that a state is too far off."""
+    words = list(all_words("abc", 7))
+    for seed in range(60):
+        random = Random(seed)
+        counts = ["#Q_a", "#Q_b", "#Q_c", "#(#Q_a > #Q_b)", "(#[j < i] Q_a)", "(#[j <= i - 2] Q_b)"]
+        parts = [
+            f"{random.choice([1, 2, -3])} * {random.choice(counts)} {relation} "
+            f"{random.choice(counts)} + {random.randint(-4, 4)}"
+            for relation in random.choices(["=", "=", "<", "<=", ">", ">=", "!="], k=1 + seed % 3)
+        ]
+        program = crasp.parse(f"alphabet a b c\nY := {' and '.join(parts)}")
+        system = Product(Claim("empty", (program,), program.alphabet)).system
+        counted = paths.PathCounts(graph.Explorer(system, 7).graph(1), system.groups, 7, 1)
+        found = [np.exp(row.take(counted._start, mode="clip")) for row in counted._counts[1:]]
+        accepted = Counter(len(x) for x in compress(words, program.accepts_all(words)))
+        assert found == pytest.approx([accepted[length] for length in range(1, 8)], 1e-4), seed
+
+
+BLOCKS = "V := Q_a and #Q_b + #Q_c + #Q_d > 0 or Q_b and #Q_c + #Q_d > 0 or Q_c and #Q_d > 0"
+OUT_OF_REACH = {  # the program, and whether a length has a word
+    "a b": ("Y := #[i - 24 <= j <= i] Q_a <= 3", lambda n: True),
+    "a b c": ("Y := #Q_a = 60 and #Q_b = 71", lambda n: n >= 131),
+    "b a": ("Y := #[i - 40 <= j <= i] Q_a = 38 and i % 7 = 3 and #Q_b > 9", lambda n: n % 7 == 3),
+    "a b c d": (f"{BLOCKS}\nY := #V = 0 and #Q_a = #Q_c and #Q_b = #Q_d", lambda n: n % 2 == 0),
+    "a b c d e": ("Y := #Q_a = #Q_b = #Q_c = #Q_d = #Q_e", lambda n: n % 5 == 0),
+    "a b c sep": (
+        "C_σ := #Q_σ for σ in {a, b, c}\nY := #Q_sep = 1 and Q_sep and C_a > C_b > C_c",
+        lambda n: True,
+    ),
+}
+
+
+@pytest.mark.parametrize("alphabet", OUT_OF_REACH)
+def test_varied_words_at_every_length_where_paths_cannot_be_counted(alphabet, monkeypatch):
+    monkeypatch.setattr(graph, "MAX_WORK", 200_000)
+    text, has_words = OUT_OF_REACH[alphabet]
+    program = crasp.parse(f"alphabet {alphabet}\n{text}")
+    records = crasp.sample(program, 400, (120, 150), positive=1, near_miss=0)
+    assert {x["length"] for x in records} == set(filter(has_words, range(120, 151)))
+    assert all(program.accepts(x["word"]) for x in records)
+    assert len({x["word"] for x in records}) > 250
+    assert "not uniform" in records.notes[-1]
+
+
+def test_a_wider_range_has_all_the_lengths_of_a_narrow_one():
+    program = crasp.load("anbncn")
+    for longest in (300, 5000):
+        (accepted,) = crasp.Sampler(program, 1, (0, longest), positive=1)._classes.values()
+        assert accepted.among(range(longest + 1)) == list(range(0, longest + 1, 3))
+    assert crasp.sample(program, 1, 900, positive=1)[0]["word"] == "a" * 300 + "b" * 300 + "c" * 300
+
+
+def test_a_table_that_is_cut_short_keeps_to_the_nearest_states(monkeypatch):
+    monkeypatch.setattr(paths, "MAX_CELLS", 4000)
+    records = crasp.sample(crasp.load("dyck1"), 300, (0, 100), positive=1)
+    assert max(x["length"] for x in records) > 90
+    assert "not uniform" in records.notes[-1]
 
 
 def test_seeds_ranges_prefixes_and_whole_words():

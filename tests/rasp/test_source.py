@@ -128,6 +128,7 @@ def test_a_file_as_windows_saves_it(tmp_path):
         ("x = " + "-" * 100_000 + "1;", "nested or recurses too deeply"),
         ("x = 9 ^ 999999999;", "limit of 10,000 bits"),
         ('x = "a"; for k in range(99) { x = x + x; }', "limit of 10,000,000 items"),
+        ("for a in range(9999) { x = [b for b in range(999)]; }", ":1:10: this loop would pass"),
         ("x = range(10 ^ 30);", "at most 1,000,000"),
         ("r = range(100000); for a in r { for b in r { } }", "limit of 3,000,000 steps"),
     ],

@@ -43,7 +43,7 @@ class Lines:
                 words = lines = text.split("\n")
                 if self.format.spaces == "strip":
                     words = lines = list(map(str.strip, lines))
-                if COMMENT in text:
+                if COMMENT[0] in text and COMMENT in text:  # One character is far quicker to find.
                     words = [line for line in lines if not self.format.is_comment(line)]
                 try:
                     with _progress(stream, 0 if typed else done) as task:

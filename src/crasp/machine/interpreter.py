@@ -30,7 +30,7 @@ _WORD_COST = 100
 _SLICE = 16_384  # words that one thread takes at a time
 _FEWEST_LANES = 100  # words, below which a call of NumPy costs more than Python's steps for them
 _LANE_CODES = 1 << 20  # at a time
-_LANES_GAIN = 200  # times the work that would start Numba in place of Python
+_LANES_GAIN = 150  # times the work that would start Numba in place of Python
 
 
 class Interpreter:
@@ -84,7 +84,7 @@ class Interpreter:
         step = max(min(_LANE_CODES * len(batch) // (size + 1), 4 * _SLICE), 16 * _FEWEST_LANES)
         lanes = len(batch) >= 2 * _FEWEST_LANES and not self.loop.matched
         stays = lanes and (patient or not self._had_a_batch)
-        stays &= self.alphabet.by_character or not isinstance(batch[0], str)
+        stays = stays and not self._encoder.needs_numba(batch[0])
         self._had_a_batch, share = True, _LANES_GAIN if stays else 1
         try:
             if self._choose(size // share, len(batch) // share, 0):

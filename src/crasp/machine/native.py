@@ -41,13 +41,14 @@ class WordEncoder:
         self.alphabet = alphabet
         self.other = FOREIGN if alphabet.declared else alphabet.other
 
-    def read(self, words: Sequence[Word]) -> EncodedWords:
+    def read(self, words: Sequence[Word], native: bool = True) -> EncodedWords:
         try:
             text = ("" if self.alphabet.by_character else END).join(words)  # type: ignore[arg-type]
         except TypeError:
             return self._encoded(words)
         if not self.alphabet.by_character:
-            return self._whole_words(words, text)
+            usable = native or self._tokenizer.is_short
+            return self._whole_words(words, text, native) if usable else self._encoded(words)
         points = _points(text)
         # Text that fits in Latin-1 is in every composed form.
         if points.itemsize > 1 and self.alphabet.normalized(text) != text:
@@ -67,7 +68,7 @@ class WordEncoder:
                 return np.frombuffer(data, np.uint8), np.append(0, ends[:-1] + 1), ends
         except (TypeError, UnicodeEncodeError):
             pass
-        points, ends, table = (self.read if self.alphabet.by_character else self._encoded)(words)
+        points, ends, table = self.read(words, native=False)
         codes = table.take(points)
         if codes.min(initial=0) < 0:
             if (codes == FOREIGN).any():
@@ -76,41 +77,52 @@ class WordEncoder:
             codes = codes[codes != SPACE]
         return codes.view(np.uint32), np.append(0, ends[:-1]), ends
 
+    def needs_numba(self, word: Word) -> bool:
+        """Whether `codes` would have to read words like this one a symbol at a time."""
+        return not (self.alphabet.by_character or self._tokenizer.is_short) and isinstance(
+            word, str
+        )
+
     def _is_foreign(self, codes: bytes) -> bool:
         return self.alphabet.declared and self.alphabet.other in codes
 
-    def _whole_words(self, words: Sequence[Word], text: str) -> EncodedWords:
+    def _whole_words(self, words: Sequence[Word], text: str, native: bool) -> EncodedWords:
         if (END in text) if len(words) == 1 else text.count(END) >= len(words):
             return self._encoded(words)
-        batch = self._tokenized(text := self.alphabet.normalized(text), len(words))
+        batch = self._tokenized(text := self.alphabet.normalized(text), len(words), native)
         # The alphabet refuses an unknown symbol that hides known ones, and is asked where one may.
         if not self.alphabet.declared and batch.text.max(initial=0) == self.alphabet.other:
             last = batch.text.take(batch.ends - 1)
             suspects = (np.diff(batch.ends, prepend=0) == 1) & (last == self.alphabet.other)
             if any(separator in text for separator in SEPARATORS.replace(END, "")):
-                suspects |= "\x1b" in text or self._has_more(self._parted(text, words), batch.text)
+                parted = self._tokenized(self._parted(text), len(words), native).text
+                suspects |= "\x1b" in text or self._has_more(parted, batch.text)
             for index in np.flatnonzero(suspects).tolist():
                 self.alphabet.split(words[index])
         return batch
 
-    def _parted(self, text: str, words: Sequence[Word]) -> Points:
-        """The codes if the punctuation of lists were white space."""
+    def _parted(self, text: str) -> str:
+        """With the punctuation of lists as white space."""
         for sign in SEPARATORS.replace(END, "") + self.alphabet.hidden.wrappers:
             text = text.replace(sign, " ")
-        return self._tokenized(text, len(words)).text
+        return text
 
-    def _tokenized(self, text: str, words: int) -> EncodedWords:
-        """A long word is read in pieces, which stay in the cache and are shared among threads."""
-        tokenizer = self._tokenizer
-        if words > 1 or len(text) <= _PIECE:
-            codes, ends = tokenizer.read(text, words)
-            return EncodedWords(_frozen(codes), ends, self._identity)
-        cuts = [0]
-        while (cut := text.find(" ", cuts[-1] + _PIECE)) > 0:
+    def _tokenized(self, text: str, words: int, native: bool) -> EncodedWords:
+        """Long text is read in pieces, which stay in the cache. Numba's go to several threads."""
+        gap, size = (" ", _PIECE) if words == 1 else (END, len(text) if native else _PIECE // 16)
+        cuts, tokenizer = [-1], self._tokenizer
+        while (cut := text.find(gap, cuts[-1] + size + 1)) > 0:
             cuts.append(cut)
-        spans = pairwise([*cuts, len(text)])
-        codes = np.concatenate(in_threads(lambda x: tokenizer.read(text[x[0] : x[1]], 1)[0], spans))
-        return EncodedWords(_frozen(codes), np.array([len(codes)], np.int64), self._identity)
+
+        def read(span: tuple[int, int]) -> tuple[Points, Integers]:
+            return tokenizer.read(text[span[0] + 1 : span[1]], words if native else None)
+
+        spans = list(pairwise([*cuts, len(text)]))
+        codes, ends = zip(*(in_threads if native and cuts[1:] else map)(read, spans), strict=True)
+        before = np.cumsum([0, *map(len, codes)])
+        every = np.concatenate([x + k for x, k in zip(ends, before, strict=False)])
+        whole = np.concatenate(codes) if cuts[1:] else codes[0]
+        return EncodedWords(_frozen(whole), every[-words:], self._identity)
 
     def _has_more(self, codes: Points, others: Points) -> bool:
         """Whether some known symbol is more frequent in the first."""

@@ -1,4 +1,4 @@
-"""Turning whole-word symbols into codes in Numba, eight bytes of UTF-8 at a time.
+"""Turning whole-word symbols into codes in bulk, eight bytes of UTF-8 at a time.
 
 NumPy marks the bytes that may be white space, and the loop goes from one mark to the next. A symbol
 is looked up in a trie whose edges are its pieces of eight bytes, kept in one hash table.
@@ -36,6 +36,7 @@ class Tokenizer:
         encoded = [symbol.encode() for symbol in symbols]
         pieces = sum(-(-len(symbol) // 8) for symbol in encoded)
         bits = max(pieces.bit_length() + 1, min(pieces.bit_length() + 6, 12))
+        self.is_short, self._unknown = pieces == len(symbols), len(symbols)  # Each is one piece.
         keys, parents = [0] * (1 << bits), [0] * (1 << bits)
         self._codes = np.full(1 << bits, len(symbols), "uint8" if len(symbols) < 256 else "uint32")
         for code, symbol in enumerate(encoded):
@@ -51,19 +52,44 @@ class Tokenizer:
         short = [x * (k == 1 and x >> 56 == _FILLER) for x, k in zip(keys, parents, strict=True)]
         self._table = *(np.array(x, _U) for x in (keys, parents, short)), _U(64 - bits)
 
-    def read(self, text: str, words: int) -> tuple[Array, Integers]:
-        """The codes, and how many come before each END. The text has one fewer than `words`."""
+    def read(self, text: str, words: int | None) -> tuple[Array, Integers]:
+        """The codes, and how many come before each END. The text has one fewer than `words`.
+
+        With None for those, NumPy does it, which is slower but starts at once. It needs `is_short`.
+        """
         for space in () if text.isascii() else _WIDE_SPACES:
             text = text.replace(space, " ")
         data = text.encode(errors="surrogatepass")
         # END, and then fillers up to a whole number of masks and one block more
         padded = np.full(len(data) // 64 * 64 + 128, _FILLER, np.uint8)
         padded[: len(data)], padded[len(data)] = np.frombuffer(data, np.uint8), ord(END)
+        windows = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))  # from each byte on
+        if words is None:
+            return self._in_numpy(padded, windows)
         marks = np.packbits(padded <= ord(" "), bitorder="little").view("<u8")
         codes, ends = np.empty(len(data) // 2 + 1, self._codes.dtype), np.empty(words, np.int64)
-        windows = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))  # from each byte on
         _kernel()(padded, windows, marks, *self._table, self._codes, codes, ends)
         return codes[: ends[-1]], ends
+
+    def _in_numpy(self, data: Array, windows: Array) -> tuple[Array, Integers]:
+        keys, parents, _, shift = self._table
+        ends = np.flatnonzero(data <= ord(" "))
+        if not (separates := _SEPARATES.take(marks := data.take(ends))).all():
+            ends, marks = ends[separates], marks[separates]
+        starts, words = np.append(0, ends[:-1] + 1), np.flatnonzero(marks == ord(END)) + 1
+        if not (sizes := ends - starts).all():
+            words -= np.flatnonzero(sizes == 0).searchsorted(words)
+            starts, sizes = starts[sizes > 0], sizes[sizes > 0]
+        pieces = windows[starts] | _PADDING.take(sizes, mode="clip")
+        slots = ((pieces + _U(1)) * _U(_MIXER) >> shift).view(np.int64)
+        astray = np.flatnonzero(keys.take(slots) != pieces)
+        while len(
+            astray := astray[(parents[slots[astray]] > 0) & (keys[slots[astray]] != pieces[astray])]
+        ):
+            slots[astray] = (slots[astray] + 1) % len(keys)
+        codes = self._codes.take(slots)
+        codes[sizes > 8] = self._unknown
+        return codes, words
 
 
 @cache

@@ -27,10 +27,10 @@ class Reader:
         self._columns = columns if 2 * len(columns) < projection.shape[1] else None
         self._projection = projection if self._columns is None else projection[:, columns]
 
-    def read(self, stream: Matrix) -> Matrix:
-        return self._projection @ (
-            stream if self._columns is None else stream.take(self._columns, 0)
-        )
+    def read(self, stream: Matrix, scale: Matrix | None = None) -> Matrix:
+        """Each position is first multiplied by its `scale`."""
+        used = stream if self._columns is None else stream[self._columns]
+        return self._projection @ (used if scale is None else used * scale)
 
 
 class Piece:

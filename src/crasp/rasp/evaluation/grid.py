@@ -79,8 +79,7 @@ class Grid:
     def least(self, priorities: Array) -> Array:
         heights = (self.size - priorities).astype(np.min_scalar_type(self.size))
         best: Array = (self._selector * heights.reshape(self._shape)[:, None]).max(axis=0)
-        best = self.size - best.astype(np.int64).ravel()
-        return best
+        return np.subtract(self.size, best, dtype=np.int64).ravel()  # type: ignore[no-any-return]
 
     def one_by_one(self, node: f.Attend, values: Column) -> NoReturn:
         raise Fault(None, TypeError("such values are reduced a word at a time"))

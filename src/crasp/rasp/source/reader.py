@@ -185,9 +185,10 @@ class Reader:
             start = session.steps
             self._step(node)
             yield item
-            # Turns that have not been getting cheaper show what the rest are going to take.
+            # Two turns that took much the same show what the rest are going to take.
             turn, left = session.steps - start, len(items) - done
-            if session.steps > _FORESEEN and turn >= before and before * left > MAX_STEPS:
+            steady = before <= turn <= 1.2 * before
+            if steady and session.steps > _FORESEEN and before * left > MAX_STEPS:
                 raise self._error(node, f"this loop would pass the limit of {MAX_STEPS:,} steps")
             before = turn
 

@@ -13,7 +13,7 @@ import numpy as np
 from crasp.base.arrays import Array, Matrix
 from crasp.network.runtime import Memory, Observer, Runtime
 from crasp.network.vocabulary import Vocabulary
-from crasp.targets.activations import inverse_rms
+from crasp.targets.activations import Reader, inverse_rms
 from crasp.targets.attention import CUTOFF, Words, slices
 from crasp.targets.llama.heads import working_heads
 from crasp.targets.llama.weights import Layer, Weights
@@ -53,6 +53,7 @@ class Block:
         neurons = gate.any(axis=1) & up.any(axis=1) & layer.down.any(axis=0)
         self.gate, self.up, self.down = gate[neurons], up[neurons], layer.down[:, neurons]
         self._attention, self._mlp = Writer(self.output), Writer(self.down)
+        self._inputs = Reader(np.vstack([self.gate, self.up]))
 
     def add_attention(self, stream: Matrix, words: Words, number: int) -> None:
         if not self.output.size:
@@ -66,9 +67,10 @@ class Block:
         if not self.down.size:
             return
         for part in slices(stream.shape[1], max(_NEURON_VALUES // len(self.gate), _MIN_TOKENS)):
-            normed = normalised(stream[:, part], self.epsilon)
-            neurons = _silu(self.gate @ normed)
-            neurons *= self.up @ normed
+            own = stream[:, part]
+            inputs = self._inputs.read(own, inverse_rms(own, len(own), self.epsilon))
+            neurons = _silu(inputs[: len(self.gate)])
+            neurons *= inputs[len(self.gate) :]
             self._mlp.add(stream[:, part], neurons)
 
 
