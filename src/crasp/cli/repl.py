@@ -12,6 +12,7 @@ from typing import Any
 import crasp
 from crasp.base.files import path_text
 from crasp.base.outputs import value_text
+from crasp.base.progress import Task
 from crasp.base.text import composed, shortened, visible
 from crasp.cli.group import columns
 from crasp.display.tables import format_grid
@@ -88,7 +89,9 @@ class Repl:
         elif command.startswith(":"):
             raise crasp.CraspError(f"{shortened(command)} is not a command; :help lists them")
         else:
-            self._show(self.workspace.enter(entry))
+            with Task("reading"):
+                values = self.workspace.enter(entry)
+            self._show(values)
 
     def _load(self, source: str) -> None:
         names: Mapping[str, Any]
@@ -102,7 +105,8 @@ class Repl:
         example, rows = self.session.example, []
         for name, value in values.items():
             if isinstance(value, SOp):
-                rows.append((name, list(map(value_text, self.workspace.value(value)))))
+                with Task("running"):
+                    rows.append((name, list(map(value_text, self.workspace.value(value)))))
             elif isinstance(value, Selector | Sel):
                 print(value(example) if isinstance(value, Selector) else value)
             elif isinstance(value, Drawing):

@@ -8,6 +8,7 @@ from typing import Any
 
 from crasp.base.alphabet import listed
 from crasp.base.errors import CompileError, CraspError
+from crasp.base.progress import Task
 from crasp.base.text import shortened, visible
 from crasp.compiler import compile
 from crasp.display.page import markup, models
@@ -43,7 +44,8 @@ def explore(
     """
     if not isinstance(subject, BaseProgram | BaseModel):
         raise CraspError(f"explore takes a program or a model, not {type(subject).__name__}")
-    return _Explorer(subject, list(listed(words)), source).page(str(title))
+    with Task("making the page"):
+        return _Explorer(subject, list(listed(words)), source).page(str(title))
 
 
 class _Explorer:

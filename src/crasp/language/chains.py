@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from lark import Token
@@ -165,7 +165,7 @@ def counted(counter: CountPrefix, body: Term, doubt: Diagnostic | None = None) -
     if sign != "#":
         compare = partial(n.Compare, relations=("=" if sign == "∀" else ">=",))
         term = combine(compare, span, term, leaf(n.Number(int(sign == "∃")), span))
-    return replace(term, j_mark=None, doubt=doubt, says_i=False)
+    return Term(term.node, term.type, term.span, doubt=doubt)
 
 
 def _ambiguity(

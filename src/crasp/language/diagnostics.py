@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from lark import Token
 
@@ -13,8 +14,7 @@ from crasp.base.text import visible, width
 _CONTEXT = 80  # characters shown on either side of a fault in a long line
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """Offsets into the source."""
 
     start: int

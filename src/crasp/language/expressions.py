@@ -42,7 +42,7 @@ class ExpressionReader:
         def branches(tree: Tree[Token]) -> list[Tree[Token]]:
             found = [child for child in tree.children if isinstance(child, Tree)]
             variables = bound[id(tree)]
-            if tree.data == "over":
+            if str(tree.data) == "over":
                 tokens = list((clauses := found.pop()).scan_values(bool))
                 items[id(clauses)] = own = read_binders(tokens, variables, self.scope.alphabet)
                 variables = variables | dict(own.variables)
@@ -53,7 +53,8 @@ class ExpressionReader:
         for tree in postorder(root, branches):
             check_time()
             parts = [items.pop(id(child), child) for child in tree.children]
-            items[id(tree)] = self._item(tree.data, parts, bound.pop(id(tree)))
+            # A rule's name may be a token, which compares slowly.
+            items[id(tree)] = self._item(str(tree.data), parts, bound.pop(id(tree)))
         term: Term = items[id(root)]
         return term
 

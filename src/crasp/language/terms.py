@@ -35,7 +35,7 @@ def leaf(node: n.Node, span: Span) -> Term:
 
 def combine(make: n.Operator, span: Span, *operands: Term) -> Term:
     """Apply an operator to terms, checking their types."""
-    node = make(tuple(operand.node for operand in operands))
+    node = make(tuple([operand.node for operand in operands]))
     try:
         found = infer(node, [operand.type for operand in operands])
     except Mistyped as fault:
@@ -47,8 +47,9 @@ def combine(make: n.Operator, span: Span, *operands: Term) -> Term:
             hint += "\nto count a formula that has a comparison, bracket it: #(P and C > 0)"
         raise Diagnostic(culprit.span, fault.message, hint) from None
     i_mark = j_mark = doubt = None
+    says_i = False
     for operand in reversed(operands):
         i_mark = operand.i_mark or i_mark
         j_mark = operand.j_mark or j_mark
-        doubt = operand.doubt or doubt
-    return Term(node, found, span, i_mark, j_mark, doubt, any(x.says_i for x in operands))
+        doubt, says_i = operand.doubt or doubt, says_i or operand.says_i
+    return Term(node, found, span, i_mark, j_mark, doubt, says_i)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import assert_never
 
 from crasp.language import nodes as n
@@ -30,10 +30,11 @@ class Type:
     @property
     def named(self) -> Type:
         """The type of a name for such an expression."""
-        return replace(self, nesting=0)
+        return Type(self.boolean, self.constant, self.magnitude)
 
 
 BOOLEAN = Type(boolean=True)
+_LOGICAL = (n.Not, n.And, n.Or, n.Count, n.Implies, n.Iff)  # whose operands are Booleans
 
 
 class Mistyped(Exception):
@@ -58,7 +59,7 @@ def infer(node: n.Node, operands: Sequence[Type]) -> Type:
 
 
 def _infer(node: n.Node, operands: Sequence[Type]) -> Type:
-    logical = isinstance(node, n.Not | n.And | n.Or | n.Count | n.Implies | n.Iff)
+    logical = isinstance(node, _LOGICAL)
     logical |= isinstance(node, n.Over) and node.function in ("all", "any")
     for index, operand in enumerate(operands):
         boolean = logical or (isinstance(node, n.Conditional) and index == 0)

@@ -80,14 +80,14 @@ class Tokenizer:
         if not (sizes := ends - starts).all():
             words -= np.flatnonzero(sizes == 0).searchsorted(words)
             starts, sizes = starts[sizes > 0], sizes[sizes > 0]
-        pieces = windows[starts] | _PADDING.take(sizes, mode="clip")
-        slots = ((pieces + _U(1)) * _U(_MIXER) >> shift).view(np.int64)
+        pieces: Array = windows[starts] | _PADDING.take(sizes, mode="clip")
+        slots: Array = ((pieces + _U(1)) * _U(_MIXER) >> shift).view(np.int64)
         astray = np.flatnonzero(keys.take(slots) != pieces)
         while len(
             astray := astray[(parents[slots[astray]] > 0) & (keys[slots[astray]] != pieces[astray])]
         ):
             slots[astray] = (slots[astray] + 1) % len(keys)
-        codes = self._codes.take(slots)
+        codes: Array = self._codes.take(slots)
         codes[sizes > 8] = self._unknown
         return codes, words
 

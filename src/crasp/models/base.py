@@ -14,6 +14,7 @@ import numpy as np
 from crasp.base.arrays import Array, Matrix
 from crasp.base.errors import ModelError
 from crasp.base.files import PathLike
+from crasp.base.progress import Task
 from crasp.network.graph import CircuitGraph
 from crasp.network.limits import TOO_LONG, ExactLengths
 from crasp.network.runtime import Observer, Runtime
@@ -214,7 +215,8 @@ class BaseModel(Runnable):
         """
         from crasp.models.checkpoint import save_model
 
-        save_model(self, folder, onnx, gguf, force)
+        with Task("saving the model"):
+            save_model(self, folder, onnx, gguf, force)
 
     def to_transformers(self, dtype: Any = "float32", attention: str = "sdpa") -> tuple[Any, Any]:
         """The stock model and its tokenizer. The model refuses input past its exact length."""

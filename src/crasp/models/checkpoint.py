@@ -18,6 +18,7 @@ from safetensors.numpy import load_file
 
 from crasp.base.errors import ModelError
 from crasp.base.files import PathLike, path_text
+from crasp.base.progress import Task
 from crasp.base.text import shortened, visible
 from crasp.models.arrays import read_axes, read_trained_weights, weights_checksum, write_weights
 from crasp.models.base import BaseModel
@@ -105,7 +106,11 @@ def _network_checksum(network: Network) -> str:
 
 def load_model(folder: PathLike) -> Model | RaspModel:
     """Open a folder written by `Model.save` or `crasp compile`, or a fine-tuned copy of a Llama."""
-    label = path_text(folder)
+    with Task("opening the model"):
+        return _opened(path_text(folder))
+
+
+def _opened(label: str) -> Model | RaspModel:
     if not os.path.isdir(label):
         raise ModelError(f"there is no folder {visible(label)}")
     if not os.path.exists(Path(label, METADATA)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
@@ -11,10 +12,12 @@ from crasp.base.alphabet import Word
 from crasp.base.arrays import Array, Flags, Matrix
 from crasp.base.errors import ModelError, WordError
 from crasp.base.outputs import ACCEPT, ERROR, REJECT
+from crasp.base.progress import Task
 from crasp.network.runtime import Memory, Observer, Runtime
 from crasp.network.vocabulary import Vocabulary
 
 _LOGITS = 1 << 22  # at a time
+_MANY = 1000  # tokens, which may take long enough to show progress
 
 
 @dataclass
@@ -58,7 +61,9 @@ class ModelCursor:
         """The outputs, or so many of the first, as rows, at each of these tokens."""
         pieces, done, output = [], 0, self.vocabulary.output
         size = max(_LOGITS // len(self.unembedding), 1)
-        with np.errstate(all="ignore"):  # Damaged weights are reported below.
+        task = Task("running the model", len(ids))
+        # Damaged weights are reported below.
+        with np.errstate(all="ignore"), task if len(ids) > _MANY else nullcontext():
             for stream in self.runtime.streams(ids, observe, self.memory):
                 for start in range(0, stream.shape[1], size):
                     logits = self.runtime.logits(stream[:, start : start + size], self.unembedding)
@@ -68,6 +73,7 @@ class ModelCursor:
                         found = self._labels(logits) if output.labels else self._verdicts(logits)
                     self.outputs, done = found[:, -1].tolist(), done + logits.shape[1]
                     pieces.append(found[:rows].copy())
+                task.done = done
         return np.hstack(pieces or [np.empty((1 + len(output.labels), 0), bool)])
 
     def _generated(self, ids: Array, logits: Matrix) -> Flags:

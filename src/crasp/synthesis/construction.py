@@ -21,7 +21,7 @@ from crasp.base.graphs import reachable
 from crasp.base.progress import Task
 from crasp.language.names import NEXT_EOS, next_name
 from crasp.program import Program
-from crasp.synthesis.cover import separates
+from crasp.synthesis.cover import MANY, exact_kinds, separates
 from crasp.synthesis.draft import Draft
 from crasp.synthesis.features import Feature, Formula
 from crasp.synthesis.refinement import LabelWeights, Refinement, Round, size, split
@@ -30,7 +30,6 @@ from crasp.synthesis.tracker import Tracker
 MAX_MOVES = 60_000
 MAX_TABLE = 2_000_000  # moves × features
 _FORESEEN = 60  # loops
-_MANY = 1000  # moves, from which on they are told apart together
 _COMPARED = 200_000  # states × solutions, up to which the most telling solution is looked for
 
 
@@ -181,7 +180,7 @@ class _Synthesis:
 
     def _identified(self, moves: int) -> bool:
         """Whether the features tell each of these moves from every other outside the sinks."""
-        if moves.bit_count() > _MANY:
+        if moves.bit_count() > MANY:
             moves &= ~self._plainly_identified()
         while moves:
             move = moves & -moves
@@ -193,11 +192,7 @@ class _Synthesis:
     def _plainly_identified(self) -> int:
         """The moves at which the features that are known exactly have values that no other has."""
         live = np.flatnonzero(flags_of(self.live, self.draft.size))
-        kinds = np.zeros(len(live), np.int64)
-        for feature in self.draft.features:
-            if ((values := feature.low[live]) == feature.high[live]).all():
-                ranks = np.unique(values, return_inverse=True)[1]
-                kinds = np.unique(kinds * len(live) + ranks, return_inverse=True)[1]
+        *_, (_, kinds) = exact_kinds(self.draft.features, live)
         alone = np.zeros(self.draft.size, bool)
         alone[live] = np.bincount(kinds)[kinds] == 1
         return mask_of(alone)

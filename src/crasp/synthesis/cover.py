@@ -9,9 +9,12 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice
 
-from crasp.base.arrays import flags_of
+import numpy as np
+
+from crasp.base.arrays import Integers, flags_of
 from crasp.synthesis.features import Bound, Cube, Feature, Formula, known_false, known_true, union
 
+MANY = 3000  # moves, past which they are first told apart all together
 _PAIRED = 24  # of the most telling bounds, every two and three are tried together
 _TRIED = 12  # cubes that are widened and compared, for each move that is left to cover
 _FEW_MOVES = 400  # up to which the negation is covered too
@@ -33,11 +36,30 @@ def separates(features: Sequence[Feature], on: int, off: int) -> bool:
     return _depth(features, on, off) is not None
 
 
+def exact_kinds(features: Sequence[Feature], moves: Integers) -> Iterator[tuple[int, Integers]]:
+    """For each feature that is exact at these moves: its depth, and their classes so far."""
+    kinds = np.zeros(len(moves), np.int64)
+    yield 0, kinds
+    for feature in features:
+        if ((values := feature.low[moves]) == feature.high[moves]).all():
+            ranks = np.unique(values, return_inverse=True)[1]
+            kinds = np.unique(kinds * len(moves) + ranks, return_inverse=True)[1]
+            yield feature.depth, kinds
+
+
 def _first(moves: int) -> int:
     return (moves & -moves).bit_length() - 1
 
 
 def _depth(features: Sequence[Feature], on: int, off: int) -> int | None:
+    if on.bit_count() > MANY:
+        moves = np.flatnonzero(
+            flags_of((on | off) & (1 << (size := len(features[0].low))) - 1, size)
+        )
+        wanted = flags_of(on, size)[moves]
+        for depth, kinds in exact_kinds(features, moves):
+            if not (on & off or np.isin(kinds[wanted], kinds[~wanted]).any()):
+                return depth
     depth = 0
     while on:
         move, left, same = _first(on), off, -1

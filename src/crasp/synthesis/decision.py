@@ -96,7 +96,7 @@ class Definability:
 
         comment = f"{'Generates the' if generator else 'The'} words of {self.subject}"
         comment += f"\nHere {self.reading}." if self.reading else ""
-        with Task("writing and proving the program"):
+        with Task("writing and proving the program"), collector_paused():
             return program_for(self.language, self.period, self.window, comment, generator)
 
     def to_dict(self) -> dict[str, Any]:
