@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,10 @@ class Tokenizer:
             self._codes[node - 2] = code
         # The pieces that are whole symbols of under eight bytes
         short = [x * (k == 1 and x >> 56 == _FILLER) for x, k in zip(keys, parents, strict=True)]
-        self._table = *(np.array(x, _U) for x in (keys, parents, short)), _U(64 - bits)
+        self._table: tuple[Any, ...] = (
+            *(np.array(x, _U) for x in (keys, parents, short)),
+            _U(64 - bits),
+        )
 
     def read(self, text: str, words: int | None) -> tuple[Array, Integers]:
         """The codes, and how many come before each END. The text has one fewer than `words`.
@@ -83,10 +87,9 @@ class Tokenizer:
         pieces: Array = windows[starts] | _PADDING.take(sizes, mode="clip")
         slots: Array = ((pieces + _U(1)) * _U(_MIXER) >> shift).view(np.int64)
         astray = np.flatnonzero(keys.take(slots) != pieces)
-        while len(
-            astray := astray[(parents[slots[astray]] > 0) & (keys[slots[astray]] != pieces[astray])]
-        ):
+        while len(astray := astray[parents[slots[astray]] > 0]):  # Another piece has their slot.
             slots[astray] = (slots[astray] + 1) % len(keys)
+            astray = astray[keys[slots[astray]] != pieces[astray]]
         codes: Array = self._codes.take(slots)
         codes[sizes > 8] = self._unknown
         return codes, words
