@@ -181,8 +181,7 @@ def jobs():
     options = "--always", "P10999", "--timeout", 1
     yield "`prove --timeout 1`, 11,000 lines", on_program(partial(deep, 11_000), "prove", *options)
     yield '`regex "(a{5000}b{5000})*"`', partial(command, "regex", "(a{5000}b{5000})*")
-    options = "(a+b+){600}", "--syntax", "python"
-    yield "`regex`, a chain of 1,200 loops", partial(command, "regex", *options)
+    yield "`regex`, a chain of 1,200 loops", partial(command, "regex", "(aa*bb*){600}")
     loops = {"p.rasp": partial(str, "r = range(100000); for a in r { for b in r { x = a; } }")}
     yield "a `.rasp` file with endless loops", partial(command, "run", "p.rasp", "a", files=loops)
     yield '`run dyck1 "()"`', partial(command, "run", "dyck1", "()")

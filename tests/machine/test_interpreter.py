@@ -104,9 +104,19 @@ class TestThroughNumba:
             for chosen in (generator.choices(pieces, k=k) for k in (0, 2, 5, 4000))
         ]
         expected = [list(encoder.alphabet.encode(word)) for word in words]
-        assert [encoder.read([word]).text.tolist() for word in words] == expected
+        parts = (np.concatenate([x.text for x in encoder.pieces(word)]) for word in words)
+        assert [codes.tolist() for codes in parts] == expected
         codes, ends, _ = encoder.read(words)
         assert [part.tolist() for part in np.split(codes, ends[:-1])] == expected
+
+    def test_a_word_in_pieces_has_its_verdict_and_its_errors(self, monkeypatch):
+        monkeypatch.setattr(native, "_PIECE", 9)
+        program = crasp.parse("Y := #Q_cat = 40 and #[j = i - 5] Q_dog = 1")
+        assert program.accepts("cat " * 35 + "dog cat cat cat cat cat ")
+        assert not program.accepts("cat " * 36 + "dog cat cat cat cat")
+        assert program.accepts("x\0x " + "cat " * 40 + "dog x x x x catdog")
+        with pytest.raises(crasp.WordError, match="'cat,dog' at position 31"):
+            program.accepts("cat " * 30 + "cat,dog dog")
 
     @pytest.mark.parametrize("name", ["ascii", "words"])
     def test_errors_name_the_word_and_the_position(self, name):

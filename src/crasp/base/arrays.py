@@ -12,6 +12,10 @@ Integers = NDArray[np.int64]
 Matrix = NDArray[np.float32]
 Reals = NDArray[np.float64]
 
+# glibc hands freed memory back until it has once freed a large block (M_MMAP_THRESHOLD in
+# mallopt(3)). Until then, each piece of a batch faults its pages in anew, at twice the cost.
+np.empty(1 << 24, np.uint8)
+
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function through Numba, which compiles it at its first call. It releases the GIL."""

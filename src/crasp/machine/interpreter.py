@@ -59,9 +59,12 @@ class Interpreter:
             scan, encoder = native
             self._grow(ring, state[0] + size)
             new_state, new_ring = np.array(state, np.int64), ring[:]
-            if scan(*encoder.read([word]), new_state, new_ring, flags, None) < 0:
-                state[:], ring[:] = new_state.tolist(), new_ring
-                return flags
+            with suppress(WordError):  # Python's reader will say where it is.
+                if all(
+                    scan(*x, new_state, new_ring, flags, None) < 0 for x in encoder.pieces(word)
+                ):
+                    state[:], ring[:] = new_state.tolist(), new_ring
+                    return flags
         symbols = self.alphabet.split(word) if matcher else ()
         codes = self.alphabet.encode(symbols or word)
         if loop.histories:
@@ -233,7 +236,8 @@ class Interpreter:
         return bytearray(flags)
 
     def _in_threads(self, words: Sequence[Word]) -> bytearray:
-        step = min(-(-len(words) // cores()), _SLICE)
+        cached = max(_LANE_CODES // (length_hint(words[0]) + 1), 1)
+        step = min(-(-len(words) // cores()), _SLICE, cached)
         if len(words) * length_hint(words[0]) * self._cost < 1_000_000 and len(words) <= _SLICE:
             return self._in_numba(words)
         slices = (words[start : start + step] for start in range(0, len(words), step))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -56,6 +56,12 @@ class WordEncoder:
             points = _points("".join(words))
         return EncodedWords(points, _ends(words), self._characters)
 
+    def pieces(self, word: Word) -> Iterable[EncodedWords]:
+        """One word in parts. Threads read whole-word symbols ahead of whoever uses them."""
+        if self.alphabet.by_character or not isinstance(word, str) or len(word) <= _PIECE:
+            return [self.read([word])]
+        return in_threads(lambda span: self.read([word[slice(*span)]]), _spans(word, " ", _PIECE))
+
     def codes(self, words: Sequence[Word]) -> tuple[Points, Integers, Integers]:
         """The codes, and where each word's start and end. It does without Numba."""
         try:
@@ -87,9 +93,9 @@ class WordEncoder:
         return self.alphabet.declared and self.alphabet.other in codes
 
     def _whole_words(self, words: Sequence[Word], text: str, native: bool) -> EncodedWords:
-        if (END in text) if len(words) == 1 else text.count(END) >= len(words):
-            return self._encoded(words)
         batch = self._tokenized(text := self.alphabet.normalized(text), len(words), native)
+        if len(batch.ends) > len(words):  # A word has END in it.
+            return self._encoded(words)
         # The alphabet refuses an unknown symbol that hides known ones, and is asked where one may.
         if not self.alphabet.declared and batch.text.max(initial=0) == self.alphabet.other:
             last = batch.text.take(batch.ends - 1)
@@ -108,21 +114,15 @@ class WordEncoder:
         return text
 
     def _tokenized(self, text: str, words: int, native: bool) -> EncodedWords:
-        """Long text is read in pieces, which stay in the cache. Numba's go to several threads."""
-        gap, size = (" ", _PIECE) if words == 1 else (END, len(text) if native else _PIECE // 16)
-        cuts, tokenizer = [-1], self._tokenizer
-        while (cut := text.find(gap, cuts[-1] + size + 1)) > 0:
-            cuts.append(cut)
-
-        def read(span: tuple[int, int]) -> tuple[Points, Integers]:
-            return tokenizer.read(text[span[0] + 1 : span[1]], words if native else None)
-
-        spans = list(pairwise([*cuts, len(text)]))
-        codes, ends = zip(*(in_threads if native and cuts[1:] else map)(read, spans), strict=True)
-        before = np.cumsum([0, *map(len, codes)])
-        every = np.concatenate([x + k for x, k in zip(ends, before, strict=False)])
-        whole = np.concatenate(codes) if cuts[1:] else codes[0]
-        return EncodedWords(_frozen(whole), every[-words:], self._identity)
+        if native:
+            codes, ends = self._tokenizer.read(text, words)
+        else:  # NumPy makes several arrays for each symbol, which have to stay in the cache.
+            spans = _spans(text, END, _PIECE // 16)
+            pieces = [self._tokenizer.read(text[x + bool(x) : y], None) for x, y in spans]
+            before = accumulate((len(codes) for codes, _ in pieces), initial=0)
+            ends = np.concatenate([x + k for (_, x), k in zip(pieces, before, strict=False)])
+            codes = np.concatenate([codes for codes, _ in pieces])
+        return EncodedWords(_frozen(codes), ends, self._identity)
 
     def _has_more(self, codes: Points, others: Points) -> bool:
         """Whether some known symbol is more frequent in the first."""
@@ -161,6 +161,14 @@ class WordEncoder:
     @cached_property
     def _tokenizer(self) -> Tokenizer:
         return Tokenizer(self.alphabet.symbols)
+
+
+def _spans(text: str, gap: str, size: int) -> Iterable[tuple[int, int]]:
+    """Parts of a text that have at least this size, bar the last. The later ones start at a gap."""
+    cuts = [0]
+    while (cut := text.find(gap, cuts[-1] + size)) > 0:
+        cuts.append(cut)
+    return pairwise([*cuts, len(text)])
 
 
 def _points(text: str) -> Points:

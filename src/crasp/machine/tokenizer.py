@@ -57,23 +57,23 @@ class Tokenizer:
         )
 
     def read(self, text: str, words: int | None) -> tuple[Array, Integers]:
-        """The codes, and how many come before each END. The text has one fewer than `words`.
+        """The codes, and how many come before each END and the end: at most `words` + 1 of those.
 
-        With None for those, NumPy does it, which is slower but starts at once. It needs `is_short`.
+        With None for `words`, NumPy does it, which is slower but starts at once. That needs
+        `is_short`.
         """
         for space in () if text.isascii() else _WIDE_SPACES:
             text = text.replace(space, " ")
         data = text.encode(errors="surrogatepass")
         # END, and then fillers up to a whole number of masks and one block more
-        padded = np.full(len(data) // 64 * 64 + 128, _FILLER, np.uint8)
-        padded[: len(data)], padded[len(data)] = np.frombuffer(data, np.uint8), ord(END)
+        padded = np.frombuffer(data + b"\0" + b"\xff" * (127 - len(data) % 64), np.uint8)
         windows = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))  # from each byte on
         if words is None:
             return self._in_numpy(padded, windows)
         marks = np.packbits(padded <= ord(" "), bitorder="little").view("<u8")
-        codes, ends = np.empty(len(data) // 2 + 1, self._codes.dtype), np.empty(words, np.int64)
-        _kernel()(padded, windows, marks, *self._table, self._codes, codes, ends)
-        return codes[: ends[-1]], ends
+        codes, ends = np.empty(len(data) // 2 + 1, self._codes.dtype), np.empty(words + 1, np.int64)
+        found = _kernel()(padded, windows, marks, *self._table, self._codes, codes, ends)
+        return codes[: ends[found - 1]], ends[:found]
 
     def _in_numpy(self, data: Array, windows: Array) -> tuple[Array, Integers]:
         keys, parents, _, shift = self._table
@@ -96,7 +96,7 @@ class Tokenizer:
 
 
 @cache
-def _kernel() -> Callable[..., None]:
+def _kernel() -> Callable[..., int]:
     return jit(_tokenize)
 
 
@@ -111,7 +111,7 @@ def _tokenize(
     symbols: Array,
     codes: Array,
     ends: Array,
-) -> None:
+) -> int:
     """Every index is unsigned, so that Numba does not test it for counting from the end."""
     start = found = word = base = _U(0)
     one, eight, last = _U(1), _U(8), _U(len(keys) - 1)
@@ -137,7 +137,8 @@ def _tokenize(
                 codes[found] = symbols[slot]
             found += _U(node != one)
             start = end + one
-            if not data[end]:
+            if not data[end] and word < len(ends):
                 ends[word] = found
                 word += one
         base += _U(64)
+    return np.int64(word)  # type: ignore[return-value]

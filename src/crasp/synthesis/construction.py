@@ -40,15 +40,14 @@ def synthesize(tracker: Tracker, comment: str, generator: bool) -> Program:
     draft, moves = synthesis.draft, tracker.graph.moves
     components = [x for x in tracker.components if x[0] not in tracker.sinks]
     loops, done = [len(x) > 1 or x[0] in moves[x[0]] for x in components], 0
+    all_loops, first = sum(loops), len(draft.features)
     with Task("writing the program", len(components)) as task:
         for component, is_loop in task.counting(zip(components, loops, strict=True)):
             synthesis.track(component)
             # Many loops that each took counters show what the others are going to take.
             done += is_loop
-            if (
-                done >= _FORESEEN
-                and draft.size * len(draft.features) * sum(loops) > 1.1 * MAX_TABLE * done
-            ):
+            foreseen = first + (len(draft.features) - first) * all_loops / max(done, 1)
+            if done >= _FORESEEN and draft.size * foreseen > 1.05 * MAX_TABLE:
                 raise _too_large(f"{MAX_TABLE:,} moves × counters")
     return synthesis.draft.program(comment, synthesis.outputs(generator))
 
