@@ -96,6 +96,22 @@ def test_errors_name_the_word(symbols):
             run([symbols] * 9 + [3])
 
 
+@pytest.mark.parametrize("reach", [interpreter._LANE_REACH - 1, interpreter._LANE_REACH])
+def test_a_window_that_is_longer_than_some_words(reach):
+    program = crasp.parse(f"Y := #[i - {reach} <= j <= i] Q_a = 1")
+    words = ["a" + "b" * length for length in (0, reach - 1, reach, reach + 1, 3 * reach)] * 3
+    assert program.answers(words) == [True, True, True, False, False] * 3
+    assert [row.sum() for row in program.run_all(words)] == [1, reach, *[reach + 1] * 3] * 3
+
+
+def test_no_words_and_empty_words():
+    for judge in (program := crasp.load("dyck1"), crasp.compile(program)):
+        assert judge.answers([]) == judge.run_all([]) == []
+        assert judge.answers([""] * 9) == [True] * 9
+        assert list(map(len, judge.run_all([""] * 9))) == [0] * 9
+    assert crasp.load("parity_cot").labels_all([]) == []
+
+
 def test_symbols_that_are_run_together_are_still_noticed():
     program = crasp.parse("Y := #Q_cat > #Q_dog")
     for word in ("catdog", "cat,dog cat"):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from operator import length_hint
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crasp.base.alphabet import Alphabet, Codes, Word, concatenated, listed
 from crasp.base.errors import WordError
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from crasp.base.arrays import Array, Flags
     from crasp.machine.native import WordEncoder
 
+T = TypeVar("T")
+
 # Work is measured in operations of the machine, of which Python does about 200 million a second.
 SMALL = 1000  # symbols in a call that always stays in Python, and never causes a compilation
 _WORTH_COMPILING = 25_000_000  # plus a share for each operation that Numba has to compile
@@ -29,7 +31,8 @@ _RECORDING_COST = 10  # of storing one value
 _WORD_COST = 100
 _SLICE = 16_384  # words that one thread takes at a time
 _FEWEST_LANES = 100  # words, below which a call of NumPy costs more than Python's steps for them
-_LANE_CODES = 1 << 20  # at a time
+_LANE_CODES, _LANE_VALUES = 1 << 20, 1 << 24  # at a time: symbols, and lanes times operations
+_LANE_REACH = 256  # of a window, all of whose positions are cut whenever a word ends
 _LANES_GAIN = 150  # times the work that would start Numba in place of Python
 
 
@@ -79,13 +82,9 @@ class Interpreter:
         batch stays in lanes, as do those of a `patient` caller, who has more to do for each word.
         """
         batch = listed(words)
-        # A sample is enough to choose by, and measuring every word takes as long as running it.
-        sample = batch[:: len(batch) // 1000 + 1]
-        size = sum(map(length_hint, sample)) * len(batch) // max(len(sample), 1)
-        if size + len(batch) <= SMALL:
+        if (size := _size(batch)) + len(batch) <= SMALL:
             return self._in_python(batch)
-        step = max(min(_LANE_CODES * len(batch) // (size + 1), 4 * _SLICE), 16 * _FEWEST_LANES)
-        lanes = len(batch) >= 2 * _FEWEST_LANES and not self.loop.matched
+        lanes = self._fills_lanes(batch)
         stays = lanes and (patient or not self._had_a_batch)
         stays = stays and not self._encoder.needs_numba(batch[0])
         self._had_a_batch, share = True, _LANES_GAIN if stays else 1
@@ -93,31 +92,51 @@ class Interpreter:
             if self._choose(size // share, len(batch) // share, 0):
                 return self._in_threads(batch)
             run = self._in_lanes if lanes else self._in_python
-            with Task("running", len(batch)) as task:
-                flags, parts = bytearray(), max(round(len(batch) / step), 1)
-                for start, end in pairwise(len(batch) * k // parts for k in range(parts + 1)):
-                    flags += run(batch[start:end])
-                    task.done = end
-                return flags
+            return bytearray().join(self._in_parts(run, batch))
         except WordError:
             self.alphabet.encode_all(batch)  # This says which word and which symbol.
             raise
 
-    def flags_of_all(self, words: Iterable[Word]) -> tuple[Flags, list[int], list[int]]:
-        """Boolean roots at every position, as rows, and each word's start and end in them."""
+    def flags_of_all(self, words: Iterable[Word], split: Callable[[Flags], Any]) -> list[Any]:
+        """Boolean roots at every position. `split` turns their rows into one that can be sliced."""
+
+        def run(part: Sequence[Word]) -> Iterator[Any]:
+            flags, starts, ends = self._flags(part)
+            return map(split(flags).__getitem__, map(slice, starts, ends))
+
         batch = listed(words)
-        if len(batch) >= 2 * _FEWEST_LANES and not self.loop.matched:
+        try:
+            return list(chain.from_iterable(self._in_parts(run, batch)))
+        except WordError:
+            self.alphabet.encode_all(batch)
+            raise
+
+    def _flags(self, words: Sequence[Word]) -> tuple[Flags, list[int], list[int]]:
+        """The rows, and each word's start and end in them."""
+        if self._fills_lanes(words):
             from crasp.machine.lanes import all_flags
 
-            with suppress(WordError):
-                codes, starts, ends = self._encoder.codes(batch)
-                longest = int((ends - starts).max())
-                if _FEWEST_LANES * longest <= len(codes) and longest <= self.loop.longest_in_int64:
-                    return all_flags(self.loop, codes, starts, ends), starts.tolist(), ends.tolist()
-        encoded = self.alphabet.encode_all(batch)
-        flags, _ = self.record_encoded(encoded, (), map(self.alphabet.split, batch))
+            codes, starts, ends = self._encoder.codes(words)
+            longest = max(int((ends - starts).max()), 1)
+            if _FEWEST_LANES * longest <= len(codes) and longest <= self.loop.longest_in_int64:
+                return all_flags(self.loop, codes, starts, ends), starts.tolist(), ends.tolist()
+        encoded = self.alphabet.encode_all(words)
+        flags, _ = self.record_encoded(encoded, (), map(self.alphabet.split, words))
         bounds = [0, *accumulate(map(len, encoded))]
         return flags, bounds[:-1], bounds[1:]
+
+    def _fills_lanes(self, words: Sequence[Word]) -> bool:
+        loop = self.loop
+        return len(words) >= 2 * _FEWEST_LANES and not loop.matched and loop.reach <= _LANE_REACH
+
+    def _in_parts(self, run: Callable[[Sequence[Word]], T], words: Sequence[Word]) -> list[T]:
+        """Parts that stay in the cache if they can, and have enough words for lanes."""
+        cached = max(_LANE_CODES * len(words) // (_size(words) + 1), 16 * _FEWEST_LANES)
+        most = max(min(cached, _LANE_VALUES // self._cost, 4 * _SLICE), 4 * _FEWEST_LANES)
+        parts = max(round(len(words) / most), 1)
+        bounds = pairwise(len(words) * k // parts for k in range(parts + 1))
+        with Task("running", parts) as task:
+            return [run(words[start:end]) for start, end in task.counting(bounds)]
 
     def record(self, word: Word, given: Sequence[Sequence[int]] = ()) -> list[Array]:
         """Each root's values, position by position."""
@@ -256,6 +275,12 @@ class Interpreter:
         if scan(*batch, np.array(loop.start, np.int64), ring, flags, None) >= 0:
             raise WordError("a symbol is not in the alphabet")
         return flags
+
+
+def _size(words: Sequence[Word]) -> int:
+    """A sample is enough to choose by, and measuring every word takes as long as running it."""
+    sample = words[:: len(words) // 1000 + 1]
+    return sum(map(length_hint, sample)) * len(words) // max(len(sample), 1)
 
 
 def _narrowed(row: Array) -> Array:

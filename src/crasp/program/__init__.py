@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from operator import mul
+from operator import itemgetter, mul
 from typing import TYPE_CHECKING, Any, Self
 
 from crasp.base.alphabet import Word
@@ -132,13 +132,11 @@ class Program(Recognizer, BaseProgram):
 
     def run_all(self, words: Iterable[Word]) -> list[Flags]:
         """The verdict on each non-empty prefix of each word."""
-        (flags,), starts, ends = self._prefixes.flags_of_all(words)
-        return list(map(flags.__getitem__, map(slice, starts, ends)))
+        return self._prefixes.flags_of_all(words, itemgetter(0))
 
     def labels_all(self, words: Iterable[Word]) -> list[list[str | None]]:
         """The label at each position of each word."""
-        claims, starts, ends = self._claims.flags_of_all(words)
-        return list(map(self._first_claims(claims).__getitem__, map(slice, starts, ends)))
+        return self._claims.flags_of_all(words, self._first_claims)
 
     def run(self, word: Word) -> Flags:
         """The verdict on each non-empty prefix."""
