@@ -35,12 +35,13 @@ from crasp.program.trace import Trace
 __version__ = "0.1.0"
 __all__ = [
     "BaseModel", "BaseProgram", "Builder", "CircuitGraph", "CompileError", "CraspError", "Dataset",
-    "Definability", "Expression", "GenerationError", "Model", "ModelError", "NotDefinable",
-    "Program", "ProgramError", "RaspError", "RaspModel", "RegexError", "Runnable", "Sampler",
-    "Stream", "Trace", "Verdict", "WordError", "all_of", "always", "any_of", "compile", "count",
-    "definable", "definable_all", "empty", "equivalent", "explore", "from_regex", "included",
-    "library", "load", "load_any", "load_model", "maximum", "minimum", "parse", "periodic", "rasp",
-    "sample", "symbol", "universal", "where",
+    "Definability", "Evaluation", "Expression", "GenerationError", "Model", "ModelError",
+    "NotDefinable", "Program", "ProgramError", "RaspError", "RaspModel", "RegexError", "Runnable",
+    "Sampler", "Stream", "Sweep", "Trace", "Training", "Verdict", "WordError", "all_of", "always",
+    "any_of", "compile", "count", "definable", "definable_all", "empty", "equivalent", "evaluate",
+    "explore", "from_regex", "included", "library", "load", "load_any", "load_model", "maximum",
+    "minimum", "parse", "periodic", "rasp", "sample", "sweep", "symbol", "train", "universal",
+    "where",
 ]  # fmt: skip
 
 # These take longer to import than a short word takes to run, and so load on first use.
@@ -55,6 +56,10 @@ _LAZY = {
     "network.graph": ["CircuitGraph"],
     "prove.prover": ["always", "empty", "equivalent", "included", "universal"],
     "prove.verdict": ["Verdict"],
+    "training.evaluation": ["evaluate"],
+    "training.results": ["Evaluation", "Training"],
+    "training.runs": ["train"],
+    "training.sweeps": ["Sweep", "sweep"],
     "synthesis.decision": [
         "Definability",
         "NotDefinable",
@@ -83,6 +88,10 @@ if TYPE_CHECKING:
         definable_all,
         from_regex,
     )
+    from crasp.training.evaluation import evaluate
+    from crasp.training.results import Evaluation, Training
+    from crasp.training.runs import train
+    from crasp.training.sweeps import Sweep, sweep
 else:
 
     def __getattr__(name: str) -> object:

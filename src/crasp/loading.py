@@ -45,7 +45,7 @@ def load(name: PathLike) -> Program:
                 raise ProgramError(f"{visible(label)} is a RASP model, and C-RASP is needed here")
             if may_be_trained(path):  # Opening it says whether it is still the program's model.
                 try:
-                    return parse(_load_model(path).source, label)
+                    return parse(str(_load_model(path).program), label)
                 except ModelError:
                     if not os.path.exists(os.path.join(path, SOURCE)):
                         raise

@@ -12,6 +12,7 @@ _PACKAGES = {
     "lens": "transformer-lens",
     "onnx": "onnx",
     "gguf": "gguf",
+    "train": "torch transformers joblib matplotlib",
 }
 
 

@@ -47,19 +47,37 @@ def file_label(path: str | None) -> str:
     return "standard input" if path is None else visible(path)
 
 
+def check_unused(path: str, force: bool) -> None:
+    if os.path.lexists(path) and not force:
+        raise CraspError(
+            f"{visible(path)} exists; choose another name, or replace it with --force "
+            "(in Python, force=True)"
+        )
+
+
 def write_text(path: str, text: str) -> None:
-    """Replace a file whole, or not at all."""
+    with replacing_file(path) as stream:
+        stream.write(text)
+
+
+@contextmanager
+def replacing_file(path: str, parents: bool = False) -> Iterator[TextIOWrapper]:
+    """Replace a file whole, or not at all. With `parents`, its folder is made if need be."""
     target = os.path.realpath(path)
     if os.path.exists(path) and not os.path.isfile(path):
         raise CraspError(f"cannot write {visible(path)}: it is not a plain file")
-    staged = os.path.join(os.path.dirname(target), f".crasp-{os.urandom(8).hex()}")
+    beside = folder = os.path.dirname(target)
+    while parents and not os.path.lexists(beside):
+        beside = os.path.dirname(beside)
+    staged = os.path.join(beside, f".crasp-{os.urandom(8).hex()}")
     try:
         try:
             with open(staged, "x", encoding="utf-8", newline="\n") as stream:
-                stream.write(text)
+                yield stream
+            os.makedirs(folder, exist_ok=True)
             os.replace(staged, target)
         finally:
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError, NotADirectoryError):
                 os.remove(staged)
     except OSError as error:
         raise CraspError(f"cannot write {visible(path)}: {error.strerror}") from None

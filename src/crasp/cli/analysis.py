@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
 import sys
 import time
 from collections import defaultdict
@@ -16,7 +15,6 @@ import click
 
 import crasp
 from crasp.base.deadline import OutOfTime, until
-from crasp.base.progress import Task
 from crasp.base.text import shortened, visible
 from crasp.cli.group import (
     alphabet_option,
@@ -24,7 +22,6 @@ from crasp.cli.group import (
     columns,
     json_option,
     print_array,
-    source_argument,
     syntax_option,
     utf8,
 )
@@ -147,52 +144,3 @@ def _print_answers(answers: list[tuple[str, str, crasp.Definability]], as_json: 
         print_array([lines])
     else:
         sys.stdout.writelines(lines)
-
-
-def _lengths(_: object, __: object, texts: tuple[str, ...]) -> list[tuple[int, int]]:
-    spans = []
-    for text in texts:
-        found = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:(?:-|:|\.\.)\s*([0-9]{1,9})\s*)?", text)
-        if not found:
-            raise click.BadParameter(
-                f"{shortened(repr(text))} is not a length or a range such as 10-50"
-            )
-        spans.append((int(found[1]), int(found[2] or found[1])))
-    return spans
-
-
-@app.command()
-@source_argument
-@click.option("--count", "-n", type=int, default=1000, metavar="N", help="Words for each range.")
-@click.option(
-    "--length",
-    "lengths",
-    multiple=True,
-    default=["0-50"],
-    callback=_lengths,
-    metavar="LEAST-GREATEST",
-    help="A range of lengths. It may be given several times.",
-)
-@click.option("--seed", type=int, default=0, metavar="N", help="Equal seeds give equal words.")
-@click.option("--positive", type=float, default=0.5, metavar="SHARE", help="Of accepted words.")
-@click.option(
-    "--near-miss",
-    type=float,
-    default=0.5,
-    metavar="SHARE",
-    help="Of the rejected words, those that are one edit from an accepted one.",
-)
-@click.option("--prefixes", is_flag=True, help="Also label each prefix.")
-@alphabet_option
-@click.option("--json", "as_json", is_flag=True, help="Print one array, not a record a line.")
-def sample(source: str, as_json: bool, **options: Any) -> None:
-    """Print labelled words for training and testing, as JSON Lines."""
-    sampler = crasp.Sampler(crasp.load(source), **options)
-    for note in sampler.notes:
-        print(f"note: {note}", file=sys.stderr)
-    with Task("drawing words", sampler.total) as task:
-        lines = map(json.dumps, task.counting(sampler))
-        if as_json:
-            print_array([line] for line in lines)
-        else:
-            sys.stdout.writelines(f"{line}\n" for line in lines)

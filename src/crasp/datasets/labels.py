@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
-from crasp.automata.automaton import nothing
 from crasp.base.alphabet import quote
 from crasp.base.arrays import Integers
 from crasp.base.outputs import label_text
 from crasp.base.text import shortened
 from crasp.datasets.rare import RareWords
+from crasp.datasets.source import Drawn, Record, Source, WordSet, exhausted
+from crasp.datasets.verdicts import labelled_records
 from crasp.datasets.words import RandomWords
-from crasp.states.finite import FiniteLowering, TooManyCounters
-from crasp.states.system import System
 
 Label = str | None
 
@@ -25,22 +23,57 @@ _ROUNDS = 200  # of drawing random words until each common label has its share
 _MOST_RARE = 16  # labels whose words are searched for in the program's states
 
 
-class LabelledWords:
+class LabelledWords(Source):
+    """The labels take turns. One whose words are all excluded has none."""
+
+    def __init__(self, words: RandomWords, spans: Sequence[range], excluded: WordSet) -> None:
+        self._words, self._excluded = words, excluded
+        self._ranges = {span: _Labels(words, span) for span in spans}
+        self.notes = [note for found in self._ranges.values() for note in found.notes]
+        for span, found in self._ranges.items() if excluded else ():
+            gone = [x for x in found.labels if not self._unseen(span, x, 1)]
+            found.labels = [x for x in found.labels if x not in gone]
+            if not found.labels:
+                raise exhausted("word", span)
+            self.notes += [
+                str(exhausted(f"word with the label {label_text(x)}", span)) for x in gone
+            ]
+
+    def draw(self, span: range, start: int, end: int) -> list[Drawn]:
+        labels = self._ranges[span].labels
+        wanted = Counter(labels[k % len(labels)] for k in range(start, end))
+        drawn = [x for x in self._of(span, wanted.copy()) if x.word not in self._excluded]
+        for label, count in (wanted - Counter(x.answer for x in drawn)).items():
+            if not (found := self._unseen(span, label, count)):
+                raise exhausted(f"word with the label {label_text(label)}", span)
+            drawn += found
+        return drawn
+
+    def records(self, drawn: list[Drawn]) -> list[Record]:
+        return labelled_records(self._words, drawn)
+
+    def _of(self, span: range, wanted: Counter[Label]) -> list[Drawn]:
+        return [Drawn(*pair, "labelled") for pair in self._ranges[span].draw(wanted)]
+
+    def _unseen(self, span: range, label: Label, count: int) -> list[Drawn]:
+        return self._excluded.outside(lambda size: self._of(span, Counter({label: size})), count)
+
+
+class _Labels:
     """Of one range of lengths. None counts as a label, and so does every other that has a word."""
 
     def __init__(self, words: RandomWords, span: range) -> None:
         self._words, self._span = words, span
-        labels = (*words.program.output.labels, None)
-        cost = (span[-1] + 1) * (1 + len(words.program.machine.operations) // 50)
+        labels = (*words.labels, None)
+        cost = (span[-1] + 1) * (1 + words.cost // 50)
         self._tries = max(min(_TRIES * len(labels), _PROBED // cost), 1)
         self._found = self._drawn(self._tries)
         self._unused = {label: words[:] for label, words in self._found.items()}
         rare = [x for x in labels if len(self._found[x]) < _COMMON]
         self._searched: dict[Label, RareWords] = {}
         self._absent: set[Label] = set()
-        with suppress(TooManyCounters):
-            if span[-1] and 0 < len(rare) <= _MOST_RARE:
-                self._search(rare)
+        if span[-1] and 0 < len(rare) <= _MOST_RARE:
+            self._search(rare)
         self.labels = [x for x in labels if self._found[x] or x in self._searched]
         self._scarce = [x for x in rare if self._found[x] and x not in self._searched]
         self._missing = [x for x in labels if x is not None and x not in self.labels]
@@ -57,10 +90,9 @@ class LabelledWords:
             if listed := shortened(" or ".join(map(quote, labels)), 200):
                 yield f"{text} the label {listed} {lengths}"
 
-    def draw(self, start: int, end: int) -> Iterator[tuple[Integers, Label]]:
-        """The labels take turns, and these are the turns from `start` to `end`."""
+    def draw(self, wanted: Counter[Label]) -> Iterator[tuple[Integers, Label]]:
+        """So many words with each label. It uses up the counter."""
         generator = self._words.generator
-        wanted = Counter(self.labels[k % len(self.labels)] for k in range(start, end))
         for label, found in self._searched.items():
             if count := wanted.pop(label, 0):
                 yield from ((x, label) for x in found.draw(generator.choice(found.lengths, count)))
@@ -86,13 +118,9 @@ class LabelledWords:
         return found
 
     def _search(self, labels: Sequence[Label]) -> None:
-        program, symbols = self._words.program, self._words.symbols
-        lowering = FiniteLowering(symbols, program.alphabet)
-        for definition in program.listing.definitions:
-            lowering.define(definition)
-        holds = lowering.labels(program.listing)
         for label in labels:
-            system = System.of(lowering.operations, nothing(symbols), (holds[label], holds[label]))
+            if (system := self._words.system(label)) is None:
+                return
             rare = RareWords(
                 self._words, label, system, [*filter(None, self._span)], 1 / len(labels)
             )

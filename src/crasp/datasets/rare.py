@@ -100,7 +100,7 @@ class RareWords:
 
     def _resize(self, lengths: Sequence[int]) -> None:
         """For the shortest missing lengths, a stretch of a near word is cut out or said twice."""
-        chance, operations = self._random, len(self._source.program.machine.operations)
+        chance, operations = self._random, self._source.cost
         for _ in range(_TRIES if self._examples else 0):
             known, tried, room = sorted(self._examples), [], _RESIZING
             for length in [x for x in lengths if x not in self._examples] * _RESIZES:
@@ -126,8 +126,7 @@ class RareWords:
 
     def _mixed(self, words: list[Integers]) -> list[Integers]:
         """Each word takes the random edits that keep it in the class."""
-        operations = len(self._source.program.machine.operations)
-        cost = sum(map(len, words)) * operations + _EDIT * len(words)
+        cost = sum(map(len, words)) * self._source.cost + _EDIT * len(words)
         changes = 0
         for done in range(min(max(_MIXING // max(cost, 1), _FEWEST_EDITS), _MOST_EDITS)):
             if not changes and done * len(words) >= _RIGID:

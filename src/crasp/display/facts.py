@@ -54,7 +54,9 @@ def describe(kind: str, facts: Facts, dimensions: bool) -> str:
             case "target":
                 rows.append(("model", model_size(facts)))
                 rows += [(key, value + ", dense" * facts["dense"]), ("", TARGET_ADVICE)]
-            case "is_compiled" if not value:
+            case "trained":
+                rows.append((key, f"on {visible(value)}; it may be wrong"))
+            case "is_compiled" if not value and "trained" not in facts:
                 rows.append(("compiled", "no: it is no longer the compiled one, and may be wrong"))
             case "exact_lengths" if value:
                 rows.append(("types", exact_types(value)))

@@ -15,13 +15,14 @@ from crasp.base.arrays import Array, Matrix
 from crasp.base.errors import ModelError
 from crasp.base.files import PathLike
 from crasp.base.progress import Task
+from crasp.models.origin import Origin
 from crasp.network.graph import CircuitGraph
 from crasp.network.limits import TOO_LONG, ExactLengths
 from crasp.network.runtime import Observer, Runtime
 from crasp.network.slots import Slot, dimension_names
 from crasp.network.vocabulary import Vocabulary
 from crasp.program.interface import BaseProgram, Runnable
-from crasp.targets import TARGETS
+from crasp.targets import ARCHITECTURES
 from crasp.targets.interface import Network
 
 
@@ -29,7 +30,8 @@ class BaseModel(Runnable):
     """A compiled program. `source_file` is the file of its folder that holds `source`.
 
     A fine-tuned copy has `is_compiled` false. It keeps its tokens, its source and the `limits` on
-    its input, and has no exact lengths, no slots and no circuit.
+    its input, and has no exact lengths, no slots and no circuit. Nor has one that `train` made,
+    whose `origin` says how, except that a guided one has measured slots and a circuit.
     """
 
     source_file: ClassVar[str]
@@ -44,11 +46,12 @@ class BaseModel(Runnable):
         source: str,
         circuit: CircuitGraph | None = None,
         is_compiled: bool = True,
+        origin: Origin | None = None,
     ) -> None:
         self.network, self.vocabulary, self._slots = network, vocabulary, slots
         self.encoding, self.output = vocabulary.alphabet, vocabulary.output
         self.limits, self.source, self._circuit = exact_lengths, source, circuit
-        self.is_compiled = is_compiled
+        self.is_compiled, self.origin = is_compiled, origin
 
     @abstractmethod
     def token_ids(self, word: Any) -> Array:
@@ -69,13 +72,22 @@ class BaseModel(Runnable):
 
     @property
     def target(self) -> str:
-        """Its architecture, by the name that `compile` takes."""
-        return next(name for name, kind in TARGETS.items() if isinstance(self.network, kind))
+        """Its architecture, by its name in transformers, which `compile` takes too."""
+        return next(name for name, kind in ARCHITECTURES.items() if isinstance(self.network, kind))
+
+    @property
+    def is_guided(self) -> bool:
+        return not self.is_compiled and self._circuit is not None
+
+    @property
+    def standing(self) -> str:
+        """Of a model that is not compiled: what it is, to follow the word "it"."""
+        return "was trained" if self.origin else "is no longer the compiled one"
 
     def require_compiled(self, what: str) -> None:
         if not self.is_compiled:
             raise ModelError(
-                f"this model has no {what}: it is no longer the compiled one, so its weights may "
+                f"this model has no {what}: it {self.standing}, so its weights may "
                 "not compute its program"
             )
 
@@ -92,7 +104,8 @@ class BaseModel(Runnable):
     @property
     def circuit(self) -> CircuitGraph:
         """The heads, MLPs and edges that the answers depend on, and what each computes."""
-        self.require_compiled("known circuit")
+        if not self.is_guided:
+            self.require_compiled("known circuit")
         if self._circuit is None:
             raise ModelError(
                 f"a model in {self.network.name} has no circuit to give; compile the program with "
@@ -165,7 +178,8 @@ class BaseModel(Runnable):
     @property
     def locations(self) -> dict[str, Slot]:
         """Where each definition and symbol test lives, if it has a dimension of its own."""
-        self.require_compiled("known locations")
+        if not self.is_guided:
+            self.require_compiled("known locations")
         return {row: slot for slot in self.slots for row in slot.rows}
 
     @property
@@ -190,6 +204,7 @@ class BaseModel(Runnable):
             "target": self.target,
             "dense": self.axes is not None,
             "is_compiled": self.is_compiled,
+            **({"trained": str(self.origin)} if self.origin else {}),
             "exact_lengths": self.limits.to_dict() if self.is_compiled else None,
         }
 
@@ -237,9 +252,10 @@ class BaseModel(Runnable):
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         parts = self.network, self.vocabulary, self._slots, self.limits, self.source
-        return type(self), (*parts, self._circuit, self.is_compiled)
+        return type(self), (*parts, self._circuit, self.is_compiled, self.origin)
 
     def __repr__(self) -> str:
         size = f"{self.num_layers} layers, {self.num_parameters:,} parameters"
         state = "" if self.is_compiled else ", no longer the compiled one"
+        state = ", trained" if self.origin else state
         return f"<crasp.{type(self).__name__}: {size}{state}>"

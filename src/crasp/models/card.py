@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from crasp.base.text import visible
 from crasp.models.base import BaseModel
 from crasp.network.limits import SETTINGS, extent
 
@@ -20,10 +21,7 @@ tags:
 
 {origin} It is a stock {name}
 model with {layers:,} layers, width {width:,} and {parameters:,} parameters.
-
-{fence}text
-{source}{fence}
-
+{source}
 ## Use
 
 {meaning}
@@ -89,24 +87,41 @@ Nothing guarantees that it computes the program, at any length, or that it answe
 it is wrong. crasp runs it on words of up to {length}.\
 """
 
+_TRAINED = """\
+crasp trained this transformer on {origin}.
+`training.json` has the settings and the measured accuracy, and `accuracy.png` plots it by length.\
+"""
+_TAUGHT = "It was trained towards what follows, which is not guaranteed.\n\n"
+_GUIDED = """\
+It was guided towards a circuit, which is in `circuit.json`. `locations.json` says where each value
+lives, along the columns of `axes.npy`, and how often that held on unseen words.\
+"""
+
 
 def model_card(model: BaseModel) -> str:
     longest = max(map(len, re.findall("`+", model.source)), default=0)
     word = model.encoding.join(model.encoding.symbols[: min(4, model.limits.float32 or 1)])
     nearly = model.network.is_ordinary and model.output.generates
     meaning = _NEARLY_UNIFORM if nearly else model.output.meaning
+    state, origin, caution = "compiled", _COMPILED, ""
+    if model.origin:
+        subject = _code(str(model.origin))
+        state, origin, caution = "trained", _TRAINED.format(origin=subject), _TAUGHT
+        meaning = model.output.meaning
+    elif not model.is_compiled:
+        state, origin, caution = "fine-tuned", _CHANGED, _FORMERLY
+    fence = "`" * max(longest + 1, 3)
     return _CARD.format(
-        state="compiled" if model.is_compiled else "fine-tuned",
+        state=state,
         kind=f"{model.language} {model.output.noun}",
-        origin=_COMPILED if model.is_compiled else _CHANGED,
+        origin=origin,
         name=model.network.name,
-        meaning=meaning if model.is_compiled else _FORMERLY + meaning,
+        meaning=caution + meaning,
         usage=model.output.usage.format(word=ascii(word)),
         layers=model.num_layers,
         width=len(model.dimensions),
         parameters=model.num_parameters,
-        fence="`" * max(longest + 1, 3),
-        source=model.source,
+        source=f"\n{fence}text\n{model.source}{fence}\n" * bool(model.source),
         symbols=(
             "Each character is a symbol."
             if model.encoding.by_character
@@ -117,9 +132,15 @@ def model_card(model: BaseModel) -> str:
     )
 
 
+def _code(text: str) -> str:
+    """A span in which Markdown reads nothing."""
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{ticks}{visible(text)}{ticks}"
+
+
 def _inside(model: BaseModel) -> str:
     if not model.is_compiled:
-        return _UNKNOWN
+        return _GUIDED if model.is_guided else _UNKNOWN
     return (_NAMED if model.axes is None else _HIDDEN) + _CIRCUIT * (model.network.is_ordinary)
 
 

@@ -33,6 +33,7 @@ from crasp.models.folder import (
     FILES,
     GENERATION,
     GGUF,
+    LOCATIONS,
     METADATA,
     ONNX,
     TOKENIZER,
@@ -44,11 +45,12 @@ from crasp.models.folder import (
 )
 from crasp.models.metadata import described, inherited, kind_of, lengths_of, slots_of
 from crasp.models.model import Model
+from crasp.models.origin import LearnedSlot, Origin
 from crasp.models.rasp_model import RaspModel
 from crasp.network.graph import CircuitGraph
 from crasp.network.limits import ExactLengths
 from crasp.network.vocabulary import Vocabulary
-from crasp.targets import TARGETS
+from crasp.targets import ARCHITECTURES, TARGETS
 from crasp.targets.interface import Network
 
 _FUNCTION = "network_checksum"  # in crasp.json
@@ -59,7 +61,14 @@ _DAMAGE = (
 )  # fmt: skip
 
 
-def save_model(model: BaseModel, folder: PathLike, onnx: bool, gguf: bool, force: bool) -> None:
+def save_model(
+    model: BaseModel,
+    folder: PathLike,
+    onnx: bool,
+    gguf: bool,
+    force: bool,
+    others: Mapping[str, bytes] | None = None,
+) -> None:
     """Only a compiled model gets a crasp.json. Without one, nothing replaces it but by force."""
     vocabulary, max_tokens = model.vocabulary, model.max_tokens
     config = {**model.network.config(max_tokens), **vocabulary.token_ids()}
@@ -74,11 +83,16 @@ def save_model(model: BaseModel, folder: PathLike, onnx: bool, gguf: bool, force
         config[ENTRY] = inherited(model)
         if metadata is not None:
             documents[CIRCUIT] = model.circuit.to_dict()
-            metadata[_FUNCTION] = _network_checksum(model.network)
+            metadata[_FUNCTION] = network_checksum(model.network)
+    if model.is_guided:
+        slots = [slot.to_dict() for slot in model.slots if isinstance(slot, LearnedSlot)]
+        documents[CIRCUIT] = model.circuit.to_dict()
+        documents[LOCATIONS] = {_FUNCTION: network_checksum(model.network), "slots": slots}
     files = {
+        **(others or {}),
         **({GGUF: model.to_gguf()} if gguf else {}),
         **({ONNX: model.to_onnx()} if onnx else {}),
-        model.source_file: model.source.encode(),
+        **({model.source_file: model.source.encode()} if model.source else {}),
         CARD: model_card(model).encode(),
         **{name: _json(document) for name, document in documents.items()},
     }
@@ -99,13 +113,28 @@ def _json(document: object) -> bytes:
     return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
 
 
-def _network_checksum(network: Network) -> str:
+def network_checksum(network: Network) -> str:
     """It outlasts `save_pretrained`, unless that is given a network that computes otherwise."""
     return of_document([network.config(1), weights_checksum(network.tensors())])
 
 
 def load_model(folder: PathLike) -> Model | RaspModel:
-    """Open a folder written by `Model.save` or `crasp compile`, or a fine-tuned copy of a Llama."""
+    """Open a folder that crasp compiled or trained, or a fine-tuned copy of one.
+
+    If it is not the compiled model, a warning to the `crasp` logger says so.
+    """
+    model = open_model(folder)
+    if not model.is_compiled:
+        changed = "is no longer the compiled model: it was changed, as after fine-tuning"
+        logging.getLogger("crasp").warning(
+            "%s %s. Its weights may not compute its program.",
+            visible(path_text(folder)),
+            "is a trained model" if model.origin else changed,
+        )
+    return model
+
+
+def open_model(folder: PathLike) -> Model | RaspModel:
     with Task("opening the model"):
         return _opened(path_text(folder))
 
@@ -116,7 +145,7 @@ def _opened(label: str) -> Model | RaspModel:
     if not os.path.exists(Path(label, METADATA)):
         if (entry := config_entry(label)) is None:
             raise ModelError(f"{visible(label)} is not a crasp model: it has no {METADATA}")
-        return _changed(label, entry, _read_network(label, True), f"it has no {METADATA}")
+        return _changed(label, entry, _read_network(label, True))
 
     with _reading(label, METADATA) as path:
         metadata = json.loads(path.read_bytes())
@@ -130,15 +159,11 @@ def _opened(label: str) -> Model | RaspModel:
         source = path.read_text(encoding="utf-8-sig")
     network, circuit = _read_network(label, is_llama), None
     if is_llama:
-        if _network_checksum(network) != function and _altered(label, recorded, (CONFIG, WEIGHTS)):
+        if network_checksum(network) != function and _altered(label, recorded, (CONFIG, WEIGHTS)):
             _verify(label, recorded, (METADATA, kind.source_file))
-            return _changed(label, config_entry(label), network, "its network was changed")
-        with _reading(label, CIRCUIT) as path:
-            circuit = CircuitGraph.from_dict(json.loads(path.read_bytes()))
-        if metadata.get("dense"):
-            with _reading(label, AXES) as path:
-                axes = read_axes(path, network.shape.width)
-                network = replace(network, axes=axes)  # type: ignore[type-var]
+            return _changed(label, config_entry(label), network)
+        circuit = _read_circuit(label)
+        network = _with_axes(label, network) if metadata.get("dense") else network
     fits = all(0 <= x.dimension <= x.dimensions[-1] < network.shape.width for x in slots)
     if not fits or not _reads(network, vocabulary):
         raise ModelError(f"{visible(label)} is damaged: {METADATA} does not describe {WEIGHTS}")
@@ -150,8 +175,8 @@ def _opened(label: str) -> Model | RaspModel:
     return kind(network, vocabulary, slots, lengths, source, circuit)
 
 
-def _changed(folder: str, entry: Any, network: Network, reason: str) -> Model | RaspModel:
-    """The model of a Llama that crasp did not write, from the `entry` of its config."""
+def _changed(folder: str, entry: Any, network: Network) -> Model | RaspModel:
+    """The model of a network that crasp did not compile, from the `entry` of its config."""
     with _reading(folder, CONFIG, f'the "{ENTRY}" entry of {CONFIG} is not as crasp wrote it'):
         if entry is None or not network.is_ordinary:
             raise ValueError("a changed network has to be a Llama, and to keep that entry")
@@ -159,19 +184,42 @@ def _changed(folder: str, entry: Any, network: Network, reason: str) -> Model | 
         vocabulary, source = kind.restore_vocabulary(entry), typed(entry["source"], str)
         if (length := typed(entry["max_length"], int)) < 0:
             raise ValueError(f"unexpected value {length}")
+        origin = Origin.from_dict(entry["trained"]) if "trained" in entry else None
+        if network.config(0).get("n_positions", length + 2) <= length + vocabulary.closing:
+            raise ValueError(f"it has no positions for {length} symbols")
     if not _reads(network, vocabulary):
         raise ModelError(
             f'{visible(folder)} is damaged: the "{ENTRY}" entry of {CONFIG} does not describe '
             f"{WEIGHTS}"
         )
     _check_tokenizer(folder, vocabulary)
-    logging.getLogger("crasp").warning(
-        "%s is no longer the compiled model: %s, as after fine-tuning. Its weights may not "
-        "compute its program.",
-        visible(folder),
-        reason,
-    )
-    return kind(network, vocabulary, (), ExactLengths(*[length] * 5), source, is_compiled=False)
+    network, slots, circuit = _guidance(folder, network) if origin else (network, (), None)
+    lengths = ExactLengths(*[length] * 5)
+    return kind(network, vocabulary, slots, lengths, source, circuit, False, origin)
+
+
+def _guidance(
+    folder: str, network: Network
+) -> tuple[Network, tuple[LearnedSlot, ...], CircuitGraph | None]:
+    """What was measured of a guided model holds only for the weights that it had then."""
+    with _reading(folder, LOCATIONS) as path:
+        saved = json.loads(path.read_bytes()) if path.exists() else None
+        if saved is None or saved[_FUNCTION] != network_checksum(network):
+            return network, (), None
+        slots = tuple(map(LearnedSlot.from_dict, saved["slots"]))
+        if not all(0 <= x.dimension <= network.shape.width - x.size for x in slots):
+            raise ValueError("a slot is outside the stream")
+    return _with_axes(folder, network), slots, _read_circuit(folder)
+
+
+def _with_axes(folder: str, network: Network) -> Network:
+    with _reading(folder, AXES) as path:
+        return replace(network, axes=read_axes(path, network.shape.width))  # type: ignore[type-var]
+
+
+def _read_circuit(folder: str) -> CircuitGraph:
+    with _reading(folder, CIRCUIT) as path:
+        return CircuitGraph.from_dict(json.loads(path.read_bytes()))
 
 
 def _read_network(folder: str, may_be_trained: bool) -> Network:
@@ -179,8 +227,10 @@ def _read_network(folder: str, may_be_trained: bool) -> Network:
         tensors = read_trained_weights(path) if may_be_trained else load_file(path)
     with _reading(folder, CONFIG, f"{CONFIG} does not describe {WEIGHTS}") as path:
         config = json.loads(path.read_bytes())
-        if (target := TARGETS.get(config["model_type"])) is None:
-            raise ValueError(f"model_type is {config['model_type']!r}, not {' or '.join(TARGETS)}")
+        if (target := ARCHITECTURES.get(config["model_type"])) is None:
+            raise ValueError(
+                f"model_type is {config['model_type']!r}, not {' or '.join(ARCHITECTURES)}"
+            )
         return target.restore(config, tensors)
 
 

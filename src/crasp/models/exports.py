@@ -45,7 +45,8 @@ def to_transformer_lens(model: BaseModel, dtype: Any, device: Any) -> Any:
     bridge.cfg.n_ctx += 1  # It truncates text to this without a word; leave enough to refuse.
     bridge.residual_labels = list(model.dimensions)
     if model.network.is_ordinary:
-        _fold_final_norm(bridge)
+        if model.network.frequencies:  # GPT-2's norm has a bias too, and is left as it is.
+            _fold_final_norm(bridge)
         vars(bridge)["process_weights"] = partial(_fold_weights, bridge)
     else:
         vars(bridge)["process_weights"] = _keep_weights
@@ -121,13 +122,14 @@ def _setting(lengths: ExactLengths, name: str, attention: str) -> str:
 
 
 def _add_checks(network: Any, model: BaseModel) -> None:
-    """The rotary embedding sees the positions of every call, cached ones too."""
-    rotary, ordinary = network.model.rotary_emb, model.network.is_ordinary
+    """The rotary or learned embedding sees the positions of every call, cached ones too."""
+    ordinary, turns = model.network.is_ordinary, bool(model.network.frequencies)
+    rotary = network.model.rotary_emb if turns else network.transformer.wpe
     hook = _InputCheck(
         model.limits, model.is_compiled, ordinary, model.vocabulary.closing, network.config
     )
     rotary.register_forward_pre_hook(hook, with_kwargs=True)
-    if ordinary:
+    if ordinary and turns:
         rotary.register_forward_pre_hook(partial(_restore_frequencies, model.network.frequencies))
     sums = _FullSums()
     network.register_forward_pre_hook(sums.enter)
@@ -172,7 +174,7 @@ class _InputCheck:
     config: Any
 
     def __call__(self, module: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> None:
-        positions = named["position_ids"] if "position_ids" in named else arguments[1]
+        positions = named["position_ids"] if "position_ids" in named else arguments[-1]
         length, setting = int(positions.max()) - self.closing, "float32"
         if self.compiled:
             name = self._type_in_use(arguments[0])

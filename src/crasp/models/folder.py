@@ -24,14 +24,16 @@ TOKENIZER, TOKENIZER_CONFIG = "tokenizer.json", "tokenizer_config.json"
 GENERATION = "generation_config.json"
 CIRCUIT, GGUF = "circuit.json", "model.gguf"
 AXES = "axes.npy"  # not safetensors, as some loaders take every such file for weights
+FIGURES, PLOT, LOCATIONS = "training.json", "accuracy.png", "locations.json"  # of a trained model
 FILES = (
     CONFIG, METADATA, SOURCE, STEPS, WEIGHTS, ONNX, CARD, TOKENIZER, TOKENIZER_CONFIG, GENERATION,
-    CIRCUIT, AXES, GGUF,
+    CIRCUIT, AXES, GGUF, FIGURES, PLOT, LOCATIONS,
 )  # fmt: skip
 FORMAT = "crasp-model"
 ENTRY = "crasp"  # of a Llama's config
 
 _SCRATCH = ".crasp-"
+RESUME = f"{_SCRATCH}resume.pt"  # of a training run that was interrupted
 _PATIENCE = 60  # seconds to wait for another save, which holds the lock only to move its files
 _CARD_END = "the top logit is `<error>`.\n"  # in versions 1 and 2
 _FORCE = "with --force (in Python, force=True)"
@@ -89,9 +91,10 @@ def _check(target: Path, label: str, force: bool) -> None:
     if force or not names:
         return
     if (metadata := _metadata(target)) is None:
-        if config_entry(target) is not None:
+        if (entry := config_entry(target)) is not None:
+            state = "was trained" if "trained" in entry else "is no longer the compiled one"
             raise ModelError(
-                f"{visible(label)} holds a model that is no longer the compiled one, and would be "
+                f"{visible(label)} holds a model that {state}, and would be "
                 f"lost; choose another folder, or replace it {_FORCE}"
             )
         raise ModelError(

@@ -18,8 +18,9 @@ from crasp.models.rasp_model import RaspModel
 from crasp.network.limits import ExactLengths
 from crasp.network.slots import Slot
 
-# 2 added RASP's models, 3 the checksums and the guard, 4 Llama, and 5 labels, families and matches.
-FORMAT_VERSION = 5
+# 2 added RASP's models, 3 the checksums and the guard, 4 Llama, 5 labels, families and matches,
+# and 6 trained models.
+FORMAT_VERSION = 6
 
 
 def described(model: BaseModel) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def described(model: BaseModel) -> dict[str, Any]:
 def inherited(model: BaseModel) -> dict[str, Any]:
     """What stays true after training. transformers copies it with the rest of config.json."""
     entry = {**_tokens(model), "max_length": model.limits.runtime, "source": model.source}
-    entry |= model.metadata()
+    entry |= model.metadata() | ({"trained": model.origin._asdict()} if model.origin else {})
     if "rasp" in entry:
         entry["rasp"] = {**entry["rasp"], "rows": {}, "faults": []}
     return entry

@@ -15,6 +15,7 @@ from crasp.base.alphabet import Alphabet, Codes, Word
 from crasp.base.arrays import Array, Flags, Matrix
 from crasp.base.errors import ModelError
 from crasp.base.outputs import LabelOutput, NextTokenOutput, Output, SharedNextTokens, VerdictOutput
+from crasp.base.text import visible
 from crasp.models.base import BaseModel
 from crasp.models.cursor import ModelCursor, ModerateCursor, output_rows
 from crasp.models.folder import SOURCE, typed
@@ -38,7 +39,11 @@ class Model(BaseModel, Recognizer):
 
     @cached_property
     def program(self) -> Program:  # type: ignore[override]
-        """The program that the model was compiled from."""
+        """The program that the model was compiled from, or trained on."""
+        if not self.source and self.origin:
+            raise ModelError(
+                f"this model has no program: it was trained on {visible(self.origin.subject)}"
+            )
         return reparse(self.source)
 
     @staticmethod
@@ -52,7 +57,11 @@ class Model(BaseModel, Recognizer):
         return Vocabulary(Alphabet(symbols, typed(metadata["alphabet_declared"], bool)), output)
 
     def facts(self) -> dict[str, Any]:
-        return self.program.facts()
+        if not self.origin:
+            return self.program.facts()
+        labels = {"labels": list(self.output.labels)} if self.output.labels else {}
+        declared = {"alphabet": list(self.alphabet), "alphabet_declared": self.encoding.declared}
+        return {**declared, "generator": self.is_generator, **labels}
 
     def token_ids(self, word: Word) -> Array:
         return self._ids([self.encoding.encode(word)])

@@ -138,6 +138,19 @@ class Program(Recognizer, BaseProgram):
         """The label at each position of each word."""
         return self._claims.flags_of_all(words, self._first_claims)
 
+    def allowed_all(self, words: Iterable[Word]) -> list[Flags]:
+        """A generator's Next_ lines after each prefix of each word, the empty one first.
+
+        Each array has a row for each prefix, and a column for each symbol and then the end.
+        """
+        import numpy as np
+
+        first = self.stream().allowed
+        start = np.array([[symbol in first for symbol in (*self.alphabet, None)]])
+        return [
+            np.vstack([start, x]) for x in self._later_outputs.flags_of_all(words, np.transpose)
+        ]
+
     def run(self, word: Word) -> Flags:
         """The verdict on each non-empty prefix."""
         return self._prefixes.record(word)[0]
@@ -253,6 +266,10 @@ class Program(Recognizer, BaseProgram):
     @cached_property
     def _claims(self) -> Interpreter:
         self.output.require_labels()
+        return self._later_outputs
+
+    @cached_property
+    def _later_outputs(self) -> Interpreter:
         return self._interpreter(*self.machine.outputs[1:], every_position=True)
 
     @cached_property

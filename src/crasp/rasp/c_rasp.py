@@ -12,7 +12,7 @@ from crasp.base.errors import RaspError
 from crasp.base.graphs import reachable
 from crasp.language.nodes import Definition, Match
 from crasp.machine import operations as m
-from crasp.machine.lowering import Lowering
+from crasp.machine.lowering import Apart, Lowering
 from crasp.machine.matching import NO_KEY, NO_QUERY, number, shifted
 from crasp.program import Program
 from crasp.rasp.expressions import Selector, SOp, indices, key, query, sequence, tokens, where
@@ -31,12 +31,34 @@ def from_crasp(program: Program, name: str | None = None) -> SOp:
     labels = program.output.labels if name is None else ()
     claims = machine.outputs[1 : 1 + len(labels)]
     values = _sequences(program, [root, *claims])
-    holds, label = values[root], sequence(None)
+    holds, label = values[root], _first_label(labels, [values[x] for x in claims])
     if name is None and program.encoding.declared:
         holds &= so_far.value(~tokens.has(program.alphabet)) == 0
-    for text, claim in reversed([*zip(labels, claims, strict=True)]):
-        label = where(values[claim], text, label)
     return where(holds, label, None) if labels else holds
+
+
+def with_every_row(program: Program) -> SOp:
+    """The verdict or the label, with each definition a sequence that its users really read."""
+    lowering = Apart(program.listing, program.encoding, program.names)
+    machine, labels = lowering.machine(program.listing), program.output.labels
+    roots = machine.outputs[1 : 1 + len(labels)] or [machine.verdict]
+    values: dict[int, SOp] = {}
+    for index, operation in enumerate(machine.operations):
+        if not isinstance(operation, m.Given):
+            values[index] = _translated(machine.operations, index, program.alphabet, values)
+        elif (row := operation.row) < len(program.names):
+            values[index] = values[lowering.bodies[program.names[row]]].name(program.names[row])
+        else:
+            left, right = lowering.products[row - len(program.names)]
+            values[index] = values[left] * values[right]
+    return _first_label(labels, [values[x] for x in roots]) if labels else values[roots[0]]
+
+
+def _first_label(labels: Sequence[str], claims: Sequence[SOp]) -> SOp:
+    label = sequence(None)
+    for text, claim in reversed([*zip(labels, claims, strict=True)]):
+        label = where(claim, text, label)
+    return label
 
 
 class Translator(Lowering):

@@ -1,4 +1,4 @@
-"""What a target architecture provides. Nothing else in crasp knows a matrix by name."""
+"""What a target architecture provides. Only it and training know a matrix by name."""
 
 from __future__ import annotations
 

@@ -27,7 +27,7 @@ def summary(model: BaseModel) -> str:
         f"{model.num_parameters:,} parameters"
     )
     if not model.is_compiled:
-        return f"{size}. It is no longer the compiled one, and may not compute its program."
+        return f"{size}. It {model.standing}, and may not compute its program."
     hidden = ". It is dense: each number is that of a hidden direction, and not of a coordinate."
     exact = f"exact to {counted(model.exact_lengths.float32, 'symbol')}"
     return f"{size}, {exact}" + hidden * (model.axes is not None)
@@ -38,7 +38,7 @@ def circuit(model: BaseModel) -> Html:
 
 
 def _has_circuit(model: BaseModel) -> bool:
-    return model.is_compiled and model.network.is_ordinary
+    return model.is_guided or (model.is_compiled and model.network.is_ordinary)
 
 
 def _numbers(slot: Slot) -> str:

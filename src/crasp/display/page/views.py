@@ -11,7 +11,8 @@ from typing import Any
 
 from crasp.base.alphabet import Word
 from crasp.base.errors import CraspError, GenerationError, RaspError
-from crasp.datasets.sampler import Record, sample
+from crasp.datasets.sampler import sample
+from crasp.datasets.source import Record
 from crasp.display.page.origins import (
     Origin,
     match_maps,

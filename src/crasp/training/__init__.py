@@ -1,0 +1,1 @@
+"""Training transformers on a language, and testing them by length. torch is imported on use."""

@@ -1,0 +1,339 @@
+"""`train`: one run, from a language and options to a saved model and its figures."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from crasp.base.errors import CraspError, ModelError
+from crasp.base.extras import require
+from crasp.base.files import PathLike, path_text
+from crasp.base.progress import Task
+from crasp.base.text import visible
+from crasp.datasets.source import WordSet
+from crasp.datasets.subjects import RegularLanguage, subject_of
+from crasp.models.base import BaseModel
+from crasp.models.checkpoint import network_checksum, open_model
+from crasp.models.folder import FIGURES, RESUME, check_destination
+from crasp.models.model import Model
+from crasp.models.origin import Origin
+from crasp.models.rasp_model import RaspModel
+from crasp.network.limits import ExactLengths
+from crasp.program import Program
+from crasp.rasp import SOp
+from crasp.rasp.c_rasp import with_every_row
+from crasp.targets.interface import Shape
+from crasp.training.evaluation import as_model, positions_of, problem_for, summary
+from crasp.training.examples import Encoder, Examples
+from crasp.training.guide.alignment import Alignment
+from crasp.training.guide.pairs import MAX_LENGTH as MAX_GUIDED
+from crasp.training.options import Options, check_shape
+from crasp.training.predictions import INSIDE, predict
+from crasp.training.problems import MAX_TOKENS, Case, Problem, title_of
+from crasp.training.ranges import TRAINING, USUAL, Ranges
+from crasp.training.readouts import NO_TOKEN
+from crasp.training.results import Training
+from crasp.training.scores import scored
+
+if TYPE_CHECKING:
+    import torch
+
+    from crasp.training.lessons import AnswerLesson
+
+LONGEST = 16_384  # symbols, that a trained Llama is run on
+_VALIDATION = 1000  # words
+_SIZE = ("layers", "width", "heads")
+_WIDTHS = {12: 32, 40: 64, MAX_TOKENS: 128}  # for up to so many symbols
+_SCHEDULES = {
+    "plain": {"steps": 3000, "learning_rate": 1e-2, "batch": 32, "weight_decay": 0.2},
+    "guided": {"steps": 4000, "learning_rate": 5e-3, "batch": 48, "weight_decay": 0},
+    "trained": {"steps": 3000, "learning_rate": 2e-3, "batch": 32, "weight_decay": 0},
+    "compiled": {"steps": 500, "learning_rate": 1e-4, "batch": 32, "weight_decay": 0},
+}
+# Unless an accuracy is given: the one from which training cools down, and for how long
+_ENDINGS = {
+    "plain": (0.99, 600),
+    "trained": (0.99, 200),
+    "guided": (0.995, 100),
+    "compiled": (None, 0),
+}
+_SETTINGS = (
+    "layers", "width", "heads", "positions", "seed", "steps", "batch", "learning_rate",
+    "weight_decay", "accuracy", "count", "test_count", "guide",
+)  # fmt: skip
+
+
+def train(
+    program: Any = None,
+    output: PathLike | None = None,
+    *,
+    regex: Any = None,
+    force: bool = False,
+    **options: Any,
+) -> Training:
+    """Train a small transformer on a program, a regex or a DFA, and test it on longer words.
+
+    With an `output` folder the result is saved there, an interrupted run goes on where it was, and
+    a finished one is not repeated. docs/training.md lists the options.
+    """
+    require("torch", "train")
+    run = Run(program, regex, Options.of(options))
+    if output is None:
+        return run.train(None)
+    require("matplotlib", "train")
+    if not force and (found := run.found(output)):
+        return found
+    run.check(output, force)
+    return run.saved(run.train(Path(output, RESUME)), output, force)
+
+
+class Run:
+    """Making one checks the options, and fills in the defaults. It does not need torch."""
+
+    def __init__(
+        self, program: Any, regex: Any, options: Options, title: str | None = None
+    ) -> None:
+        self._init = init = None if options.init is None else as_model(options.init)
+        if init is None:
+            subject = subject_of(program, regex, options.alphabet, options.syntax, options.name)
+            objective = options.objective or (
+                "labels" if options.guide and _has_labels(subject) else None
+            )
+            self.problem = Problem(subject, options, objective, title or title_of(program))
+        else:
+            _check_start(init, options)
+            self.problem = problem_for(init, program, regex, options, title)
+        problem = self.problem
+        self._alignment = _alignment(problem) if options.guide else None
+        usual = (1, 10 if problem.is_rasp else 16) if options.guide else USUAL
+        self._ranges = Ranges(problem, options, usual, init.limits.runtime if init else None)
+        if (
+            options.guide
+            and not 0 < self._ranges.trained[0] <= self._ranges.trained[-1] <= MAX_GUIDED
+        ):
+            raise CraspError(f"a guided model's lengths are within 1 to {MAX_GUIDED}")
+        self.options = self._completed(options)
+        self._first_test = self._ranges.first_test()
+        self.settings = {name: getattr(self.options, name) for name in _SETTINGS}
+        self.settings |= {"init": network_checksum(init.network) if init else None}
+        self.identity = self._identity()
+
+    def _completed(self, given: Options) -> Options:
+        init, alignment = self._init, self._alignment
+        self._kind = kind = (
+            "guided"
+            if alignment
+            else "compiled"
+            if init and init.is_compiled
+            else "trained"
+            if init
+            else "plain"
+        )
+        defaults: dict[str, Any] = _SCHEDULES[kind].copy()
+        if init:
+            shape = init.network.shape
+            defaults |= {name: getattr(shape, name) for name in _SIZE} | {
+                "positions": positions_of(init)
+            }
+        elif alignment:
+            if alignment.uses_indices and given.positions not in (None, "learned"):
+                raise CraspError("the program uses its positions, so guiding needs learned ones")
+            defaults["positions"] = "learned" if alignment.uses_indices else "none"
+        else:
+            is_plain = given.positions or predict(self.problem).status == INSIDE
+            symbols = len(self.problem.words.symbols)
+            width = given.width or next(x for most, x in _WIDTHS.items() if symbols <= most)
+            defaults |= {"layers": 2, "width": width, "heads": 2 if width < 64 else 4}
+            defaults |= {"positions": "none" if is_plain else "learned"}
+            defaults["learning_rate"] *= min(32 / width, 1)
+        options = replace(given, **{k: x for k, x in defaults.items() if getattr(given, k) is None})
+        if not (init or alignment):
+            check_shape(_shape(options, 1), str(options.positions))
+        return options
+
+    def _identity(self) -> str:
+        """A RASP program's text hides its functions, so its answers on the test words count."""
+        problem, subject = self.problem, self.problem.subject
+        text = repr(subject.automaton) if isinstance(subject, RegularLanguage) else problem.source
+        task = [text, problem.objective, problem.words.symbols, repr(self._ranges.spans)]
+        digest = hashlib.sha256(json.dumps([task, self.settings]).encode())
+        for word, answers, _, _ in self._first_test:
+            is_array = isinstance(answers, np.ndarray)
+            digest.update(
+                word.tobytes() + (answers.tobytes() if is_array else ascii(answers).encode())
+            )
+        return digest.hexdigest()
+
+    def found(self, folder: PathLike) -> Training | None:
+        """The result of this very run, if the folder has it and its weights are unchanged."""
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError, ModelError):
+            figures = json.loads(Path(path_text(folder), FIGURES).read_bytes())
+            if figures["identity"] == self.identity:
+                model = self._with_program(open_model(folder))
+                if figures["network_checksum"] == network_checksum(model.network):
+                    return Training(figures, model, was_found=True)
+        return None
+
+    def check(self, folder: PathLike, force: bool) -> None:
+        """Raise now if saving would fail, or would lose something."""
+        from crasp.training.loop import saved_state
+
+        check_destination(folder, force)
+        start, file = self.options.init, Path(folder, RESUME)
+        if (
+            not force
+            and isinstance(start, str | os.PathLike)
+            and Path(start).resolve() == Path(folder).resolve()
+        ):
+            raise CraspError(
+                "the result would replace the model that it starts from; choose another folder"
+            )
+        if not force and file.exists() and saved_state(file, self.identity) is None:
+            raise CraspError(
+                f"{visible(path_text(folder))} holds an interrupted run with other settings; "
+                "repeat those, choose another folder, or start again with --force (force=True)"
+            )
+
+    @staticmethod
+    def saved(result: Training, folder: PathLike, force: bool) -> Training:
+        result.save(folder, force=force)
+        Path(folder, RESUME).unlink(missing_ok=True)
+        return result
+
+    def train(self, resume: Path | None) -> Training:
+        from crasp.training import loop
+        from crasp.training.guide.guided import Guide
+        from crasp.training.network import Transformer, chosen_device
+
+        options, ranges, problem = self.options, self._ranges, self.problem
+        device = chosen_device(options.device)
+        tests = {ranges.trained: self._first_test, **ranges.longer_tests()}
+        tested = [case for cases in tests.values() for case in cases]
+        drawn = ranges.draw(ranges.trained, options.count + _VALIDATION, TRAINING)
+        ending = _ENDINGS[self._kind] if options.accuracy is None else (options.accuracy, 0)
+        schedule = loop.Schedule(
+            options.steps or 0, options.learning_rate or 0, options.weight_decay or 0, *ending
+        )
+        more: dict[str, Any] = {}
+        if self._alignment:
+            guide = Guide(problem, self._alignment, options, drawn, tested, device)
+            encoder, trained = guide.encoder, guide.trained
+            progress = loop.run(guide.lesson, schedule, resume, self.identity)
+            network, slots, circuit, more["guide"] = guide.finished()
+        else:
+            lesson, encoder, trained = self._lesson(drawn, tested, device)
+            if self._init:
+                more["before"] = scored(encoder, lesson.transformer.logits, tests)["ranges"]
+            progress = loop.run(lesson, schedule, resume, self.identity)
+            network, slots, circuit = lesson.transformer.network(), (), None
+        transformer = Transformer.of(network)
+        transformer.move(device)
+        scores = scored(encoder, transformer.logits, tests, trained)
+
+        longest = self._init.limits.runtime if self._init else LONGEST
+        if "positions" in transformer.weights:
+            longest = len(transformer.weights["positions"]) - 1 - encoder.vocabulary.closing
+        origin = Origin(problem.title, problem.objective, ranges.trained[0], ranges.trained[-1])
+        parts = network, encoder.vocabulary, slots, ExactLengths(*[longest] * 5), problem.source
+        model = (RaspModel if problem.is_rasp else Model)(*parts, circuit, False, origin)
+        last, size = progress.history[-1], {name: getattr(network.shape, name) for name in _SIZE}
+        figures = {
+            **summary(problem, scores, options.positions, is_trained=True),
+            **more,
+            "model": {
+                "architecture": network.name,
+                **size,
+                "positions": options.positions,
+                "parameters": network.parameters,
+            },
+            "training": {
+                "steps": last["step"],
+                "seconds": last["seconds"],
+                "device": str(device),
+                **progress._asdict(),
+            },
+            "settings": self.settings,
+            "identity": self.identity,
+            "network_checksum": network_checksum(network),
+        }
+        return Training(figures, self._with_program(model))
+
+    def _with_program(self, model: BaseModel) -> BaseModel:
+        if isinstance(self.problem.subject, SOp):
+            model.program = self.problem.subject
+        return model
+
+    def _lesson(
+        self, drawn: list[Case], tested: list[Case], device: torch.device
+    ) -> tuple[AnswerLesson, Encoder, WordSet]:
+        from crasp.training.lessons import AnswerLesson
+        from crasp.training.network import Transformer
+
+        options, init, generator = (
+            self.options,
+            self._init,
+            np.random.default_rng([self.options.seed, 0]),
+        )
+        drawn = [drawn[k] for k in generator.permutation(len(drawn))]
+        held = min(_VALIDATION, len(drawn) - 1)
+        vocabulary = init.vocabulary if init else self.problem.vocabulary(drawn + tested)
+        encoder = Encoder(self.problem, vocabulary)
+        if init:
+            transformer = Transformer.of(init.network)
+        else:
+            most = max(len(case.word) for case in drawn + tested) + 1 + vocabulary.closing
+            shape = _shape(options, len(vocabulary.tokens))
+            transformer = Transformer.random(
+                shape, vocabulary.output.causal, str(options.positions), most, generator
+            )
+        transformer.move(device)
+        with Task("encoding the words"):
+            examples, validation = (
+                Examples(encoder, drawn[held:]),
+                Examples(encoder, drawn[: held or 1]),
+            )
+        if examples.wanted.dtype.kind == "i" and (examples.wanted == NO_TOKEN).any():
+            raise CraspError("the program gives an answer for which the model has no token")
+        lesson = AnswerLesson(transformer, examples, validation, options.batch or 1, options.seed)
+        return lesson, encoder, WordSet(case.word for case in drawn)
+
+
+def _shape(options: Options, tokens: int) -> Shape:
+    """Llama's MLP has three matrices and GPT-2's two, and so both get as many parameters."""
+    layers, width, heads = (getattr(options, name) for name in _SIZE)
+    neurons = 4 * width if options.positions == "learned" else 8 * -(-width // 3)
+    return Shape(tokens, width, layers, heads, width // heads, neurons)
+
+
+def _has_labels(subject: object) -> bool:
+    return isinstance(subject, Program) and bool(subject.output.labels)
+
+
+def _check_start(model: BaseModel, options: Options) -> None:
+    if not model.network.is_ordinary:
+        raise CraspError(
+            f"one step of training destroys a model in {model.network.name}; compile the program "
+            'with --target llama (target="llama")'
+        )
+    for name in (*_SIZE, "positions", "guide"):
+        if getattr(options, name):
+            raise CraspError(f"{name} does not go with init, whose model is taken as it is")
+
+
+def _alignment(problem: Problem) -> Alignment:
+    subject = problem.subject
+    if isinstance(subject, RegularLanguage):
+        raise CraspError("guiding needs a program; `crasp regex` writes one for a regular language")
+    if isinstance(subject, SOp):
+        return Alignment(subject.node, causal=False)
+    assert isinstance(subject, Program)
+    if subject.is_generator or problem.objective not in ("verdicts", "labels"):
+        raise CraspError("guiding is for a recogniser's verdicts, for labels, and for RASP")
+    return Alignment(with_every_row(subject).node, causal=True)
