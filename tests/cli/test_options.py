@@ -23,6 +23,9 @@ FILES = {
     "words.txt": "(())\n",
     "spaced.txt": "ab \n",
     "patterns.txt": "(aa)*\n",
+    "seen.txt": "aab\naba\nbaa\n",
+    "mine.png": "mine",
+    "swept/sweep.json": "mine",
     "mine/notes.txt": "mine",
     "mine.html": "<p>mine</p>",
 }
@@ -32,7 +35,7 @@ class Case(NamedTuple):
     """`effect` is a regex that is found in what happens with `option`, and not without it.
 
     What happens is the exit status, what is printed, what the command `then` prints, the names of
-    the files, and the text of the pages.
+    the files, and the text of the pages and of a run's figures.
     """
 
     line: str
@@ -58,6 +61,48 @@ def each(spellings, line, value, *expected):
 
 def json_lines(words):
     return "".join(rf'\{{"word": "{re.escape(word)}".*\n' for word in words)
+
+
+QUICK = "--steps 0 --count 1 --test-count 5 --length 1-2"
+
+
+def cases_of_testing(line):
+    """Most are seen in a refusal, which is much quicker than a run."""
+    return [
+        Case(line, "--length 9-3", r"not \(9, 3\)"),
+        Case(line, "--test-length 7-3", r"not \(7, 3\)"),
+        Case(line, "--test-count 0", "test_count is from 1"),
+        Case(line, "--device nothing", "cannot use the device 'nothing'|device is for"),
+        Case(line, "--syntax python", "is for a regex"),
+        Case(line, "--alphabet xyz", '"x" at position 1 is not in the alphabet'),
+        Case(line, "--name first", "are for RASP programs"),
+        *(Case(line, x, "answers") for x in ("--prompts a", "--distinct", "--no-distinct")),
+        Case(line, "--json", r'"by_length": \['),
+    ]
+
+
+def training_cases(name):
+    """A run's settings are in its folder, which is part of what happens."""
+    line = f"{name} majority -o m {QUICK}" + " -j 1" * (name == "sweep")
+    settings = {
+        "layers": 3, "width": 8, "heads": 1, "seed": 7, "batch": 3, "learning-rate": 0.5,
+        "weight-decay": 0.5, "accuracy": 0.5,
+    }  # fmt: skip
+    return [
+        *cases_of_testing(line),
+        *(Case(line, f"--{x} {k}", f'"{x.replace("-", "_")}": {k}') for x, k in settings.items()),
+        Case(line, "--positions rotary", '"positions": "rotary"'),
+        Case(line, "--objective next-symbols", '"objective": "next-symbols"'),
+        Case(line.replace("--steps 0", "--accuracy 1e-9"), "--steps 2", '"steps": 2,'),
+        *each("-n --count", line, "77", '"count": 77'),
+        *each("-o --output", line, "other", "Wrote other"),
+        Case(line.replace("majority", ""), "--regex a*", r'"subject": "a\*"'),
+        Case(line, "--init nowhere", "there is no folder nowhere"),
+        Case(line, "--guide", "too few different words"),
+        Case(
+            line.replace("-o m", "-o mine" if name == "train" else "-o swept"), "--force", "Wrote"
+        ),
+    ]
 
 
 SEEDED_WORDS = "\n".join(crasp.load("dyck1_generator").generate(20, seed=3, max_length=40))
@@ -158,7 +203,36 @@ CASES = [
     Case(SAMPLE, "--prefixes", r'(.*"prefix_labels": \[(\w+, ){8}\w+\]\}\n){4}'),
     Case(f"{SAMPLE} --positive 1", "--alphabet a", json_lines(["a" * 9] * 4)),
     Case(SAMPLE, "--json", r"0\n\[\n(\{.*\},\n){3}\{.*\}\n\]\n"),
+    Case(SAMPLE, "--format json", r"0\n\[\n(\{.*\},\n){3}\{.*\}\n\]\n"),
+    Case(SAMPLE, "--next-symbols", r'"next_symbols": \[\["a", "b"\]'),
+    Case("sample tomita2 -n 1", "--states", r'"states": \[0'),
+    Case("sample parity_cot -n 1 --length 0", "--answers", '"prompt": "", "answer": "E SEP E"'),
+    Case(
+        "sample majority -n 9 --length 3 --positive 1",
+        "--exclude seen.txt",
+        json_lines(["aaa"] * 9),
+    ),
+    *each("-o --output", SAMPLE, "new.jsonl", "Wrote new.jsonl: 4 words"),
+    Case(f"{SAMPLE} -o words.txt", "--force", "Wrote words.txt"),
+    Case("sample -n 1 --length 2 --positive 1", "--regex ab", json_lines(["ab"])),
+    Case("sample -n 1 --regex a+b --length 1", "--syntax textbook --positive 1", '"label": true'),
+    Case("sample p.rasp -n 1 --length 1 --alphabet a", "--name first", r'"output": \[10\]'),
+    Case("sample multiplication_cot -n 1 --length 2", "--prompts ab", '"prompt": "ab"'),
+    Case("sample parity_cot --answers --length 3", "--distinct", "cannot have them all different"),
+    Case("sample unique_copy --answers -n 0 --length 2", "--no-distinct", "…, and then SEP"),
+    *(case for name in ("train", "sweep") for case in training_cases(name)),
+    *cases_of_testing(f"evaluate {SAVED}"),
+    Case(f"evaluate {SAVED} --json", "--regex a*", r'"subject": "a\*"'),
+    Case(f"evaluate {SAVED}", "--objective states", "automaton|cannot give the states"),
+    Case(f"evaluate {SAVED} --json", "--seed -1", "seed must be"),
+    Case(f"evaluate {SAVED}", "--plot new.png", "files .*new.png"),
+    Case(f"evaluate {SAVED} --plot mine.png", "--force", "^status 0"),
+    Case(f"sweep -o m {QUICK}", "--suite huang --heads 5", "tomita-1: with 5 heads"),
+    *each("-j --jobs", f"sweep majority -o m {QUICK}", "0", "jobs must be at least 1"),
 ]
+
+
+OMITTED = {}  # what happens without the option, which many cases share
 
 
 def what_happens(line, then, folder):
@@ -170,6 +244,7 @@ def what_happens(line, then, folder):
         printed += screen(*shlex.split(then))[1] if then else ""
     names = " ".join(path.relative_to(folder).as_posix() for path in sorted(folder.rglob("*")))
     pages = "".join(page.read_text(encoding="utf-8") for page in folder.glob("*.html"))
+    pages += "".join(file.read_text(encoding="utf-8") for file in folder.rglob("training.json"))
     return f"status {status}\n{printed}files {names}\n{pages}"
 
 
@@ -177,7 +252,9 @@ def what_happens(line, then, folder):
 def test_an_option_has_its_effect(case, tmp_path):
     with case.setting():
         given = what_happens(f"{case.line} {case.option}", case.then, tmp_path / "given")
-        omitted = what_happens(case.line, case.then, tmp_path / "omitted")
+        if (key := (case.line, case.then, case.setting)) not in OMITTED:
+            OMITTED[key] = what_happens(case.line, case.then, tmp_path / "omitted")
+        omitted = OMITTED[key]
     assert re.search(case.effect, given), given[:2000]
     assert not re.search(case.effect, omitted), omitted[:2000]
 

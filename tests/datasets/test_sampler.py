@@ -202,5 +202,5 @@ def test_a_sampler_yields_more_words_than_could_be_held():
 def test_a_sampler_refuses_before_its_first_record():
     with pytest.raises(crasp.GenerationError, match="no word is accepted at length 7"):
         crasp.Sampler(crasp.load("dyck1"), 5, [4, 7])
-    with pytest.raises(crasp.CraspError, match="takes a C-RASP Program, not str"):
-        crasp.Sampler("dyck1")
+    with pytest.raises(crasp.CraspError, match="there is no file or bundled program called dyck"):
+        crasp.Sampler("dyck")

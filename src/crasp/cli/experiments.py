@@ -55,7 +55,7 @@ def _choice_options(multiple: bool, *names: str) -> Callable[[Command], Command]
         "width": (int, "N", "[default: 32, or more for many symbols]"),
         "heads": (int, "N", "[default: 2, or 4 from width 64]"),
         "learning-rate": (float, "RATE", "[default: 0.01 at width 32]"),
-        "weight-decay": (float, "RATE", "[default: 0.2]"),
+        "weight-decay": (float, "RATE", "[default: 0.05]"),
         "batch": (int, "N", "Words in a step.  [default: 32]"),
         "steps": (int, "N", "The most that are taken.  [default: 3000]"),
         "seed": (int, "N", "Equal seeds give equal results.  [default: 0]"),

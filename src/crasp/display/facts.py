@@ -53,7 +53,8 @@ def describe(kind: str, facts: Facts, dimensions: bool) -> str:
                 rows.append(("model", f"none: {value}"))
             case "target":
                 rows.append(("model", model_size(facts)))
-                rows += [(key, value + ", dense" * facts["dense"]), ("", TARGET_ADVICE)]
+                rows.append((key, value + ", dense" * (facts["dense"] and facts["is_compiled"])))
+                rows += [("", TARGET_ADVICE)] * ("trained" not in facts)
             case "trained":
                 rows.append((key, f"on {visible(value)}; it may be wrong"))
             case "is_compiled" if not value and "trained" not in facts:

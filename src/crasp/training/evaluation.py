@@ -47,6 +47,8 @@ def evaluate(model: Any, program: Any = None, *, regex: Any = None, **options: A
     given = Options.of(options, _OPTIONS)
     if not isinstance(model, BaseModel | Training) and not _is_ours(folder := path_text(model)):
         return _of_stock(_Stock(folder, given.device), program, regex, given)
+    if given.device is not None:
+        raise CraspError("device is for other checkpoints, as crasp's own run on the CPU")
     ours = as_model(model)
     if program is None and regex is None and (program := ours.program) is None:
         raise CraspError("a RASP model's folder does not hold its program; give it")

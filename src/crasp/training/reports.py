@@ -38,6 +38,8 @@ def report(figures: Figures) -> str:
     facts = [("task", visible(f"the {figures['objective']} of {figures['subject']}"))]
     if "training" in figures:
         facts += _training(figures["model"], figures["training"])
+    if "moved" in figures:
+        facts.append(("weights", f"moved by {100 * figures['moved']:.2g}% of their size"))
     prediction = figures["prediction"]
     findings = [
         ("prediction", f"{prediction['status']}. {prediction['reason']}"),

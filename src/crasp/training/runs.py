@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from crasp.base.arrays import Matrix
 from crasp.base.errors import CraspError, ModelError
 from crasp.base.extras import require
 from crasp.base.files import PathLike, path_text
@@ -52,10 +53,10 @@ _VALIDATION = 1000  # words
 _SIZE = ("layers", "width", "heads")
 _WIDTHS = {12: 32, 40: 64, MAX_TOKENS: 128}  # for up to so many symbols
 _SCHEDULES = {
-    "plain": {"steps": 3000, "learning_rate": 1e-2, "batch": 32, "weight_decay": 0.2},
+    "plain": {"steps": 3000, "learning_rate": 1e-2, "batch": 32, "weight_decay": 0.05},
     "guided": {"steps": 4000, "learning_rate": 5e-3, "batch": 48, "weight_decay": 0},
     "trained": {"steps": 3000, "learning_rate": 2e-3, "batch": 32, "weight_decay": 0},
-    "compiled": {"steps": 500, "learning_rate": 1e-4, "batch": 32, "weight_decay": 0},
+    "compiled": {"steps": 500, "learning_rate": 1e-4, "batch": 32, "weight_decay": 0.05},
 }
 # Unless an accuracy is given: the one from which training cools down, and for how long
 _ENDINGS = {
@@ -162,7 +163,13 @@ class Run:
         """A RASP program's text hides its functions, so its answers on the test words count."""
         problem, subject = self.problem, self.problem.subject
         text = repr(subject.automaton) if isinstance(subject, RegularLanguage) else problem.source
-        task = [text, problem.objective, problem.words.symbols, repr(self._ranges.spans)]
+        task = [
+            problem.title,
+            text,
+            problem.objective,
+            problem.words.symbols,
+            repr(self._ranges.spans),
+        ]
         digest = hashlib.sha256(json.dumps([task, self.settings]).encode())
         for word, answers, _, _ in self._first_test:
             is_array = isinstance(answers, np.ndarray)
@@ -233,6 +240,8 @@ class Run:
                 more["before"] = scored(encoder, lesson.transformer.logits, tests)["ranges"]
             progress = loop.run(lesson, schedule, resume, self.identity)
             network, slots, circuit = lesson.transformer.network(), (), None
+        if self._init:
+            more["moved"] = _distance(self._init.weights, network.tensors())
         transformer = Transformer.of(network)
         transformer.move(device)
         scores = scored(encoder, transformer.logits, tests, trained)
@@ -310,6 +319,12 @@ def _shape(options: Options, tokens: int) -> Shape:
     layers, width, heads = (getattr(options, name) for name in _SIZE)
     neurons = 4 * width if options.positions == "learned" else 8 * -(-width // 3)
     return Shape(tokens, width, layers, heads, width // heads, neurons)
+
+
+def _distance(before: dict[str, Matrix], after: dict[str, Matrix]) -> float:
+    """As a share of the size of the weights before."""
+    moved = sum(np.square(after[name] - x, dtype=float).sum() for name, x in before.items())
+    return float(np.sqrt(moved / sum(np.square(x, dtype=float).sum() for x in before.values())))
 
 
 def _has_labels(subject: object) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
@@ -18,6 +17,7 @@ from crasp.base.progress import Task
 from crasp.base.text import shortened, visible
 from crasp.datasets.subjects import subject_of
 from crasp.library.suites import SUITES
+from crasp.training.evaluation import as_model
 from crasp.training.options import Options
 from crasp.training.plots import png, sweep_plot
 from crasp.training.reports import lengths, percent, table
@@ -36,6 +36,7 @@ AXES = (
     "steps",
     "seed",
 )
+_NAMED = ("positions", "layers", "width", "seed")  # in a run's folder
 MAX_RUNS = 10_000
 SUMMARY, PLOT = "sweep.json", "sweep.png"
 
@@ -92,12 +93,19 @@ class Sweep(list[Entry]):
 class _Job(NamedTuple):
     language: str
     choices: dict[str, Any]
-    folder: str
     subject: Any
     options: Options
 
     def run(self) -> Run:
         return Run(self.subject, None, self.options, self.language)
+
+    def folder(self, run: Run) -> str:
+        """It depends on the run alone, so a later sweep with more choices finds it too."""
+        language = re.sub(r"[^a-z0-9]+", "-", self.language.lower()).strip("-")[:40]
+        shown = (
+            f"{name}-{run.settings[name]}" for name in _NAMED if run.settings[name] is not None
+        )
+        return f"{language or 'language'}/{'_'.join([*shown, run.identity[:10]])}"
 
 
 def sweep(
@@ -124,30 +132,32 @@ def sweep(
     options = {"objective": SUITES[suite][1], **options} if suite else options
     root = Path(path_text(output))
     planned = list(_planned(_languages(programs, regex, suite), options))
-    results: dict[int, Training] = {}
+    _check_summary(root, force)
+    folders: dict[str, _Job] = {}
+    results: dict[str, Training] = {}
     with Task("planning the runs", len(planned)) as task:
-        _check_summary(root, force)
-        for number, job in task.counting(enumerate(planned)):
+        for job in task.counting(planned):
             try:
-                if found := (run := job.run()).found(root / job.folder):
-                    results[number] = found
+                folders.setdefault(folder := job.folder(run := job.run()), job)
+                if found := run.found(root / folder):
+                    results[folder] = found
                 else:
-                    run.check(root / job.folder, force)
+                    run.check(root / folder, force)
             except CraspError as error:
-                raise type(error)(f"{visible(shortened(job.language))}: {error}") from None
-    pending = [joblib.delayed(_trained)(k, x) for k, x in enumerate(planned) if k not in results]
+                raise CraspError(f"{visible(shortened(job.language))}: {error}") from None
+    pending = [joblib.delayed(_trained)(k, x) for k, x in folders.items() if k not in results]
     failures = []
     with Task("training", len(pending)) as task:
-        for number, result in task.counting(_as_they_finish(joblib, pending, jobs)):
+        for folder, result in task.counting(_as_they_finish(joblib, pending, jobs)):
             if isinstance(result, str):
-                failures.append(f"{visible(planned[number].folder)}: {result}")
+                failures.append(f"{folder}: {result}")
             else:
-                results[number] = Run.saved(result, root / planned[number].folder, force)
+                results[folder] = Run.saved(result, root / folder, force)
     if failures:
         raise CraspError(
             f"{len(failures):,} of the runs failed, and the others are saved. {failures[0]}"
         )
-    found_all = Sweep(Entry(*job[:3], results[k]) for k, job in enumerate(planned))
+    found_all = Sweep(Entry(x.language, x.choices, k, results[k]) for k, x in folders.items())
     write_text(
         str(root / SUMMARY), json.dumps(found_all.to_dict(), indent=1, ensure_ascii=False) + "\n"
     )
@@ -156,12 +166,12 @@ def sweep(
     return found_all
 
 
-def _trained(number: int, job: _Job) -> tuple[int, Training | str]:
+def _trained(folder: str, job: _Job) -> tuple[str, Training | str]:
     """A worker touches no file, so it need not share a disk."""
     try:
-        return number, job.run().train(None)
+        return folder, job.run().train(None)
     except CraspError as error:
-        return number, str(error)
+        return folder, str(error)
 
 
 def _as_they_finish(joblib: Any, calls: Sequence[Any], jobs: int | None) -> Iterator[Any]:
@@ -220,24 +230,10 @@ def _planned(named: dict[str, tuple[Any, Any]], options: dict[str, Any]) -> Iter
         runs *= len(values)
     if not 0 < runs <= MAX_RUNS:
         raise CraspError(f"a sweep has from 1 to {MAX_RUNS:,} runs, and this one has {runs:,}")
-    taken: set[str] = set()
+    options["init"] = None if given.init is None else as_model(given.init)
     for language, (program, regex) in named.items():
         subject = subject_of(program, regex, given.alphabet, given.syntax, given.name)
-        if (place := _folder_name(language)).lower() in taken:
-            place += "-" + format(zlib.crc32(language.encode(errors="replace")), "08x")
-        taken.add(place.lower())
         for chosen in product(*axes.values()):
             choices = dict(zip(axes, chosen, strict=True))
             own = Options.of({**options, **choices, "syntax": None, "name": None})
-            parts = (f"{name}-{getattr(own, name)}" for name in choices)
-            yield _Job(language, choices, f"{place}/{'_'.join(parts) or 'model'}", subject, own)
-
-
-def _folder_name(language: str) -> str:
-    """A name that has other characters also gets a hash, so that it has a folder of its own."""
-    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", language).strip("-")[:40]
-    return (
-        plain
-        if plain == language
-        else f"{plain}-{zlib.crc32(language.encode(errors='replace')):08x}".lstrip("-")
-    )
+            yield _Job(language, choices, subject, own)
