@@ -77,7 +77,7 @@ def cases_of_testing(line):
         Case(line, "--alphabet xyz", '"x" at position 1 is not in the alphabet'),
         Case(line, "--name first", "are for RASP programs"),
         *(Case(line, x, "answers") for x in ("--prompts a", "--distinct", "--no-distinct")),
-        Case(line, "--json", r'"by_length": \['),
+        Case(line, "--json", r'"by_length": \[\{'),
     ]
 
 
@@ -85,7 +85,7 @@ def training_cases(name):
     """A run's settings are in its folder, which is part of what happens."""
     line = f"{name} majority -o m {QUICK}" + " -j 1" * (name == "sweep")
     settings = {
-        "layers": 3, "width": 8, "heads": 1, "seed": 7, "batch": 3, "learning-rate": 0.5,
+        "layers": 3, "width": 8, "heads": 1, "seed": 7, "batch": 5, "learning-rate": 0.5,
         "weight-decay": 0.5, "accuracy": 0.5,
     }  # fmt: skip
     return [

@@ -134,7 +134,7 @@ def test_varied_words_at_every_length_where_paths_cannot_be_counted(alphabet, mo
 def test_a_wider_range_has_all_the_lengths_of_a_narrow_one():
     program = crasp.load("anbncn")
     for longest in (300, 5000):
-        (accepted,) = crasp.Sampler(program, 1, (0, longest), positive=1)._classes.values()
+        (accepted,) = crasp.Sampler(program, 1, (0, longest), positive=1)._source._classes.values()
         assert accepted.among(range(longest + 1)) == list(range(0, longest + 1, 3))
     assert crasp.sample(program, 1, 900, positive=1)[0]["word"] == "a" * 300 + "b" * 300 + "c" * 300
 

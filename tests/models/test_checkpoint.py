@@ -230,8 +230,10 @@ def test_force_saves_into_any_folder_and_keeps_its_other_files(dyck, tmp_path):
     assert (tmp_path / "thesis.tex").read_text() == "mine"
 
 
-@pytest.mark.parametrize("saved", sorted(DATA.glob("format-*")), ids=lambda path: path.name)
-def test_a_folder_of_any_version_can_be_saved_again_and_replaced_unless_edited(saved, tmp_path):
+@pytest.mark.parametrize("saved", sorted(DATA.glob("format-[1-5]-*")), ids=lambda path: path.name)
+def test_a_compiled_folder_of_any_version_can_be_saved_again_and_replaced_unless_edited(
+    saved, tmp_path
+):
     model = crasp.load_model(saved)
     model.save(tmp_path / "again")
     again, word = crasp.load_model(tmp_path / "again"), list(model.alphabet[:3])

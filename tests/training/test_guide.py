@@ -189,8 +189,9 @@ def test_refusals(program, options, message):
         crasp.train(program, guide=True, count=200, test_count=10, **options)
 
 
-def test_saved_folders_of_version_6_open():
-    guided = crasp.load_model(DATA / "format-6-guided")
+def test_saved_folders_of_version_6_open_and_can_be_saved_again(tmp_path):
+    crasp.load_model(DATA / "format-6-guided").save(tmp_path)
+    guided = crasp.load_model(tmp_path)
     assert guided.run("cab") == [False, True, False]
     assert guided.locations["is_a"].basis.shape == (16, 3)
     assert guided.circuit.edges == [("input", "m0"), ("m0", "logits")]

@@ -50,19 +50,20 @@ def evaluate(model: Any, program: Any = None, *, regex: Any = None, **options: A
     if given.device is not None:
         raise CraspError("device is for other checkpoints, as crasp's own run on the CPU")
     ours = as_model(model)
-    if program is None and regex is None and (program := ours.program) is None:
-        raise CraspError("a RASP model's folder does not hold its program; give it")
-    problem = problem_for(ours, program, regex, given)
-    ranges = Ranges(problem, given, ours.origin[2:] if ours.origin else USUAL, ours.limits.runtime)
+    origin, title = ours.origin, None
+    if program is None and regex is None:
+        if (program := ours.program) is None:
+            raise CraspError("a RASP model's folder does not hold its program; give it")
+        title = origin.subject if origin else None
+    problem = problem_for(ours, program, regex, given, title)
+    ranges = Ranges(problem, given, origin[2:] if origin else USUAL, ours.limits.runtime)
     tests = {ranges.trained: ranges.first_test(), **ranges.longer_tests()}
     figures = scored(Encoder(problem, ours.vocabulary), runtime_logits(ours), tests)
-    is_trained = ours.origin is not None and ours.origin[2:] == (
-        ranges.trained[0],
-        ranges.trained[-1],
-    )
-    return Evaluation(
-        summary(problem, figures, positions_of(ours) if is_trained else None, is_trained)
-    )
+    span, positions = ranges.trained, positions_of(ours)
+    is_trained = origin is not None and origin[1:] == (problem.objective, span[0], span[-1])
+    if origin and (problem.source or problem.title) != (ours.source or origin.subject):
+        is_trained = False
+    return Evaluation(summary(problem, figures, positions, is_trained))
 
 
 def summary(

@@ -54,7 +54,7 @@ _SIZE = ("layers", "width", "heads")
 _WIDTHS = {12: 32, 40: 64, MAX_TOKENS: 128}  # for up to so many symbols
 _SCHEDULES = {
     "plain": {"steps": 3000, "learning_rate": 1e-2, "batch": 32, "weight_decay": 0.05},
-    "guided": {"steps": 4000, "learning_rate": 5e-3, "batch": 48, "weight_decay": 0},
+    "guided": {"steps": 4000, "batch": 48, "weight_decay": 0},
     "trained": {"steps": 3000, "learning_rate": 2e-3, "batch": 32, "weight_decay": 0},
     "compiled": {"steps": 500, "learning_rate": 1e-4, "batch": 32, "weight_decay": 0.05},
 }
@@ -232,6 +232,7 @@ class Run:
         if self._alignment:
             guide = Guide(problem, self._alignment, options, drawn, tested, device)
             encoder, trained = guide.encoder, guide.trained
+            schedule = schedule._replace(rate=options.learning_rate or guide.usual_rate)
             progress = loop.run(guide.lesson, schedule, resume, self.identity)
             network, slots, circuit, more["guide"] = guide.finished()
         else:

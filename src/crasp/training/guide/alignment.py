@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import count
 
 from crasp.base.errors import CraspError
 from crasp.base.text import shortened
-from crasp.language.names import fresh
 from crasp.rasp import forms as f
 from crasp.rasp.plan import Plan
 
@@ -43,7 +43,7 @@ def _joined(*groups: list[Variable]) -> list[Variable]:
 
 
 class Alignment:
-    """Its `variables` are the named rows, what attention gives, and what attention takes.
+    """Its `variables` are the named rows, what attention gives and takes, and parts of large sums.
 
     A function of just one variable needs no MLP, as a head can read it from that variable's code.
     Under a causal mask, selecting the positions so far takes nothing.
@@ -103,10 +103,18 @@ class Alignment:
             case f.Named() if self._names_attention(operands[0]):
                 needs[0].name, needs[0].step, needs[0].is_row = self._rows[step], step, True
                 return needs
+            case f.Call() | f.Apply(operator="+" | "-" | "*" | "/" | "//" | "%") if needs[2:]:
+                needs = _joined(*map(self._as_one, operands))
         is_attended = any(isinstance(x, f.Select | f.Attend) for x in self._users[step])
         if is_output or (needs and step in self._rows) or (is_attended and needs[1:]):
             return self._added(step, needs, None)
         return needs
+
+    def _as_one(self, step: int) -> list[Variable]:
+        """A table over many variables is too large to learn, so a part gets its own variable."""
+        if self._needs[step][1:] and len(self._users[step]) == 1:
+            self._needs[step] = self._added(step, self._needs[step], None)
+        return self._needs[step]
 
     def _are_indices(self, steps: tuple[int, ...]) -> bool:
         return all(isinstance(self.plan.steps[step].node, f.Indices) for step in steps)
@@ -118,9 +126,8 @@ class Alignment:
     def _added(
         self, step: int, reads: list[Variable], matches: list[Variable] | None
     ) -> list[Variable]:
-        name = self._rows.get(step) or fresh(
-            f"{shortened(self.plan.owners[step], 40)}.1", self._taken
-        )
+        others = (f"{shortened(self.plan.owners[step], 40)}.{number}" for number in count(1))
+        name = self._rows.get(step) or next(x for x in others if x not in self._taken)
         self._taken.add(name)
         variable = Variable(name, step, shortened(self.plan.describe(step), 120), reads, matches)
         variable.layer = 1 + max((source.layer for source in variable.sources), default=-1)

@@ -23,14 +23,17 @@ def first_codes(
 ) -> Array:
     """A row for each value, and a last one for BOS and EOS.
 
-    A measurement is the first coordinate of its code. Other numbers start in order, along an arc.
+    A measurement is the first coordinate of its code. Other codes start orthogonal if there is
+    room. If there is not, numbers start in order along an arc.
     """
     if is_measured:
         numbers = np.array(values, float)
         shares = _REACH * numbers / abs(numbers).max()
         return np.vstack([np.column_stack([shares, np.sqrt(1 - shares**2)]), [0, -1]])
     codes = generator.normal(0, size**-0.5, (len(values) + 1, size))
-    if len(values) > size - 1 and all(map(is_number, values)):
+    if len(values) < size:
+        return np.asarray(np.linalg.qr(codes.T)[0].T)
+    if all(map(is_number, values)):
         ranks = {value: rank for rank, value in enumerate(ordered(values))}
         angles = np.array([ranks[value] for value in values]) * 1.5 * np.pi / len(values)
         codes[:-1] *= 0.05

@@ -52,7 +52,7 @@ class Guide:
         trained, validated, tested = split((case.word for case in cases), len(tokens))
         self.trained, numbers = WordSet(trained), np.arange(len(variables))
         training = program.pairs(
-            trained, np.resize(numbers, len(trained) // 2 + 1).tolist(), generator
+            trained, np.resize(numbers, len(trained) * len(variables) // 4 + 1).tolist(), generator
         )
         validation = program.pairs(validated, np.resize(numbers, _VALIDATION).tolist(), generator)
         self._tests = [
@@ -98,6 +98,11 @@ class Guide:
         self.lesson = GuidedLesson(
             transformer, codes, course, training, validation, options.batch or 1, options.seed
         )
+
+    @property
+    def usual_rate(self) -> float:
+        """A step makes more noise in a wider model, and counts are read from small differences."""
+        return 0.005 * min(80 / self._layout.shape.width, 1) ** 2
 
     def finished(self) -> tuple[Network, tuple[LearnedSlot, ...], CircuitGraph, dict[str, Any]]:
         """The stock network, where its values are, its circuit, and what was measured of those."""
