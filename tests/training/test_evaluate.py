@@ -156,6 +156,7 @@ def test_predictions():
         assert prediction(language, "next-symbols") == expected, name
     assert prediction("dyck1") == prediction("majority_letter") == "in C-RASP"
     assert prediction("aa_star") == prediction("(a{17})*") == "only with extensions"
+    assert prediction("(1|0{1,5}1)*0{0,5}") == "only with extensions"
     assert prediction("unique_copy") == "with extensions"
     assert prediction("sort", alphabet="ab") == "unknown"
     # It has an extension that it does not need.

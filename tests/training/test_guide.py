@@ -175,6 +175,7 @@ def test_no_word_is_both_trained_on_and_held_out():
     ("program", "options", "message"),
     [
         ("(ab)*", {}, "guiding needs a program"),
+        ("sort_numbers", {}, "over 64 values"),
         ("dyck1_generator", {}, "guiding is for a recogniser's verdicts"),
         ("dyck1", {"length": (1, 65)}, "within 1 to 64"),
         ("dyck1", {"length": (1, 3)}, "too few different words"),

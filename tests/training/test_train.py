@@ -250,6 +250,8 @@ def test_a_compiled_rasp_model_and_a_trained_one_can_be_started_from(majority):
         ("majority", {"count": 10**7}, "too many to hold"),
         ("majority", {"test_length": (9, 5)}, "lengths go from"),
         ("anbncn", {"objective": "next-symbols", "length": 4}, "no word is accepted at length 4"),
+        ("sort", {"alphabet": "ab", "length": 0}, "no values on the empty word"),
+        (compiled("dyck1"), {}, "expected a program, a regex or a DFA, not Model"),
         ("sort", {}, "give --alphabet"),
         ("dyck1", {"init": compiled("dyck1")}, "compile the program with --target llama"),
         (

@@ -240,7 +240,8 @@ def span_of(lengths: Lengths) -> range:
     if isinstance(lengths, range) and lengths and lengths.step > 0:
         span = lengths
     else:
-        ends = lengths if isinstance(lengths, tuple) and len(lengths) == 2 else (lengths, lengths)
+        is_pair = isinstance(lengths, tuple | list) and len(lengths) == 2
+        ends: Any = lengths if is_pair else (lengths, lengths)
         span = range(natural("a length", ends[0]), natural("a length", ends[1]) + 1)
     if not span or span[0] < 0 or span[-1] > MAX_LENGTH:
         raise CraspError(

@@ -11,7 +11,7 @@ from crasp.automata.automaton import Automaton
 from crasp.automata.dfa_file import read_dfa, written_dfa
 from crasp.automata.notation import Syntax
 from crasp.automata.pattern import Pattern
-from crasp.automata.sources import closed_automaton, read_regular
+from crasp.automata.sources import DFA, closed_automaton, read_regular
 from crasp.automata.syntaxes import check_agreement, describe
 from crasp.base.alphabet_text import read_alphabet
 from crasp.base.errors import CraspError
@@ -56,6 +56,8 @@ def subject_of(
         if syntax is not None:
             raise CraspError("--syntax (syntax) is for a regex")
         return found
+    if regex is None and not isinstance(found, str | re.Pattern | DFA | Mapping):
+        raise CraspError(f"expected a program, a regex or a DFA, not {type(found).__name__}")
     return _regular(written_dfa(found) if isinstance(found, Mapping) else found, alphabet, syntax)
 
 

@@ -24,6 +24,7 @@ from crasp.models.rasp_model import RaspModel
 from crasp.network.vocabulary import Vocabulary
 from crasp.program import Program
 from crasp.program.interface import BaseProgram
+from crasp.training.defaults import positions_of
 from crasp.training.examples import Encoder, Logits
 from crasp.training.options import Options
 from crasp.training.predictions import predict
@@ -87,11 +88,6 @@ def as_model(model: Any) -> BaseModel:
     if isinstance(model, Training):
         return model.model
     return model if isinstance(model, BaseModel) else open_model(model)
-
-
-def positions_of(model: BaseModel) -> str:
-    frequencies = model.network.frequencies
-    return "learned" if not frequencies else "rotary" if any(frequencies) else "none"
 
 
 def problem_for(

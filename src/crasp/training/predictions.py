@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from crasp.automata.automaton import Automaton
@@ -15,7 +16,8 @@ from crasp.training.problems import Problem
 
 INSIDE, EXTENDED, OUTSIDE, UNKNOWN = "in C-RASP", "only with extensions", "outside", "unknown"
 WITH_EXTENSIONS = "with extensions"  # which may not be needed
-_LONGEST_PERIOD, _MOST_LANGUAGES, _MOST_STATES = 64, 64, 2000
+_LONGEST_PERIOD, _WIDEST_WINDOW = 32, 8
+_MOST_LANGUAGES, _MOST_STATES = 64, 2000
 
 
 class Prediction(NamedTuple):
@@ -31,6 +33,7 @@ class Prediction(NamedTuple):
         return positions == "learned" or (None if self.status == WITH_EXTENSIONS else False)
 
 
+@lru_cache(maxsize=1)
 def predict(problem: Problem) -> Prediction:
     subject = problem.subject
     if problem.is_rasp:
@@ -70,14 +73,18 @@ def _decided(automaton: Automaton, objective: str) -> Prediction:
     size, languages = len(automaton.moves), list(_languages(automaton, objective))
     if len(languages) > _MOST_LANGUAGES or (languages[1:] and size > _MOST_STATES):
         return Prediction(UNKNOWN, "Its automaton is too large for this to be decided.")
-    bounds = max(MAX_PERIOD, min(size, _LONGEST_PERIOD)), max(MAX_WINDOW, min(size, 8))
-    answers = [decide(language, False, bounds) for language in languages]
-    if failed := next((answer.bounds for answer in answers if not answer), None):
-        return Prediction(
-            OUTSIDE,
-            "No plain C-RASP program defines it, nor one with a period up to "
-            f"{failed[0]} and a window up to {failed[1]}.",
-        )
+    answers = []
+    for language in languages:
+        answers.append(answer := decide(language, False, (MAX_PERIOD, MAX_WINDOW)))
+        # A longer period alone, or a longer window alone, is still quick to try.
+        for bounds in (min(size, _LONGEST_PERIOD), 0), (1, min(size, _WIDEST_WINDOW)):
+            answers[-1] = answers[-1] or decide(language, False, bounds)
+        if answer.bounds and not answers[-1]:
+            return Prediction(
+                OUTSIDE,
+                "No plain C-RASP program defines it, nor one with a period up to "
+                f"{answer.bounds[0]} and a window up to {answer.bounds[1]}.",
+            )
     if needs := next((answer.needs for answer in answers if answer.needs), None):
         return Prediction(EXTENDED, f"No plain C-RASP program defines it. It needs {needs}.")
     return Prediction(INSIDE, "A plain C-RASP program defines it.")

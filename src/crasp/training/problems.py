@@ -116,10 +116,12 @@ class Problem:
                 if isinstance(source, PromptedWords):
                     cases += self._answered(drawn, source)
                 elif self.is_rasp:
-                    cases += (Case(x.word, x.answer, 1, len(x.word)) for x in drawn)
+                    cases += (Case(x.word, x.answer, 1, len(x.word)) for x in drawn if x.answer)
                 else:
                     cases += self.cases([x.word for x in drawn])
                 task.done = len(cases)
+        if not cases:
+            raise CraspError("RASP has no values on the empty word; choose other lengths")
         return cases
 
     def _source(self, span: range) -> Source:

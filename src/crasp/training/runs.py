@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,15 +28,13 @@ from crasp.models.rasp_model import RaspModel
 from crasp.network.limits import ExactLengths
 from crasp.program import Program
 from crasp.rasp import SOp
-from crasp.rasp.c_rasp import with_every_row
-from crasp.targets.interface import Shape
-from crasp.training.evaluation import as_model, positions_of, problem_for, summary
+from crasp.training.defaults import SIZES, completed, shape_of
+from crasp.training.evaluation import as_model, problem_for, summary
 from crasp.training.examples import Encoder, Examples
-from crasp.training.guide.alignment import Alignment
+from crasp.training.guide.alignment import aligned
 from crasp.training.guide.pairs import MAX_LENGTH as MAX_GUIDED
-from crasp.training.options import Options, check_shape
-from crasp.training.predictions import INSIDE, predict
-from crasp.training.problems import MAX_TOKENS, Case, Problem, title_of
+from crasp.training.options import Options
+from crasp.training.problems import Case, Problem, title_of
 from crasp.training.ranges import TRAINING, USUAL, Ranges
 from crasp.training.readouts import NO_TOKEN
 from crasp.training.results import Training
@@ -50,21 +47,6 @@ if TYPE_CHECKING:
 
 LONGEST = 16_384  # symbols, that a trained Llama is run on
 _VALIDATION = 1000  # words
-_SIZE = ("layers", "width", "heads")
-_WIDTHS = {12: 32, 40: 64, MAX_TOKENS: 128}  # for up to so many symbols
-_SCHEDULES = {
-    "plain": {"steps": 3000, "learning_rate": 1e-2, "batch": 32, "weight_decay": 0.05},
-    "guided": {"steps": 4000, "batch": 48, "weight_decay": 0},
-    "trained": {"steps": 3000, "learning_rate": 2e-3, "batch": 32, "weight_decay": 0},
-    "compiled": {"steps": 500, "learning_rate": 1e-4, "batch": 32, "weight_decay": 0.05},
-}
-# Unless an accuracy is given: the one from which training cools down, and for how long
-_ENDINGS = {
-    "plain": (0.99, 600),
-    "trained": (0.99, 200),
-    "guided": (0.995, 100),
-    "compiled": (None, 0),
-}
 _SETTINGS = (
     "layers", "width", "heads", "positions", "seed", "steps", "batch", "learning_rate",
     "weight_decay", "accuracy", "count", "test_count", "guide",
@@ -104,73 +86,30 @@ class Run:
         self._init = init = None if options.init is None else as_model(options.init)
         if init is None:
             subject = subject_of(program, regex, options.alphabet, options.syntax, options.name)
-            objective = options.objective or (
-                "labels" if options.guide and _has_labels(subject) else None
+            own = "labels" if options.guide and _has_labels(subject) else None
+            problem = Problem(
+                subject, options, options.objective or own, title or title_of(program)
             )
-            self.problem = Problem(subject, options, objective, title or title_of(program))
         else:
-            _check_start(init, options)
-            self.problem = problem_for(init, program, regex, options, title)
-        problem = self.problem
-        self._alignment = _alignment(problem) if options.guide else None
+            problem = problem_for(init, program, regex, options, title)
+        self.problem, self._alignment = problem, aligned(problem) if options.guide else None
         usual = (1, 10 if problem.is_rasp else 16) if options.guide else USUAL
         self._ranges = Ranges(problem, options, usual, init.limits.runtime if init else None)
-        if (
-            options.guide
-            and not 0 < self._ranges.trained[0] <= self._ranges.trained[-1] <= MAX_GUIDED
-        ):
+        span = self._ranges.trained
+        if options.guide and not 0 < span[0] <= span[-1] <= MAX_GUIDED:
             raise CraspError(f"a guided model's lengths are within 1 to {MAX_GUIDED}")
-        self.options = self._completed(options)
+        self.options, self._recipe = completed(options, problem, init, self._alignment)
         self._first_test = self._ranges.first_test()
         self.settings = {name: getattr(self.options, name) for name in _SETTINGS}
         self.settings |= {"init": network_checksum(init.network) if init else None}
         self.identity = self._identity()
 
-    def _completed(self, given: Options) -> Options:
-        init, alignment = self._init, self._alignment
-        self._kind = kind = (
-            "guided"
-            if alignment
-            else "compiled"
-            if init and init.is_compiled
-            else "trained"
-            if init
-            else "plain"
-        )
-        defaults: dict[str, Any] = _SCHEDULES[kind].copy()
-        if init:
-            shape = init.network.shape
-            defaults |= {name: getattr(shape, name) for name in _SIZE} | {
-                "positions": positions_of(init)
-            }
-        elif alignment:
-            if alignment.uses_indices and given.positions not in (None, "learned"):
-                raise CraspError("the program uses its positions, so guiding needs learned ones")
-            defaults["positions"] = "learned" if alignment.uses_indices else "none"
-        else:
-            is_plain = given.positions or predict(self.problem).status == INSIDE
-            symbols = len(self.problem.words.symbols)
-            width = given.width or next(x for most, x in _WIDTHS.items() if symbols <= most)
-            defaults |= {"layers": 2, "width": width, "heads": 2 if width < 64 else 4}
-            defaults |= {"positions": "none" if is_plain else "learned"}
-            defaults["learning_rate"] *= min(32 / width, 1)
-        options = replace(given, **{k: x for k, x in defaults.items() if getattr(given, k) is None})
-        if not (init or alignment):
-            check_shape(_shape(options, 1), str(options.positions))
-        return options
-
     def _identity(self) -> str:
         """A RASP program's text hides its functions, so its answers on the test words count."""
         problem, subject = self.problem, self.problem.subject
         text = repr(subject.automaton) if isinstance(subject, RegularLanguage) else problem.source
-        task = [
-            problem.title,
-            text,
-            problem.objective,
-            problem.words.symbols,
-            repr(self._ranges.spans),
-        ]
-        digest = hashlib.sha256(json.dumps([task, self.settings]).encode())
+        task = problem.title, text, problem.objective, problem.words.symbols, self._ranges.spans
+        digest = hashlib.sha256(ascii([task, self.settings]).encode())
         for word, answers, _, _ in self._first_test:
             is_array = isinstance(answers, np.ndarray)
             digest.update(
@@ -224,9 +163,9 @@ class Run:
         tests = {ranges.trained: self._first_test, **ranges.longer_tests()}
         tested = [case for cases in tests.values() for case in cases]
         drawn = ranges.draw(ranges.trained, options.count + _VALIDATION, TRAINING)
-        ending = _ENDINGS[self._kind] if options.accuracy is None else (options.accuracy, 0)
+        rates = options.learning_rate or 0, options.weight_decay or 0
         schedule = loop.Schedule(
-            options.steps or 0, options.learning_rate or 0, options.weight_decay or 0, *ending
+            options.steps or 0, *rates, self._recipe.goal, self._recipe.cooling
         )
         more: dict[str, Any] = {}
         if self._alignment:
@@ -253,7 +192,7 @@ class Run:
         origin = Origin(problem.title, problem.objective, ranges.trained[0], ranges.trained[-1])
         parts = network, encoder.vocabulary, slots, ExactLengths(*[longest] * 5), problem.source
         model = (RaspModel if problem.is_rasp else Model)(*parts, circuit, False, origin)
-        last, size = progress.history[-1], {name: getattr(network.shape, name) for name in _SIZE}
+        last, size = progress.history[-1], {name: getattr(network.shape, name) for name in SIZES}
         figures = {
             **summary(problem, scores, options.positions, is_trained=True),
             **more,
@@ -286,11 +225,8 @@ class Run:
         from crasp.training.lessons import AnswerLesson
         from crasp.training.network import Transformer
 
-        options, init, generator = (
-            self.options,
-            self._init,
-            np.random.default_rng([self.options.seed, 0]),
-        )
+        options, init = self.options, self._init
+        generator = np.random.default_rng([options.seed, 0])
         drawn = [drawn[k] for k in generator.permutation(len(drawn))]
         held = min(_VALIDATION, len(drawn) - 1)
         vocabulary = init.vocabulary if init else self.problem.vocabulary(drawn + tested)
@@ -299,27 +235,18 @@ class Run:
             transformer = Transformer.of(init.network)
         else:
             most = max(len(case.word) for case in drawn + tested) + 1 + vocabulary.closing
-            shape = _shape(options, len(vocabulary.tokens))
+            shape = shape_of(options, len(vocabulary.tokens))
             transformer = Transformer.random(
                 shape, vocabulary.output.causal, str(options.positions), most, generator
             )
         transformer.move(device)
         with Task("encoding the words"):
-            examples, validation = (
-                Examples(encoder, drawn[held:]),
-                Examples(encoder, drawn[: held or 1]),
-            )
+            examples = Examples(encoder, drawn[held:])
+            validation = Examples(encoder, drawn[: held or 1])
         if examples.wanted.dtype.kind == "i" and (examples.wanted == NO_TOKEN).any():
             raise CraspError("the program gives an answer for which the model has no token")
         lesson = AnswerLesson(transformer, examples, validation, options.batch or 1, options.seed)
         return lesson, encoder, WordSet(case.word for case in drawn)
-
-
-def _shape(options: Options, tokens: int) -> Shape:
-    """Llama's MLP has three matrices and GPT-2's two, and so both get as many parameters."""
-    layers, width, heads = (getattr(options, name) for name in _SIZE)
-    neurons = 4 * width if options.positions == "learned" else 8 * -(-width // 3)
-    return Shape(tokens, width, layers, heads, width // heads, neurons)
 
 
 def _distance(before: dict[str, Matrix], after: dict[str, Matrix]) -> float:
@@ -330,26 +257,3 @@ def _distance(before: dict[str, Matrix], after: dict[str, Matrix]) -> float:
 
 def _has_labels(subject: object) -> bool:
     return isinstance(subject, Program) and bool(subject.output.labels)
-
-
-def _check_start(model: BaseModel, options: Options) -> None:
-    if not model.network.is_ordinary:
-        raise CraspError(
-            f"one step of training destroys a model in {model.network.name}; compile the program "
-            'with --target llama (target="llama")'
-        )
-    for name in (*_SIZE, "positions", "guide"):
-        if getattr(options, name):
-            raise CraspError(f"{name} does not go with init, whose model is taken as it is")
-
-
-def _alignment(problem: Problem) -> Alignment:
-    subject = problem.subject
-    if isinstance(subject, RegularLanguage):
-        raise CraspError("guiding needs a program; `crasp regex` writes one for a regular language")
-    if isinstance(subject, SOp):
-        return Alignment(subject.node, causal=False)
-    assert isinstance(subject, Program)
-    if subject.is_generator or problem.objective not in ("verdicts", "labels"):
-        raise CraspError("guiding is for a recogniser's verdicts, for labels, and for RASP")
-    return Alignment(with_every_row(subject).node, causal=True)

@@ -8,8 +8,14 @@ from itertools import count
 
 from crasp.base.errors import CraspError
 from crasp.base.text import shortened
+from crasp.program import Program
+from crasp.rasp import SOp
 from crasp.rasp import forms as f
+from crasp.rasp.c_rasp import with_every_row
 from crasp.rasp.plan import Plan
+from crasp.training.problems import Problem
+
+MAX_VARIABLES = 64
 
 
 @dataclass(eq=False)
@@ -126,6 +132,10 @@ class Alignment:
     def _added(
         self, step: int, reads: list[Variable], matches: list[Variable] | None
     ) -> list[Variable]:
+        if len(self.variables) == MAX_VARIABLES:
+            raise CraspError(
+                f"the program has over {MAX_VARIABLES} values, which is guiding's limit"
+            )
         others = (f"{shortened(self.plan.owners[step], 40)}.{number}" for number in count(1))
         name = self._rows.get(step) or next(x for x in others if x not in self._taken)
         self._taken.add(name)
@@ -134,3 +144,14 @@ class Alignment:
         variable.is_row = step in self._rows
         self.variables.append(variable)
         return [variable]
+
+
+def aligned(problem: Problem) -> Alignment:
+    subject = problem.subject
+    if isinstance(subject, SOp):
+        return Alignment(subject.node, causal=False)
+    if not isinstance(subject, Program):
+        raise CraspError("guiding needs a program; `crasp regex` writes one for a regular language")
+    if subject.is_generator or problem.objective not in ("verdicts", "labels"):
+        raise CraspError("guiding is for a recogniser's verdicts, for labels, and for RASP")
+    return Alignment(with_every_row(subject).node, causal=True)

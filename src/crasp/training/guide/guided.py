@@ -52,7 +52,9 @@ class Guide:
         trained, validated, tested = split((case.word for case in cases), len(tokens))
         self.trained, numbers = WordSet(trained), np.arange(len(variables))
         training = program.pairs(
-            trained, np.resize(numbers, len(trained) * len(variables) // 4 + 1).tolist(), generator
+            trained,
+            np.resize(numbers, len(trained) * min(len(variables), 12) // 4 + 1).tolist(),
+            generator,
         )
         validation = program.pairs(validated, np.resize(numbers, _VALIDATION).tolist(), generator)
         self._tests = [
