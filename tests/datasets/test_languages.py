@@ -229,6 +229,8 @@ def test_every_file_that_is_written_can_be_excluded(cli, tmp_path, name, layout)
 def test_a_file_that_holds_no_words_is_not_taken_to_exclude_nothing(cli, tmp_path):
     (tmp_path / "t.csv").write_text("word,label\nab,1\n")
     (tmp_path / "t.jsonl").write_text('{"word": "ab"}\n\n{"text": "ab"}\n')
+    (tmp_path / "empty.jsonl").write_text("\n")
+    assert "has no words to exclude" in cli("sample", "anbn", "--exclude", "empty.jsonl", status=2)
     assert "t.csv:1: symbol" in cli("sample", "anbn", "--exclude", "t.csv", status=2)
     assert "t.jsonl:3: expected a record" in cli("sample", "anbn", "--exclude", "t.jsonl", status=2)
 

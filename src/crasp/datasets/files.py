@@ -80,7 +80,11 @@ def excluded_words(given: Any, words: RandomWords) -> Iterator[Integers]:
 
 def _items(given: Any, place: str) -> Iterator[tuple[str, Word | Record]]:
     if isinstance(given, str | os.PathLike):
-        yield from _read(path_text(given))
+        items = _read(path := path_text(given))
+        if (first := next(items, None)) is None:
+            raise CraspError(f"{visible(path)} has no words to exclude")
+        yield first
+        yield from items
     elif isinstance(given, Iterable) and not isinstance(given, Mapping):
         for number, item in enumerate(given):
             yield from _items(item, f"{place}[{number}]")

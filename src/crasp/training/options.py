@@ -76,9 +76,9 @@ def _checked(name: str, value: Any) -> Any:
     if name in ("learning_rate", "weight_decay", "accuracy"):
         most, may_be_0 = 100 if name == "weight_decay" else 1, name == "weight_decay"
         if not (isinstance(value, Real) and 0 <= float(value) <= most and (value or may_be_0)):
-            least = "at least" if may_be_0 else "above"
+            bound = "at least" if may_be_0 else "above"
             raise CraspError(
-                f"{name} is {least} 0 and at most {most}, not {shortened(repr(value))}"
+                f"{name} is {bound} 0 and at most {most}, not {shortened(repr(value))}"
             )
         return float(value)
     return value
