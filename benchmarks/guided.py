@@ -23,12 +23,14 @@ def main():
     parser.add_argument("--cases")
     parser.add_argument("--count", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", action="append", help="Train just this one of those chosen.")
     arguments = parser.parse_args()
     jobs = [("dyck1", crasp.load("dyck1"), {})]
     if arguments.cases:
         cases = [x for x in runpy.run_path(arguments.cases)["cases"]() if x[1].num_layers]
         chosen = random.Random(arguments.seed).sample(cases, arguments.count)
         jobs += [(name, sop, {"alphabet": x, "length": (1, n)}) for name, sop, x, n, _ in chosen]
+    jobs = [job for job in jobs if job[0] in (arguments.only or job[:1])]
     table("program", "layers", "width", "variables", "steps", "time", "worst interchange",
           "by position", "worst resampling")  # fmt: skip
     times, passed = [], 0

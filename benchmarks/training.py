@@ -8,14 +8,18 @@ and loop run on words and labels like crasp's, without its tests on longer words
 with the higher ones that suit it better.
 
 A time runs from the start of training until validation first has 99% of the words right at every
-position, and crasp's includes drawing its words. The peer's own accuracy counts a word with padding
+position, and crasp's includes drawing its words. It is the median of three seeds.
+The peer's own accuracy counts a word with padding
 as wrong, so it is measured here in crasp's way, and off the peer's clock.
 """
 
 import argparse
 import logging
+import math
+import statistics
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -26,9 +30,10 @@ from timing import row, shown, table
 import crasp
 from crasp.library.suites import huang
 
-GOAL, LONGEST, PATIENCE = 0.99, 50, 60  # the last in seconds
+GOAL, LONGEST, PATIENCE = 0.99, 50, 45  # the last in seconds
 RATES = (1e-5, 1e-3, 1e-2)
-LANGUAGES = ("tomita-4", "tomita-7", "dyck-2", "[ab]*d[bc]*")
+SEEDS = (0, 1, 2)
+LANGUAGES = ("tomita-4", "tomita-7", "dyck-2")
 
 
 class Finished(Exception):
@@ -52,10 +57,10 @@ def peer_data(language):
     return [DatasetClass(*part, *vocabulary) for part in parts]
 
 
-def peer_time(language, rate):
+def peer_time(language, rate, seed):
     import train_with_ce as peer
 
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     training, validation = peer_data(language)
     encoder, size = training.encoder, len(training.vocab) + 1
     shape = {"d_model": 32, "num_layers": 2, "num_heads": 1, "reg_coef": 0}
@@ -97,10 +102,10 @@ def peer_time(language, rate):
                 quiet,
             )
     except Finished:
-        return spent if spent <= PATIENCE else None
+        return spent if spent <= PATIENCE else math.inf
 
 
-def our_time(language):
+def our_time(language, seed):
     from crasp.training import loop
 
     run, ended = loop.run, []
@@ -113,9 +118,17 @@ def our_time(language):
     options = {"layers": 2, "width": 32, "heads": 1, "positions": "learned", "accuracy": GOAL}
     start = time.perf_counter()
     with mock.patch.object(loop, "run", timed):
-        result = crasp.train(regex=huang()[language], objective="next-symbols", **options)
-    assert result.to_dict()["training"]["history"][-1]["accuracy"] >= GOAL
-    return ended[0] - start
+        result = crasp.train(
+            regex=huang()[language], objective="next-symbols", seed=seed, **options
+        )
+    reached = result.to_dict()["training"]["history"][-1]["accuracy"] >= GOAL
+    return ended[0] - start if reached and ended[0] - start <= PATIENCE else math.inf
+
+
+def median(timed):
+    """If two seeds fail, the third cannot change it."""
+    first = [timed(seed) for seed in SEEDS[:2]]
+    return math.inf if min(first) == math.inf else statistics.median([*first, timed(SEEDS[2])])
 
 
 def main():
@@ -127,15 +140,10 @@ def main():
     crasp.train("majority", steps=1, count=10, test_count=10)  # Imports are timed for neither.
     table("language", *(f"peer at {rate:g}" for rate in RATES), "crasp", "ratio to the best")
     for language in LANGUAGES:
-        theirs, ours = [peer_time(language, rate) for rate in RATES], our_time(language)
-        best = min(x or PATIENCE for x in theirs)
-        cells = (shown(x) if x else f"over {PATIENCE} s" for x in theirs)
-        row(
-            f"`{language}`",
-            *cells,
-            shown(ours),
-            "over " * (not any(theirs)) + f"{best / ours:.1f}×",
-        )
+        theirs = [median(partial(peer_time, language, rate)) for rate in RATES]
+        ours, best = median(partial(our_time, language)), min(*theirs, PATIENCE)
+        cells = (shown(x) if x <= PATIENCE else f"over {PATIENCE} s" for x in (*theirs, ours))
+        row(f"`{language}`", *cells, "over " * (best == PATIENCE) + f"{best / ours:.1f}×")
 
 
 if __name__ == "__main__":

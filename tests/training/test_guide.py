@@ -11,6 +11,7 @@ import crasp
 from crasp.rasp import indices, key, library, query, selector_width, tokens
 from crasp.rasp.c_rasp import with_every_row
 from crasp.training.guide.alignment import Alignment
+from crasp.training.guide.digits import in_digits
 from crasp.training.guide.pairs import Interchanges, split
 
 from support import DATA
@@ -162,6 +163,19 @@ def test_interchanges_are_the_patched_traces_of_generated_programs(seed):
         name, values = alignment.variables[swapped].name, list(interchanges.values[-1])
         expected = program.trace(base, patch={name: program.trace(source)[name]})
         assert [values[code] for code in outputs[1, :size]] == expected[program.names[-1]].tolist()
+
+
+@pytest.mark.parametrize("relation", ["<", "<=", ">", ">="])
+@pytest.mark.parametrize("symbols", [3, 30])
+def test_a_count_over_many_values_is_split_into_two_with_the_same_sum(relation, symbols):
+    unique = tokens + indices / 8
+    selector = crasp.rasp.select(unique, tokens + (indices % 2) / 8, relation).name("smaller")
+    program = selector_width(selector & library.so_far).name("place")
+    generator = random.Random(0)
+    words = [generator.choices(range(symbols), k=8) for _ in range(300)]
+    root = in_digits(program.node, words)
+    assert crasp.rasp.SOp(root).answers(words) == program.answers(words)
+    assert len(Alignment(root, causal=False).gathered) == 1 + (symbols == 30)
 
 
 def test_no_word_is_both_trained_on_and_held_out():

@@ -13,6 +13,7 @@ from crasp.rasp import SOp
 from crasp.rasp import forms as f
 from crasp.rasp.c_rasp import with_every_row
 from crasp.rasp.plan import Plan
+from crasp.training.guide.digits import Digit
 from crasp.training.problems import Problem
 
 MAX_VARIABLES = 64
@@ -33,6 +34,7 @@ class Variable:
     matches: list[Variable] | None = None
     layer: int = -1
     is_row: bool = False
+    is_helper: bool = False  # a digit, or a count by digits: no value of the program itself
     is_ranked: bool = False  # whether a selector compares it by more than equality
 
     @property
@@ -56,6 +58,7 @@ class Alignment:
     """
 
     def __init__(self, root: f.Node, causal: bool) -> None:
+        self.root = root
         self.plan = plan = Plan.of(root, apart=True)
         self.tokens, self.indices, self._causal = Variable("tokens"), Variable("indices"), causal
         self.variables: list[Variable] = []
@@ -109,6 +112,8 @@ class Alignment:
             case f.Named() if self._names_attention(operands[0]):
                 needs[0].name, needs[0].step, needs[0].is_row = self._rows[step], step, True
                 return needs
+            case f.Call(function=Digit()):
+                return self._added(step, needs, None)
             case f.Call() | f.Apply(operator="+" | "-" | "*" | "/" | "//" | "%") if needs[2:]:
                 needs = _joined(*map(self._as_one, operands))
         is_attended = any(isinstance(x, f.Select | f.Attend) for x in self._users[step])
@@ -141,7 +146,9 @@ class Alignment:
         self._taken.add(name)
         variable = Variable(name, step, shortened(self.plan.describe(step), 120), reads, matches)
         variable.layer = 1 + max((source.layer for source in variable.sources), default=-1)
-        variable.is_row = step in self._rows
+        variable.is_row, node = step in self._rows, self.plan.steps[step].node
+        is_digit = isinstance(node, f.Call) and isinstance(node.function, Digit)
+        variable.is_helper = is_digit or any(source.is_helper for source in matches or ())
         self.variables.append(variable)
         return [variable]
 

@@ -21,6 +21,7 @@ from crasp.targets.interface import Network
 from crasp.training.examples import Encoder
 from crasp.training.guide.alignment import Alignment
 from crasp.training.guide.codes import first_codes
+from crasp.training.guide.digits import in_digits
 from crasp.training.guide.layout import Layout, dimensions_for
 from crasp.training.guide.lesson import Course, GuidedLesson, Outcome
 from crasp.training.guide.pairs import Interchanges, Pairs, split
@@ -45,21 +46,27 @@ class Guide:
         tests: Sequence[Case],
         device: torch.device,
     ) -> None:
-        self._alignment, words, variables = alignment, problem.words, alignment.variables
+        if isinstance(words := problem.words, SequenceWords):
+            inputs = words.inputs([case.word for case in cases])
+            alignment = Alignment(in_digits(alignment.root, inputs), causal=False)
+        self._alignment, variables = alignment, alignment.variables
         self._generator = generator = np.random.default_rng([options.seed, 0])
         tokens = words.tokens if isinstance(words, SequenceWords) else words.symbols
         program = Interchanges(alignment, tokens)
         trained, validated, tested = split((case.word for case in cases), len(tokens))
-        self.trained, numbers = WordSet(trained), np.arange(len(variables))
+        self.trained, numbers = (
+            WordSet(trained),
+            [k for k, x in enumerate(variables) if not x.is_helper],
+        )
         training = program.pairs(
             trained,
             np.resize(numbers, len(trained) * min(len(variables), 12) // 4 + 1).tolist(),
             generator,
         )
         validation = program.pairs(validated, np.resize(numbers, _VALIDATION).tolist(), generator)
-        self._tests = [
-            program.pairs(tested, [k] * options.test_count, generator) for k in numbers.tolist()
-        ]
+        self._tests = {
+            k: program.pairs(tested, [k] * options.test_count, generator) for k in numbers
+        }
         self._values = values = [list(known) for known in program.values]
 
         vocabulary = problem.vocabulary([*tests, tests[0]._replace(answers=values[-1])])
@@ -109,14 +116,13 @@ class Guide:
     def finished(self) -> tuple[Network, tuple[LearnedSlot, ...], CircuitGraph, dict[str, Any]]:
         """The stock network, where its values are, its circuit, and what was measured of those."""
         with Task("measuring the circuit"):
-            variables = [self._interchanged(k, pairs) for k, pairs in enumerate(self._tests)]
+            variables = [self._interchanged(k, pairs) for k, pairs in self._tests.items()]
             figures = {"variables": variables, "outside": self._resampled()}
         axes = self._layout.axes(self._generator)
-        slots = tuple(self._slot(k, found) for k, found in enumerate(variables))
+        slots = tuple(map(self._slot, self._tests, variables))
         return self.lesson.turned(axes).network(axes), slots, self._layout.circuit(), figures
 
     def _interchanged(self, number: int, pairs: Pairs) -> dict[str, Any]:
-
         variable, outcome = self._alignment.variables[number], self.lesson.outcome(pairs)
         return {
             "name": variable.name,
@@ -131,7 +137,7 @@ class Guide:
 
     def _resampled(self) -> list[dict[str, Any]]:
         """Each part outside the circuit by itself, and last all of them at once."""
-        outside, pairs = self._layout.outside, self._tests[-1].unswapped()
+        outside, pairs = self._layout.outside, self._tests[max(self._tests)].unswapped()
         parts = {}
         for layer, k in np.argwhere(outside).tolist():
             name = mlp_name(layer) if k == outside.shape[1] - 1 else head_name(layer, k)
