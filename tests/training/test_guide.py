@@ -178,11 +178,14 @@ def test_a_count_over_many_values_is_split_into_two_with_the_same_sum(relation, 
     assert len(Alignment(root, causal=False).gathered) == 1 + (symbols == 30)
 
 
-def test_no_word_is_both_trained_on_and_held_out():
-    words = [np.random.default_rng(k % 700).integers(2, size=k % 10) for k in range(2000)]
-    parts = [{word.tobytes() for word in part} for part in split(words, 2)]
+@pytest.mark.parametrize("causal", [True, False])
+def test_no_word_is_both_trained_on_and_held_out(causal):
+    words = [np.random.default_rng(k).integers(2, size=k % 10) for k in range(2000)]
+    trained, *held = parts = [{tuple(word) for word in part} for part in split(words, 2, causal)]
     assert sum(map(len, parts)) == len(set.union(*parts))
     assert min(map(len, parts)) > 5
+    prefixes = {word[:end] for word in trained for end in range(len(word))}
+    assert prefixes.isdisjoint(set.union(*held)) == causal
 
 
 @pytest.mark.parametrize(

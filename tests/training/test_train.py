@@ -49,6 +49,7 @@ def test_a_trained_folder_is_a_stock_checkpoint_with_the_compiled_tokens(majorit
             ["<reject>", "<accept>"][x] for x in [0, *program.run(word).tolist()]
         ]
     assert (result.accuracy, result.prediction) == (1, "in C-RASP")
+    assert [x["unseen_words"] < 50 for x in result.to_dict()["ranges"]] == [True, False, False]
     assert list(result.accuracies) == [(1, 8), (9, 16), (17, 24)]
     assert json.loads((folder / "training.json").read_text()) == result.to_dict()
     assert result.to_dict()["training"]["steps"] < 1000

@@ -40,10 +40,10 @@ class Source(ABC):
 
 class WordSet:
     def __init__(self, words: Iterable[Integers] = ()) -> None:
-        self._keys = set(map(_key, words))
+        self._keys = set(map(word_key, words))
 
     def __contains__(self, word: Integers) -> bool:
-        return _key(word) in self._keys
+        return word_key(word) in self._keys
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -62,7 +62,7 @@ class WordSet:
         return list(islice(cycle(found), count))
 
 
-def _key(word: Integers) -> bytes:
+def word_key(word: Integers) -> bytes:
     return word.astype(np.int32).tobytes()
 
 

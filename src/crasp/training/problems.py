@@ -178,11 +178,14 @@ class Problem:
         """The symbols that a set of next symbols has a column for, before that of the end."""
         return self.words.symbols if self._futures else self.words.encoding.symbols
 
-    def vocabulary(self, cases: Sequence[Case]) -> Vocabulary:
-        """A RASP model gets a token for each value in the cases, unless it gives a number."""
+    def vocabulary(self, cases: Sequence[Case], listed: int = 0) -> Vocabulary:
+        """A RASP model gets a token for each value in the cases, unless it gives a number.
+
+        With up to `listed` values, it never does that.
+        """
         if isinstance(self.words, SequenceWords):
             values = dict.fromkeys(chain.from_iterable(case.answers for case in cases))
-            return _decoding(self.words.tokens, list(values)).vocabulary
+            return _decoding(self.words.tokens, list(values), listed).vocabulary
         output: Output = NextTokenOutput() if self.gives_sets else VerdictOutput()
         if labels := self._states if self.objective == "states" else self.words.labels:
             _check_count(labels)
@@ -191,10 +194,10 @@ class Problem:
         return Vocabulary(Alphabet(tuple(dict.fromkeys([*own, *self.words.symbols])), True), output)
 
 
-def _decoding(symbols: tuple[Value, ...], values: list[Value]) -> FeatureDecoding:
+def _decoding(symbols: tuple[Value, ...], values: list[Value], listed: int) -> FeatureDecoding:
     if not all(map(can_be_saved, values)):
         raise CraspError("a model's outputs are numbers, strings, None and tuples of those")
-    if are_measurements(values, symbols):
+    if len(values) > listed and are_measurements(values, symbols):
         decoding = FeatureDecoding(symbols, None, TOLERANCE * float(max(map(abs, values))))
     else:
         _check_count(values)

@@ -17,7 +17,6 @@ from crasp.base.extras import require
 from crasp.base.files import PathLike, path_text
 from crasp.base.progress import Task
 from crasp.base.text import visible
-from crasp.datasets.source import WordSet
 from crasp.datasets.subjects import RegularLanguage, subject_of
 from crasp.models.base import BaseModel
 from crasp.models.checkpoint import network_checksum, open_model
@@ -39,6 +38,7 @@ from crasp.training.ranges import TRAINING, USUAL, Ranges
 from crasp.training.readouts import NO_TOKEN
 from crasp.training.results import Training
 from crasp.training.scores import scored
+from crasp.training.seen import Seen
 
 if TYPE_CHECKING:
     import torch
@@ -221,7 +221,7 @@ class Run:
 
     def _lesson(
         self, drawn: list[Case], tested: list[Case], device: torch.device
-    ) -> tuple[AnswerLesson, Encoder, WordSet]:
+    ) -> tuple[AnswerLesson, Encoder, Seen]:
         from crasp.training.lessons import AnswerLesson
         from crasp.training.network import Transformer
 
@@ -246,7 +246,7 @@ class Run:
         if examples.wanted.dtype.kind == "i" and (examples.wanted == NO_TOKEN).any():
             raise CraspError("the program gives an answer for which the model has no token")
         lesson = AnswerLesson(transformer, examples, validation, options.batch or 1, options.seed)
-        return lesson, encoder, WordSet(case.word for case in drawn)
+        return lesson, encoder, Seen((case.word for case in drawn), vocabulary.output.causal)
 
 
 def _distance(before: dict[str, Matrix], after: dict[str, Matrix]) -> float:

@@ -10,9 +10,9 @@ import numpy as np
 
 from crasp.base.arrays import Flags, Integers
 from crasp.base.progress import Task
-from crasp.datasets.source import WordSet
 from crasp.training.examples import Encoder, Examples, Logits, Mistakes
 from crasp.training.problems import Case
+from crasp.training.seen import Seen
 
 _ALL_WORDS = 4096  # up to which every word of a length is tried
 _ROUNDS, _TRIED = 40, 20_000  # of shortening a wrong word, and symbols in each
@@ -24,7 +24,7 @@ def scored(
     encoder: Encoder,
     logits: Logits,
     tests: Mapping[range, Sequence[Case]],
-    trained: WordSet | None = None,
+    trained: Seen | None = None,
 ) -> Figures:
     """`trained` has the words that the model was trained on, if those are known."""
     ranges, by_length, wrong = [], dict[int, list[int]](), []

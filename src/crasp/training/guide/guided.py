@@ -14,7 +14,6 @@ from crasp.base.errors import CraspError
 from crasp.base.outputs import value_text
 from crasp.base.progress import Task
 from crasp.datasets.sequences import SequenceWords
-from crasp.datasets.source import WordSet
 from crasp.models.origin import LearnedSlot
 from crasp.network.graph import CircuitGraph, head_name, mlp_name
 from crasp.targets.interface import Network
@@ -29,9 +28,10 @@ from crasp.training.network import Transformer
 from crasp.training.options import Options, check_shape
 from crasp.training.problems import MAX_TOKENS, Case, Problem, ordered
 from crasp.training.readouts import Numbers, are_measurements
+from crasp.training.seen import Seen
 
 _VALIDATION = 1500  # pairs
-_CATEGORIES = 256  # values, up to which a variable that others read has a code for each
+_CATEGORIES = 256  # values, up to which a variable has a code for each
 
 
 class Guide:
@@ -53,11 +53,11 @@ class Guide:
         self._generator = generator = np.random.default_rng([options.seed, 0])
         tokens = words.tokens if isinstance(words, SequenceWords) else words.symbols
         program = Interchanges(alignment, tokens)
-        trained, validated, tested = split((case.word for case in cases), len(tokens))
-        self.trained, numbers = (
-            WordSet(trained),
-            [k for k, x in enumerate(variables) if not x.is_helper],
+        trained, validated, tested = split(
+            (x.word for x in cases), len(tokens), not problem.is_rasp
         )
+        self.trained = Seen(trained, not problem.is_rasp)
+        numbers = [k for k, x in enumerate(variables) if not x.is_helper]
         training = program.pairs(
             trained,
             np.resize(numbers, len(trained) * min(len(variables), 12) // 4 + 1).tolist(),
@@ -69,7 +69,9 @@ class Guide:
         }
         self._values = values = [list(known) for known in program.values]
 
-        vocabulary = problem.vocabulary([*tests, tests[0]._replace(answers=values[-1])])
+        # An MLP learns a table's entries more surely as categories, while a head gives a number.
+        listed = 0 if alignment.output.has_head else _CATEGORIES
+        vocabulary = problem.vocabulary([*tests, tests[0]._replace(answers=values[-1])], listed)
         self.encoder = encoder = Encoder(problem, vocabulary)
         measured = [len(x) > _CATEGORIES and are_measurements(x, tokens) for x in values[:-1]]
         measured.append(isinstance(encoder.readout, Numbers))

@@ -19,6 +19,7 @@ from crasp.rasp.evaluation.short import compute
 from crasp.rasp.plan import Fault
 from crasp.training.examples import PAD
 from crasp.training.guide.alignment import Alignment
+from crasp.training.seen import Seen
 
 MAX_LENGTH = 64  # as a selector's row is a bit mask
 NONE = -1  # swapped
@@ -53,12 +54,17 @@ class Pairs(NamedTuple):
         return Pairs(self.sizes, np.full_like(self.swapped, NONE), *rest)
 
 
-def split(words: Iterable[Integers], symbols: int) -> list[list[Integers]]:
-    """Into those for training, validation and testing, by a hash, so that none is in two."""
+def split(words: Iterable[Integers], symbols: int, causal: bool) -> list[list[Integers]]:
+    """Into those for training, validation and testing, by a hash, so that none is in two.
+
+    For a causal model, a prefix of a training word is left out of the others.
+    """
     parts: list[list[Integers]] = [[], [], []]
     for word in words:
         share = zlib.crc32(word.astype("<i4").tobytes()) * 2654435761 % 2**32 * 10 >> 32
         parts[max(share - 7, 0) * (symbols ** len(word) >= _MANY_WORDS)].append(word)
+    seen = Seen(parts[0], causal)
+    parts[1:] = ([word for word in part if word not in seen] for part in parts[1:])
     if not all(parts):
         raise CraspError("there are too few different words to hold some out; choose longer ones")
     return parts
