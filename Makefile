@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint tools
 
 demo: $(VENV)/installed
 	$(BIN)/crasp trace dyck1 "(()())"
@@ -10,9 +10,11 @@ demo: $(VENV)/installed
 	$(BIN)/crasp run build/dyck1 "(()())" "())("
 	$(BIN)/crasp explore dyck1 "(()())" "())(" -o build/dyck1.html
 
-test: $(VENV)/installed-test
+test: tools
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+tools: $(VENV)/installed-test
 	tests/install-tools $(BIN)/python
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/installed-test
 	$(BIN)/ruff check .

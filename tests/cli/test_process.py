@@ -16,8 +16,10 @@ import pytest
 import crasp
 from crasp.cli.group import app
 
+from support import DATA
 from support.command import COMMAND
 
+_NO_STEPS = "--steps 0 --count 5 --test-count 5"
 STARTS = {
     "compile": ("dyck1 -o m --json", '"num_layers": 4'),
     "explore": ("dyck1 -o page.html", "Wrote page.html"),
@@ -30,6 +32,9 @@ STARTS = {
     "run": ("sort cab", "a b c\tcab\n"),
     "sample": ("hello -n 1 --positive 1 --length 5", '"word": "hello"'),
     "show": ("majority --format latex", r"\begin{align*}"),
+    "sweep": (f"majority -o s -j 1 {_NO_STEPS}", "did not learn"),
+    "train": (f"majority -o m {_NO_STEPS}", "did not learn"),
+    "evaluate": (f"{DATA / 'format-4-recogniser'} --test-count 5", "no word that was tried"),
     "trace": ("dyck1 ()", "\naccept\n"),
 }
 

@@ -75,11 +75,12 @@ def layout(model: BaseModel) -> Html:
 class Activity:
     """A model's run on a word. BOS and EOS are left out of the rows, and are in the maps.
 
-    The guard is left out of both, as it does the same in every model, and so are decoys.
+    The guard is left out of both, as it does the same in every model, and so are decoys. A
+    guided model has no rows, as its values are only near their codes.
     """
 
     def __init__(self, model: BaseModel, tokens: Sequence[Any], symbols: Sequence[str]) -> None:
-        slots, network = shown_slots(model), model.network
+        slots, network = [] if model.is_guided else shown_slots(model), model.network
         labels = ["BOS", *symbols, *["EOS"] * model.vocabulary.closing]
         places = {(x.written, k): (x.written, k) for x in slots for k in x.dimensions}
         recording = Recording(places, model.axes)
