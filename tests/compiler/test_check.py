@@ -22,7 +22,7 @@ from support.planted import KINDS, trial
 
 @pytest.mark.parametrize(("language", "where"), KINDS)
 def test_planted_faults_are_caught(language, where):
-    caught = [trial(language, where, seed) for seed in range(EXAMPLES // 3)]
+    caught = [trial(language, where, seed) for seed in range(EXAMPLES * 5 // 9)]
     assert False not in caught
     assert caught.count(True) > EXAMPLES / 30
 

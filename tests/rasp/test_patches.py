@@ -31,7 +31,7 @@ def with_names(program, random, named):
 @pytest.mark.parametrize("lengths", [(1, 8), (41, 44)], ids=["lists", "columns"])
 def test_generated_programs(lengths):
     changed = 0
-    for seed in range(EXAMPLES):
+    for seed in range(2 * EXAMPLES):
         random, named = Random(seed), {}
         program = with_names(random_program(random, 2, wild=False), random, named)
         program = named["last"] = ("name", "last", program)
