@@ -43,6 +43,17 @@ class RaspError(CraspError):
     """A RASP expression that is misused, or that has no value on some input."""
 
 
+class NotLearned(CraspError):
+    """No program was found that fits the examples. `best` is the one that came nearest."""
+
+    def __init__(self, message: str, best: Any) -> None:
+        super().__init__(message, best)
+        self.best = best
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class UnknownName(CraspError, KeyError):
     """A name that a trace, a program or a file lacks."""
 

@@ -99,6 +99,11 @@ def count(
     return _apply("count", make, True if counts_one else formula)
 
 
+def counted(formula: Operand, nearest: int, farthest: int | None) -> Expression:
+    """Over any range of distances back, which may have no far end."""
+    return _apply("count", partial(n.Count, nearest=nearest, farthest=farthest), formula)
+
+
 def periodic(period: int, residue: int = 0) -> Expression:
     """`i % period = residue`"""
     return _apply("periodic", lambda _: n.Periodic(_integer(period), _integer(residue)))

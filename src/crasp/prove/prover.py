@@ -11,7 +11,7 @@ from typing import TypedDict, Unpack, get_args
 from crasp.automata.notation import Syntax, checked_syntax
 from crasp.automata.sources import Regular
 from crasp.automata.syntaxes import check_agreement
-from crasp.base.deadline import OutOfTime, until
+from crasp.base.deadline import OutOfTime, deadline_after, until
 from crasp.base.errors import CraspError
 from crasp.base.progress import Task
 from crasp.base.text import shortened
@@ -27,7 +27,6 @@ MEMORY = 1000
 MAX_COUNTEREXAMPLE = 20_000_000  # symbols
 MAX_DEFINITIONS = 25_000
 
-_MAX_TIMEOUT = 1_000_000  # Z3 counts milliseconds in 32 bits
 _MIN_MEMORY = 200
 
 
@@ -91,8 +90,7 @@ def prove(
     syntax: Syntax | None = None,
     invariant: bool = False,
 ) -> Verdict:
-    if not (isinstance(timeout, Real) and timeout > 0):
-        raise CraspError(f"the timeout must be above 0 seconds, not {shortened(repr(timeout))}")
+    deadline, verdicts = deadline_after(timeout), []
     if not (isinstance(memory, Real) and _MIN_MEMORY <= memory < 2**31):
         raise CraspError(
             f"the memory cap must be at least {_MIN_MEMORY} MB, not {shortened(repr(memory))}"
@@ -102,7 +100,6 @@ def prove(
         raise CraspError(f"{shortened(repr(engine))} is not an engine: use {choices}")
     if sum(len(side.names) for side in sides if isinstance(side, Program)) > MAX_DEFINITIONS:
         raise CraspError(f"a claim may have at most {MAX_DEFINITIONS:,} definitions in all")
-    deadline, verdicts = time.monotonic() + (timeout := min(timeout, _MAX_TIMEOUT)), []
     with Task("proving"):
         try:
             with until(deadline):
@@ -115,7 +112,7 @@ def prove(
             verdicts.append(decide(claim, now + share, int(memory), engine))
         check_agreement([x.source for x in claims], [verdict.status for verdict in verdicts])
         if invariant and verdicts[0] and verdicts[0].invariant is None and engine is None:
-            again = decide(claims[0], time.monotonic() + timeout, int(memory), "spacer")
+            again = decide(claims[0], deadline_after(timeout), int(memory), "spacer")
             return again or verdicts[0]
     return verdicts[0]
 

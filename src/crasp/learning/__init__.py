@@ -1,0 +1,1 @@
+"""C-RASP programs from examples, from trained models, and from larger programs."""

@@ -1,0 +1,198 @@
+"""`learn`: from labelled words to a program that the interpreter finds to fit them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from crasp.base.alphabet import Word
+from crasp.base.arrays import Flags
+from crasp.base.deadline import OutOfTime, deadline_after, until
+from crasp.base.errors import CraspError, NotLearned, RegexError, natural
+from crasp.base.progress import Task
+from crasp.base.text import counted, shortened
+from crasp.datasets.futures import automaton_of
+from crasp.datasets.words import ProgramWords
+from crasp.language.listing import Listing
+from crasp.learning.concept import Concept, Settings
+from crasp.learning.examples import Answer, Examples, Suspect, rows_of
+from crasp.learning.search import terms as t
+from crasp.learning.search.stock import Language
+from crasp.learning.search.terms import Formula
+from crasp.learning.writing import written
+from crasp.program import Program
+from crasp.synthesis.decision import decide
+
+MAX_DEPTH = 24
+_FEW = 4  # classes, up to which each is learned again once an easier one is out of the way
+
+Lines = list[tuple[Answer, Formula]]
+
+
+class Learned(Program):
+    """A program, and the given labels that it contradicts."""
+
+    def __init__(self, listing: Listing, suspects: Sequence[Suspect]) -> None:
+        super().__init__(listing)
+        self.suspects = list(suspects)
+
+
+def learn(
+    words: Iterable[Word],
+    labels: Iterable[Any],
+    timeout: float = 60,
+    *,
+    alphabet: Iterable[str] | None = None,
+    noise: float = 0,
+    extensions: bool = True,
+    seed: int = 0,
+) -> Learned:
+    """A short program that gives each word its label, or each position if the label is a list.
+
+    Booleans, or 0 and 1, give a recogniser, and other labels a program with OUTPUT lines. `noise`
+    is the share of the labels that may be wrong. Without `extensions` it has no period or window.
+    If no program fits in time, `NotLearned` has the best attempt.
+    """
+    deadline = deadline_after(timeout)
+    examples = Examples.of(rows_of(words, labels), alphabet)
+    return fitted(examples, deadline, noise=noise, extensions=extensions, seed=seed)
+
+
+def fitted(
+    examples: Examples, deadline: float, *, noise: float, extensions: bool, seed: int
+) -> Learned:
+    if not (isinstance(noise, Real) and 0 <= noise < 0.5):
+        raise CraspError(f"noise is a share from 0 to below 0.5, not {shortened(repr(noise))}")
+    language = Language(len(examples.alphabet.symbols), bool(extensions), MAX_DEPTH)
+    allowed = int(noise * len(examples.given) + 1e-9)
+    return Learner(examples, Settings(language, allowed, natural("seed", seed))).program(deadline)
+
+
+class Learner:
+    def __init__(self, examples: Examples, settings: Settings, hints: Sequence[Formula] = ()):
+        self._examples, self._settings, self._hints = examples, settings, list(hints)
+        self._points = examples.majority()
+        examples.check_agreement(self._points, settings.allowed)
+        self._settled: Lines = []
+        self._open: dict[Answer, Concept] = {}
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [formula for _, formula in self._lines(hopeful=False)]
+
+    def program(self, deadline: float) -> Learned:
+        examples, labels = self._examples, len(self._examples.given)
+        reserve = 0.02 + 2e-7 * (labels * len(examples.classes) + int(examples.lengths.max()))
+        with Task("learning") as self._task, suppress(OutOfTime), until(deadline - reserve):
+            self._search_labels() if examples.kind == "labels" else self._search_columns()
+        for hopeful in (True, False):
+            lines = self._lines(hopeful)
+            program = written(examples.kind, lines, examples.alphabet.symbols)
+            suspects = examples.mistakes(program)
+            if len(suspects) <= self._settings.allowed:
+                if examples.kind == "verdicts" and not t.is_plain(lines[0][1]):
+                    program = self._plain_if_possible(program, deadline - reserve)
+                    suspects = examples.mistakes(program)
+                return self._headed(program, "Learned from", suspects)
+        raise NotLearned(
+            f"no program was found that fits the examples; the best attempt is wrong on "
+            f"{len(suspects):,} of {counted(labels, 'label')}",
+            self._headed(program, "A failed attempt to learn from", suspects),
+        )
+
+    def _headed(self, program: Program, start: str, suspects: list[Suspect]) -> Learned:
+        size = len(self._examples.words), len(self._examples.given)
+        given = counted(size[0], "word") + f" with {counted(size[1], 'label')}" * (
+            size[1] != size[0]
+        )
+        wrong = f", and at odds with {counted(len(suspects), 'label')}" * bool(suspects)
+        return Learned(replace(program.listing, header=(f"// {start} {given}{wrong}.",)), suspects)
+
+    def _lines(self, hopeful: bool) -> Lines:
+        """What there is so far. A fit on the search's own words may well fit the others too."""
+        examples = self._examples
+        lines = self._settled + [
+            (key, x.attempts[0] if hopeful else x.best) for key, x in self._open.items()
+        ]
+        if examples.kind != "labels":
+            found = dict(lines)
+            return [(key, found.get(key, t.FALSE)) for key in self._columns()]
+        rest = [x for x in examples.classes if x not in dict(lines)]
+        last = [x for x in rest if x is not None and (None not in rest or not lines)][-1:]
+        return lines + [(label, t.TRUE) for label in last]
+
+    def _columns(self) -> dict[Any, Flags]:
+        """Each Boolean of a recogniser or a generator, for each class."""
+        classes: list[Any] = self._examples.classes
+        if self._examples.kind == "verdicts":
+            return {True: np.array(classes)}
+        tokens = (*self._examples.alphabet.symbols, None)
+        return {token: np.array([token in allowed for allowed in classes]) for token in tokens}
+
+    def _search_columns(self) -> None:
+        shared: dict[bytes, Concept] = {}
+        for key, column in self._columns().items():
+            if column.tobytes() not in shared:
+                shared[column.tobytes()] = self._concept(column, self._hints)
+            self._open[key] = shared[column.tobytes()]
+        going = list(shared.values())
+        while going:
+            going = [x for x in going if not self._advanced(x)]
+
+    def _search_labels(self) -> None:
+        """A label whose line is settled needs no telling from those that come after it."""
+        examples, hints = self._examples, self._hints
+        counts = np.bincount(examples.given[self._points], minlength=len(examples.classes))
+        left = [examples.classes[k] for k in np.argsort(counts, kind="stable")]
+        while len(left) > 1:
+            tried = [x for x in left if x is not None][: 1 if len(left) == 2 else None]
+            earlier, self._open = self._open, {}
+            for label in tried:
+                own = hints + (earlier[label].attempts if label in earlier else [])
+                self._open[label] = self._concept(
+                    np.array([x == label for x in examples.classes]), own
+                )
+            done: list[Answer] = []
+            while not done:
+                done = [label for label, x in self._open.items() if self._advanced(x)]
+            done.sort(key=lambda x: (self._open[x].formula is None, t.cost(self._open[x].best)))
+            for label in done[: 1 if len(left) <= _FEW else len(left) - 1]:
+                self._settled.append((label, self._open.pop(label).best))
+                left.remove(label)
+                is_own = examples.given[self._points] == examples.classes.index(label)
+                self._points = self._points[~is_own]
+        self._open = {}
+
+    def _concept(self, column: Flags, hints: Sequence[Formula]) -> Concept:
+        wanted = column[self._examples.given]
+        return Concept(self._examples, self._points, wanted, self._settings, hints)
+
+    def _advanced(self, concept: Concept) -> bool:
+        """Whether that was its last round."""
+        is_over = next(concept.rounds, True) is True
+        self._task.note = f"{concept.agreement:.1%} right"
+        return is_over
+
+    def _plain_if_possible(self, program: Program, deadline: float) -> Program:
+        """For a regular language, whether periods and windows are needed can be decided."""
+        with suppress(OutOfTime, RegexError), until(deadline):
+            automaton = (
+                automaton_of(ProgramWords(program, None, 0)) if _has_time(deadline) else None
+            )
+            if automaton and (answer := decide(automaton, False, None)):
+                language = self._settings.language._replace(extensions=False)
+                settings = self._settings._replace(language=language, level=2)
+                with suppress(NotLearned):
+                    return Learner(self._examples, settings).program(deadline - 1)
+                return answer.program()
+        return program
+
+
+def _has_time(deadline: float) -> bool:
+    return time.monotonic() + 1 < deadline

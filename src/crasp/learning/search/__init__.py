@@ -1,0 +1,1 @@
+"""The search for one short formula that separates two sets of words. `descent.py` drives it."""
