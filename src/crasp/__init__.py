@@ -35,64 +35,15 @@ from crasp.program.trace import Trace
 
 __version__ = "0.1.0"
 __all__ = [
-    "BaseModel",
-    "BaseProgram",
-    "Builder",
-    "CircuitGraph",
-    "CompileError",
-    "CraspError",
-    "Dataset",
-    "Definability",
-    "Evaluation",
-    "Expression",
-    "GenerationError",
-    "Learned",
-    "Model",
-    "ModelError",
-    "NotDefinable",
-    "NotLearned",
-    "Program",
-    "ProgramError",
-    "RaspError",
-    "RaspModel",
-    "RegexError",
-    "Runnable",
-    "Sampler",
-    "Stream",
-    "Sweep",
-    "Trace",
-    "Training",
-    "Verdict",
-    "WordError",
-    "all_of",
-    "always",
-    "any_of",
-    "compile",
-    "count",
-    "definable",
-    "definable_all",
-    "empty",
-    "equivalent",
-    "evaluate",
-    "explore",
-    "from_regex",
-    "included",
-    "learn",
-    "library",
-    "load",
-    "load_any",
-    "load_model",
-    "maximum",
-    "minimum",
-    "parse",
-    "periodic",
-    "rasp",
-    "sample",
-    "sweep",
-    "symbol",
-    "train",
-    "universal",
-    "where",
+    "BaseModel", "BaseProgram", "Builder", "CircuitGraph", "CompileError", "CraspError", "Dataset",
+    "Definability", "Description", "Evaluation", "Expression", "GenerationError", "Learned",
+    "Minimized", "Model", "ModelError", "NotDefinable", "NotLearned", "Program", "ProgramError",
+    "RaspError", "RaspModel", "RegexError", "Runnable", "Sampler", "Stream", "Sweep", "Trace",
+    "Training", "Verdict", "WordError", "all_of", "always", "any_of", "compile", "count",
+    "definable", "definable_all", "empty", "equivalent", "evaluate", "explore", "from_regex",
+    "included", "learn", "learn_from_file", "learn_from_model", "library", "load", "load_any",
+    "load_model", "maximum", "minimize", "minimum", "parse", "periodic", "rasp", "sample", "sweep",
+    "symbol", "train", "universal", "where",
 ]  # fmt: skip
 
 # These take longer to import than a short word takes to run, and so load on first use.
@@ -100,6 +51,10 @@ _LAZY = {
     "compiler": ["compile"],
     "datasets.sampler": ["Dataset", "Sampler", "sample"],
     "display.explorer": ["explore"],
+    "learning.description": ["Description"],
+    "learning.extraction": ["learn_from_model"],
+    "learning.files": ["learn_from_file"],
+    "learning.minimizing.minimizer": ["Minimized", "minimize"],
     "learning.learner": ["Learned", "learn"],
     "models.base": ["BaseModel"],
     "models.checkpoint": ["load_model"],
@@ -126,7 +81,11 @@ if TYPE_CHECKING:
     from crasp.compiler import compile
     from crasp.datasets.sampler import Dataset, Sampler, sample
     from crasp.display.explorer import explore
+    from crasp.learning.description import Description
+    from crasp.learning.extraction import learn_from_model
+    from crasp.learning.files import learn_from_file
     from crasp.learning.learner import Learned, learn
+    from crasp.learning.minimizing.minimizer import Minimized, minimize
     from crasp.models.base import BaseModel
     from crasp.models.checkpoint import load_model
     from crasp.models.model import Model

@@ -32,3 +32,11 @@ def mask_of(flags: Flags) -> int:
 def flags_of(mask: int, size: int) -> Flags:
     data = np.frombuffer(mask.to_bytes(size // 8 + 1, "little"), np.uint8)
     return np.unpackbits(data, count=size, bitorder="little").view(bool)
+
+
+def hashed(rows: Array) -> Array:
+    """64 bits for each row, whose bytes are a multiple of 8."""
+    limbs = np.ascontiguousarray(rows).view(np.uint64)
+    factors = np.cumprod(np.full(limbs.shape[1], 0x9E3779B97F4A7C15, np.uint64))
+    factors ^= factors >> np.uint64(29) << np.uint64(1)
+    return np.dot(limbs ^ (limbs >> np.uint64(31)), factors)  # type: ignore[no-any-return]

@@ -15,7 +15,7 @@ import sys
 import click
 
 from crasp.base.errors import CraspError
-from crasp.cli import analysis, commands, data, experiments  # noqa: F401 (each joins the group)
+from crasp.cli import analysis, commands, data, experiments, learning  # noqa: F401 (they join it)
 from crasp.cli.group import app
 
 

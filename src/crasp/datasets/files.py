@@ -98,7 +98,7 @@ def _read(path: str) -> Iterator[tuple[str, Any]]:
     label, suffix = visible(file), os.path.splitext(file)[1].lower()
     with open_text(file) as stream:
         if suffix == ".json":
-            if not isinstance(found := _parsed(stream.read(), label, 0), list):
+            if not isinstance(found := parsed_json(stream.read(), label, 0), list):
                 raise CraspError(f"{label} is not an array of records")
             yield from ((f"{label}: record {k}", x) for k, x in enumerate(found, start=1))
             return
@@ -106,10 +106,10 @@ def _read(path: str) -> Iterator[tuple[str, Any]]:
             if suffix != ".jsonl":
                 yield f"{label}:{number + 1}", line.removesuffix("\n")
             elif line.strip():
-                yield f"{label}:{number + 1}", _parsed(line.strip(), label, number)
+                yield f"{label}:{number + 1}", parsed_json(line.strip(), label, number)
 
 
-def _parsed(text: str, label: str, above: int) -> Any:
+def parsed_json(text: str, label: str, above: int) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:

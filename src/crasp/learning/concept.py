@@ -24,6 +24,7 @@ from crasp.learning.writing import recognizer
 
 WORDS, SLOTS = 1200, 150_000  # that the search starts with
 _ADDED, _REPEATS = 48, 12  # words at a time, and times in one round
+_VOTES = 4
 _SUPPORTED = 2  # times its own bits that each test has to save, or the search goes on for a while
 
 
@@ -72,7 +73,9 @@ class Concept:
     @property
     def agreement(self) -> float:
         """On the words that the search sees."""
-        return 1 - (self._search.fit or self._search.best).errors / max(len(self._chosen), 1)
+        return 1 - (self._search.fit or self._search.best).errors / (
+            self._search.scorer.accepted + self._search.scorer.rejected
+        )
 
     def _all_rounds(self) -> Iterator[None]:
         yield from self._until_settled(self._settings.level)
@@ -144,7 +147,12 @@ class Concept:
         return self._checked[formula]
 
     def _new_search(self, hints: Iterable[Formula]) -> Search:
-        given = [(self._examples.prefix(k), self._wanted[k]) for k in self._chosen]
+        chosen = self._chosen
+        if self._settings.allowed:  # A label that many examples give is less likely to be wrong.
+            groups = self._examples.groups
+            votes = np.bincount(groups, 2 * self._wanted - 1)[groups[chosen]]
+            chosen = chosen.repeat(np.abs(votes).clip(1, _VOTES).astype(int))
+        given = [(self._examples.prefix(k), self._wanted[k]) for k in chosen]
         accepted, rejected = ([x for x, y in given + self._guesses if y == z] for z in (1, 0))
         search = Search(accepted, rejected, not self._settings.allowed, self._settings.seed)
         search.offer(hints)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from crasp.base.alphabet import Alphabet, Word, checked_symbol, concatenated, quote
 from crasp.base.alphabet_text import read_alphabet
-from crasp.base.arrays import Array, Integers
+from crasp.base.arrays import Array, Flags, Integers
 from crasp.base.errors import CraspError, ProgramError, WordError
 from crasp.base.lists import paired
 from crasp.base.text import composed, counted, shortened
@@ -47,6 +47,16 @@ class Suspect(NamedTuple):
     position: int
     label: Answer
     answer: Answer
+
+    def to_dict(self) -> dict[str, Any]:
+        """Ready for JSON."""
+        values = (sorted(x, key=str) if isinstance(x, frozenset) else x for x in self)
+        return dict(zip(self._fields, values, strict=True))
+
+    def __str__(self) -> str:
+        is_last = self.position in (len(self.word), len(self.word.split()))
+        word = shortened(quote(self.word)) + f" at position {self.position:,}" * (not is_last)
+        return f"{self.place}: {word} has {shown(self.label)}, not {shown(self.answer)}"
 
 
 def rows_of(words: Iterable[Word], labels: Iterable[Any]) -> list[Row]:
@@ -83,7 +93,7 @@ class Examples:
         sizes = np.array([len(word) for word in words], int)
         counts = np.array([len(row.answers) for row in rows], int)
         whole = np.array([row.is_whole for row in rows], bool)
-        for k in np.flatnonzero((whole & (counts != sizes)) | (counts > sizes + 1)):
+        for k in np.flatnonzero((whole & (counts != sizes)) | (counts > sizes + 1)).tolist():
             found = f"{counted(sizes[k], 'symbol')} and {counted(counts[k], 'label')}"
             raise CraspError(f"{place(k)}: the word has {found}; give one label, or one a position")
         if not counts.any():
@@ -166,12 +176,8 @@ class Examples:
             rows = [(start, np.array(row, object)) for row in program.labels_all(self.texts)]
             found = self._at_labels(rows)
         else:
-            tokens = (*program.alphabet, None)
             flags = self._at_labels([(row,) for row in program.allowed_all(self.texts)])
-            packed = np.ascontiguousarray(flags).view(f"V{len(tokens)}").ravel()
-            _, firsts, inverse = np.unique(packed, return_index=True, return_inverse=True)
-            sets = [frozenset(tokens[k] for k in np.flatnonzero(x)) for x in flags[firsts]]
-            found = np.array(sets, object)[inverse]
+            found = token_sets(flags, program.alphabet)
         wrong = np.flatnonzero(found != np.array(self.classes, found.dtype)[self.given])
         columns = self.owners[wrong], self.lengths[wrong], self.given[wrong], found[wrong]
         return [
@@ -185,6 +191,14 @@ class Examples:
 
     def _at_labels(self, rows: Sequence[Sequence[Any]]) -> Array:
         return np.take(np.concatenate(list(chain.from_iterable(rows))), self._slots[1], axis=0)
+
+
+def token_sets(flags: Flags, symbols: Sequence[str]) -> Array:
+    """For each row of flags, one for each symbol and then the end, the tokens that it allows."""
+    tokens = (*symbols, None)
+    rows = np.ascontiguousarray(flags).view(f"V{len(tokens)}").ravel()
+    _, firsts, inverse = np.unique(rows, return_index=True, return_inverse=True)
+    return np.array([frozenset(compress(tokens, row)) for row in flags[firsts]], object)[inverse]
 
 
 def shown(answer: Answer) -> str:
@@ -269,8 +283,9 @@ def _classes(
         kind, meanings = "verdicts", list(map(bool, distinct))
     else:
         meanings = [
-            _checked(lambda _, x=x: place(answers.index(x)), 0, _label, x) for x in distinct
-        ]  # type: ignore[misc]
+            _checked(lambda k: place(answers.index(distinct[k])), k, _label, x)
+            for k, x in enumerate(distinct)
+        ]
     classes = list(dict.fromkeys(meanings))
     if classes == [None]:
         raise CraspError("every label is None")

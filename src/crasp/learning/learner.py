@@ -67,11 +67,16 @@ def learn(
 def fitted(
     examples: Examples, deadline: float, *, noise: float, extensions: bool, seed: int
 ) -> Learned:
-    if not (isinstance(noise, Real) and 0 <= noise < 0.5):
-        raise CraspError(f"noise is a share from 0 to below 0.5, not {shortened(repr(noise))}")
+    noise = checked_noise(noise)
     language = Language(len(examples.alphabet.symbols), bool(extensions), MAX_DEPTH)
     allowed = int(noise * len(examples.given) + 1e-9)
     return Learner(examples, Settings(language, allowed, natural("seed", seed))).program(deadline)
+
+
+def checked_noise(noise: float) -> float:
+    if not (isinstance(noise, Real) and 0 <= noise < 0.5):
+        raise CraspError(f"noise is a share from 0 to below 0.5, not {shortened(repr(noise))}")
+    return float(noise)
 
 
 class Learner:

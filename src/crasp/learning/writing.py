@@ -118,7 +118,7 @@ def _merged(formula: Formula) -> Formula:
     """`#P = 0 and #Q = 0` becomes `#(P or Q) = 0`, where that is one short line."""
     if not isinstance(formula, Join):
         return formula
-    parts, bodies = [], []
+    parts, bodies = list[Formula](), list[Formula]()
     for part in map(_merged, formula.parts):
         match part:
             case Compare(((Count(body, 0, None), 1),), 1, False, holds) if (

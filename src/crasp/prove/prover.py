@@ -90,7 +90,7 @@ def prove(
     syntax: Syntax | None = None,
     invariant: bool = False,
 ) -> Verdict:
-    deadline, verdicts = deadline_after(timeout), []
+    deadline, verdicts = deadline_after(timeout), list[Verdict]()
     if not (isinstance(memory, Real) and _MIN_MEMORY <= memory < 2**31):
         raise CraspError(
             f"the memory cap must be at least {_MIN_MEMORY} MB, not {shortened(repr(memory))}"

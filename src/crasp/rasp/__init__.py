@@ -3,6 +3,8 @@
 It may use `program` and the packages below that.
 """
 
+from typing import TYPE_CHECKING
+
 from crasp.base.errors import RaspError
 from crasp.rasp import library
 from crasp.rasp.c_rasp import from_crasp
@@ -34,6 +36,18 @@ draw_all = draw_sel = draw
 __all__ = [
     "Definitions", "Key", "Query", "RaspError", "RaspTrace", "SOp", "Sel", "Selector", "Seq",
     "aggregate", "draw", "draw_all", "draw_sel", "from_crasp", "from_tracr", "identity", "indices",
-    "key", "length", "library", "load", "parse", "query", "raw", "select", "selector_width",
-    "tokens", "toseq", "where",
+    "key", "learn", "length", "library", "load", "parse", "query", "raw", "select",
+    "selector_width", "tokens", "toseq", "where",
 ]  # fmt: skip
+
+if TYPE_CHECKING:
+    from crasp.rasp.learning.learner import learn
+else:
+
+    def __getattr__(name: str) -> object:
+        """`learn` loads on first use, as it needs NumPy."""
+        if name != "learn":
+            raise AttributeError(f"module 'crasp.rasp' has no attribute {name!r}")
+        from crasp.rasp.learning.learner import learn
+
+        return learn

@@ -46,8 +46,8 @@ def evaluate(model: Any, program: Any = None, *, regex: Any = None, **options: A
     tested: `objective`, `length`, `test_length`, `test_count`, `seed` and the language's own.
     """
     given = Options.of(options, _OPTIONS)
-    if not isinstance(model, BaseModel | Training) and not _is_ours(folder := path_text(model)):
-        return _of_stock(_Stock(folder, given.device), program, regex, given)
+    if not isinstance(model, BaseModel | Training) and not is_ours(folder := path_text(model)):
+        return _of_stock(StockModel(folder, given.device), program, regex, given)
     if given.device is not None:
         raise CraspError("device is for other checkpoints, as crasp's own run on the CPU")
     ours = as_model(model)
@@ -78,7 +78,7 @@ def summary(
     return {**task, **found, "notes": list(problem.notes), **scores}
 
 
-def _is_ours(folder: str) -> bool:
+def is_ours(folder: str) -> bool:
     """A folder that is no checkpoint at all counts, as `open_model` says what is wrong with it."""
     has = [os.path.exists(os.path.join(folder, name)) for name in (METADATA, CONFIG)]
     return is_model_folder(folder) or has != [False, True]
@@ -117,7 +117,7 @@ def runtime_logits(model: BaseModel) -> Logits:
     return logits
 
 
-def _of_stock(stock: _Stock, program: Any, regex: Any, options: Options) -> Evaluation:
+def _of_stock(stock: StockModel, program: Any, regex: Any, options: Options) -> Evaluation:
     subject = subject_of(program, regex, options.alphabet, options.syntax, options.name)
     problem = Problem(subject, options, options.objective, title_of(program))
     if options.objective is None and problem.objective in ("verdicts", "next-symbols"):
@@ -132,7 +132,7 @@ def _of_stock(stock: _Stock, program: Any, regex: Any, options: Options) -> Eval
     return Evaluation(summary(problem, figures, None, is_trained=options.length is not None))
 
 
-class _Stock:
+class StockModel:
     """A checkpoint of any architecture, run by transformers. Tokens are matched by their text."""
 
     def __init__(self, folder: str, device: str | None) -> None:

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from crasp.base.arrays import hashed
 from crasp.base.deadline import check_time
 from crasp.learning.search import terms as t
-from crasp.learning.search.tables import Table, Tests, hashed, stacked, tests_of
+from crasp.learning.search.tables import Table, Tests, stacked, tests_of
 from crasp.learning.search.terms import TRUE, Count, Formula
 from crasp.learning.search.words import Ends, ones, packed
 

@@ -153,7 +153,7 @@ class Descent:
         ]
         for hole in self._random.sample(found, _HOLES) if len(found) > _HOLES else found:
             check_time()
-            tests = [TRUE, FALSE] * bool(hole.replaces)
+            tests: list[Formula] = [TRUE, FALSE] * bool(hole.replaces)
             tests += self._best(hole, weight, None, lambda _: self._tests)
             if neighbours and own:
                 tests += self._best(hole, weight, own, neighbours.of_counts)

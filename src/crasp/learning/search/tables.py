@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from crasp.base.arrays import Array, Integers, Reals
+from crasp.base.arrays import Array, Integers, Reals, hashed
 from crasp.base.deadline import check_time
 from crasp.learning.search import terms as t
 from crasp.learning.search.terms import Count, Formula, Linear
@@ -52,15 +52,8 @@ class Table(Generic[T]):
         return self.taken(order[np.sort(firsts)[:most]])
 
 
-Tests, Sums = Table[Formula], Table[Linear]
-
-
-def hashed(rows: Array) -> Array:
-    """64 bits for each row, whose bytes are a multiple of 8."""
-    limbs = np.ascontiguousarray(rows).view(np.uint64)
-    factors = np.cumprod(np.full(limbs.shape[1], 0x9E3779B97F4A7C15, np.uint64))
-    factors ^= factors >> np.uint64(29) << np.uint64(1)
-    return np.dot(limbs ^ (limbs >> np.uint64(31)), factors)  # type: ignore[no-any-return]
+Tests = Table[Formula]
+Sums = Table[Linear]
 
 
 def stacked(tables: Sequence[Table[T]]) -> Table[T]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache, reduce
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Places:
     def __init__(self, codes: Array, positions: Array, used: Flags, kept: int) -> None:
         self.codes, self.positions, self.used = codes, positions, packed(used)
         self.longest = int(positions[used].max(initial=0))
-        self.dtype = np.int16 if self.longest <= _SHORT else np.int32
+        self.dtype: Any = np.int16 if self.longest <= _SHORT else np.int32
         self.truth = lru_cache(16 * kept)(self._truth)
         self.count = lru_cache(kept)(self._count)
 
@@ -92,8 +93,9 @@ class Positions(Places):
             total = self._delayed(body, nearest)
             return total if farthest is None else total - self._delayed(body, farthest + 1)
         flags = np.unpackbits(self.truth(body).view(np.uint8), bitorder="little")
-        total = flags.cumsum(dtype=self.dtype)  # It may wrap round, which the difference undoes.
-        return np.subtract(total, total[self.starts].repeat(self.widths))
+        total: Array = flags.cumsum(dtype=self.dtype)  # The difference undoes any overflow.
+        total -= total[self.starts].repeat(self.widths)
+        return total
 
     def _delayed(self, body: Formula, distance: int) -> Array:
         return np.multiply(np.roll(self.count(Count(body)), distance), self.positions > distance)
@@ -115,4 +117,4 @@ class Ends(Places):
     def _count(self, count: Count) -> Array:
         if count == Count(count.body):
             return self.within.totals(self.within.truth(count.body))
-        return np.take(self.within.count(count), self.within.ends)
+        return self.within.count(count)[self.within.ends]

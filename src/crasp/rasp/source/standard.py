@@ -180,6 +180,7 @@ STANDARD: dict[str, Value] = {
     "aggregate_min": _reducer("min"),
     "aggregate_max": _reducer("max"),
     "round": lambda value: _applied("round", value),
+    "str": lambda value: _applied("str", operand(value)),
     "indicator": _indicator,
     "range": _range,
     "zip": _zip,
