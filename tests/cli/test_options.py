@@ -24,6 +24,9 @@ FILES = {
     "spaced.txt": "ab \n",
     "patterns.txt": "(aa)*\n",
     "seen.txt": "aab\naba\nbaa\n",
+    "pairs.csv": "ab,ab\nb,b\n",
+    "noisy.csv": "a,1\na,1\na,0\nb,0\n",
+    "even.csv": "".join(f"{'a' * k},{1 - k % 2}\n" for k in range(8)),
     "mine.png": "mine",
     "swept/sweep.json": "mine",
     "mine/notes.txt": "mine",
@@ -109,10 +112,12 @@ SEEDED_WORDS = "\n".join(crasp.load("dyck1_generator").generate(20, seed=3, max_
 SEEDED_RECORDS = [record["word"] for record in crasp.sample(crasp.load("majority"), 4, 9, seed=3)]
 SEEDED_MODEL = compiled("dyck1", target="llama", max_length=4, dense=True, seed=3)
 SEEDED_HEADS = re.escape(SEEDED_MODEL.circuit.format())
+LEARN = f"learn {DATA / 'examples.csv'}"
 SAMPLE = "sample majority -n 4 --length 9"
 BOUNDS = "--alphabet ab --max-length 3"
 LLAMA = "compile dyck1 -o m --target llama"
 SAVED = shlex.quote(str(DATA / "format-4-recogniser"))
+FROM_MODEL = f"learn --model {SAVED} --length 1-3 --test-length 4-4"
 CASES = [
     Case("", "--version", rf"^status 0\ncrasp {re.escape(crasp.__version__)}\n"),
     *each("-h --help", "", "", r"^status 0\nUsage: crasp \[OPTIONS\] COMMAND"),
@@ -228,6 +233,31 @@ CASES = [
     Case(f"evaluate {SAVED}", "--plot new.png", "files .*new.png"),
     Case(f"evaluate {SAVED} --plot mine.png", "--force", "^status 0"),
     Case(f"sweep -o m {QUICK}", "--suite huang --heads 5", "tomita-1: with 5 heads"),
+    *each("-o --output", LEARN, "p.crasp", "Wrote p.crasp"),
+    Case(f"{LEARN} -o words.txt", "--force", "Wrote words.txt"),
+    Case(LEARN, "--json", r'\{"learned": true, "language": "C-RASP"'),
+    Case(LEARN, "--alphabet abc", 'alphabet "a" "b" "c"'),
+    Case(LEARN, "--timeout 1e-9", "^status 1"),
+    Case(LEARN, "--seed -1", "seed must be"),
+    Case(LEARN, "--generator", "is learned from next symbols"),
+    Case("learn pairs.csv", "--rasp", r"output = tokens;"),
+    Case("learn noisy.csv", "--noise 0.3", "1 label may be wrong"),
+    Case("learn even.csv", "--no-extensions", r"(?s)^(?!.*i % 2)"),
+    Case("learn even.csv --no-extensions", "--extensions", "i % 2"),
+    Case("learn --length 1-3", f"--model {SAVED}", r"1-3 \(learned\)"),
+    Case(FROM_MODEL, "--length 1-2", r"1-2 \(learned\)"),
+    Case(FROM_MODEL, "--test-length 2-2", r"\n// 2-2 +500"),
+    Case(FROM_MODEL, "--target hello", "is not hello"),
+    Case(FROM_MODEL, "--regex ∅", "is not ∅"),
+    Case(f"{FROM_MODEL} --regex (a+b)", "--syntax textbook", "^status 1"),
+    Case("minimize astar_bstar", "--by depth", "no plain C-RASP program is shallower"),
+    Case("minimize astar_bstar", "--timeout 1e-9", "Size 11 and depth 2"),
+    Case("minimize astar_bstar", "--seed -1", "seed must be"),
+    Case("minimize astar_bstar", "--json", '"size": 9, "original_size": 11'),
+    Case("minimize anbn", "--quick", r"(?s)^(?!.*Size 15)"),
+    *each("-o --output", "minimize majority", "p.crasp", "Wrote p.crasp"),
+    Case("minimize majority -o words.txt", "--force", "Wrote words.txt"),
+    Case("regex a*b*", "--no-minimize", "a violation"),
     *each("-j --jobs", f"sweep majority -o m {QUICK}", "0", "jobs must be at least 1"),
 ]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 from crasp.base.errors import CraspError
-from crasp.base.text import shortened
+from crasp.base.text import counted, shortened
 
 
 def paired(**two: Any) -> list[tuple[Any, Any]]:
@@ -15,6 +15,6 @@ def paired(**two: Any) -> list[tuple[Any, Any]]:
             raise CraspError(f"{name} must be a list, not {shortened(repr(items))}")
         lists.append(items.tolist() if hasattr(items, "tolist") else list(items))
     if len(lists[0]) != len(lists[1]):
-        sizes = (f"{len(items):,} {name}" for name, items in zip(two, lists, strict=True))
-        raise CraspError(f"there are {' and '.join(sizes)}")
+        sizes = (counted(len(items), name[:-1]) for name, items in zip(two, lists, strict=True))
+        raise CraspError(f"the lists differ in length: {' and '.join(sizes)}")
     return list(zip(*lists, strict=True))

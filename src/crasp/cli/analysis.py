@@ -26,6 +26,8 @@ from crasp.cli.group import (
     utf8,
 )
 
+PROOF_STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
+
 
 @app.command()
 @click.argument("first", metavar="A")
@@ -81,7 +83,7 @@ def prove(first: str, second: str | None, regex: str | None, as_json: bool, **op
     else:
         with until(max(deadline + timeout / 10, time.monotonic() + 0.1)):
             print(verdict.report(labels[::order], options["invariant"], columns()))
-    return {"proved": 0, "refuted": 1, "unknown": 3}[verdict.status]
+    return PROOF_STATUS[verdict.status]
 
 
 @app.command()
@@ -94,9 +96,15 @@ def prove(first: str, second: str | None, regex: str | None, as_json: bool, **op
 @click.option("--max-period", type=int, default=12, metavar="M", help="The largest period to try.")
 @click.option("--max-window", type=int, default=3, metavar="K", help="How far to try looking back.")
 @click.option("--generator", is_flag=True, help="Print a generator for the language.")
+@click.option("--no-minimize", is_flag=True, help="Keep the lines that follow the automaton.")
 @json_option
 def regex(
-    pattern: str | None, file: str | None, generator: bool, as_json: bool, **options: Any
+    pattern: str | None,
+    file: str | None,
+    generator: bool,
+    no_minimize: bool,
+    as_json: bool,
+    **options: Any,
 ) -> int:
     """Print a program for a regular language, or why there is none.
 
@@ -115,7 +123,8 @@ def regex(
     answer = crasp.definable(pattern, **options)
     facts = {"pattern": pattern, **answer.to_dict()}
     if answer:
-        text = facts["program"] = str(answer.program(generator))
+        program = answer.program(generator)
+        text = facts["program"] = str(program if no_minimize else _shorter(program))
     else:
         text = f"{answer}\n"
         with suppress(crasp.RegexError):  # The plain answer stands even if this is too large.
@@ -127,6 +136,15 @@ def regex(
                     text = f"{answer}\nWith {extended.needs} it is definable: add --extensions.\n"
     sys.stdout.write(json.dumps(facts) + "\n" if as_json else text)
     return 0 if answer else 1
+
+
+def _shorter(program: crasp.Program) -> crasp.Program:
+    """Minimized, if it is small enough for that to be quick and the result is less to read."""
+    if program.is_generator or not 2 < len(program.names) <= 40 or len(program.alphabet) > 6:
+        return program
+    found = crasp.minimize(program, 5, quick=True)
+    is_less = len(found.machine.operations) < len(program.machine.operations)
+    return found if is_less and len(found.names) < len(program.names) else program
 
 
 def _print_answers(answers: list[tuple[str, str, crasp.Definability]], as_json: bool) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 from typing import Any
 
@@ -12,6 +11,7 @@ import click
 import crasp
 from crasp.base.files import check_unused, write_text
 from crasp.base.text import counted, visible
+from crasp.cli.analysis import PROOF_STATUS
 from crasp.cli.data import span
 from crasp.cli.group import (
     alphabet_option,
@@ -92,64 +92,59 @@ def learn(
     if output is not None:
         check_unused(output, force)
     given = {name: value for name, value in options.items() if value is not None}
-    found: Any
     try:
-        found = (
-            crasp.learn_from_file(file, **given) if file else crasp.learn_from_model(model, **given)
-        )
-        failure = None
+        if file is None:
+            found: Any = crasp.learn_from_model(model, **given)
+        else:
+            found = crasp.learn_from_file(file, **given)
     except crasp.NotLearned as error:
-        found, failure = error.best, str(error)
-    is_described = isinstance(found, crasp.Description)
-    program = found.program if is_described else found
-    facts = {"learned": not failure, "language": program.language, "program": program.source}
-    facts |= (
-        found.to_dict()
-        if is_described
-        else {"suspects": [x.to_dict() for x in getattr(found, "suspects", ())]}
-    )
-    if failure:
-        facts["best"], facts["program"] = facts["program"], None
-    if as_json:
-        print(json.dumps(facts))
-    elif failure:
-        print(program.source, file=sys.stderr)
-    if not failure:
-        _give(program, output, as_json)
-    if not as_json and is_described:
-        print(f"\n{found.report()}", file=sys.stderr)
-    elif not as_json and not failure:
-        _print_suspects(getattr(found, "suspects", []))
-    if failure:
-        print(f"not learned: {failure}", file=sys.stderr)
+        if as_json:
+            facts = _facts(error.best)
+            print(
+                json.dumps({**facts, "learned": False, "program": None, "best": facts["program"]})
+            )
+        else:
+            print(error.best, file=sys.stderr)
+        print(f"not learned: {error}", file=sys.stderr)
         return 1
-    verdict = found.verdict if is_described else None
-    return 0 if verdict is None else {"proved": 0, "refuted": 1, "unknown": 3}[verdict.status]
+    if isinstance(found, crasp.Description):
+        _give(found.program, found.report().splitlines(), output, as_json and _facts(found))
+        return 0 if found.verdict is None else PROOF_STATUS[found.verdict.status]
+    _give(found, _suspects(getattr(found, "suspects", [])), output, as_json and _facts(found))
+    return 0
 
 
-def _give(program: crasp.BaseProgram, output: str | None, as_json: bool) -> None:
+def _facts(found: Any) -> dict[str, Any]:
+    if isinstance(found, crasp.Description):
+        return {"learned": True, "language": found.program.language, **found.to_dict()}
+    suspects = [x.to_dict() for x in getattr(found, "suspects", ())]
+    facts = {"language": found.language, "program": found.source, "suspects": suspects}
+    return {"learned": True, **facts}
+
+
+def _suspects(suspects: list[Any]) -> list[str]:
+    lines = [f"{counted(len(suspects), 'label')} may be wrong:"] * bool(suspects)
+    lines += [f"  {suspect}" for suspect in suspects[:_LISTED]]
+    more = len(suspects) - _LISTED
+    return lines + [f"  and {more:,} more, which --json lists"] * (more > 0)
+
+
+def _give(program: crasp.BaseProgram, report: list[str], output: str | None, facts: Any) -> None:
+    """Beside a program the report is in comments, so that what is printed can be run."""
+    is_rasp = program.language == "RASP"
     if output is not None:
         write_text(output, program.source)
-        is_rasp, has_suffix = (
-            program.language == "RASP",
-            os.path.splitext(output)[1].lower() == ".rasp",
-        )
-        advice = (
-            f" It is in {program.language}, so its name must{' not' * has_suffix} end in .rasp."
-        )
+    if facts:
+        print(json.dumps(facts))
+    elif output is None:
+        comments = [f"{'#' if is_rasp else '//'} {line}\n" for line in report]
+        sys.stdout.writelines([program.source, "\n" * bool(report), *comments])
+    else:
+        sys.stdout.writelines(f"{line}\n" for line in report)
+    if output is not None:
+        has_suffix = output.lower().endswith(".rasp")
+        advice = f" To be read, its name must{' not' * has_suffix} end in .rasp."
         print(f"Wrote {visible(output)}.{advice * (is_rasp != has_suffix)}", file=sys.stderr)
-    elif not as_json:
-        sys.stdout.write(program.source)
-        sys.stdout.flush()
-
-
-def _print_suspects(suspects: list[Any]) -> None:
-    if suspects:
-        print(f"\n{counted(len(suspects), 'label')} may be wrong:", file=sys.stderr)
-    for suspect in suspects[:_LISTED]:
-        print(f"  {suspect}", file=sys.stderr)
-    if len(suspects) > _LISTED:
-        print(f"  and {len(suspects) - _LISTED:,} more, which --json lists", file=sys.stderr)
 
 
 @app.command()
@@ -169,6 +164,4 @@ def minimize(source: str, output: str | None, force: bool, as_json: bool, **opti
     if output is not None:
         check_unused(output, force)
     found = crasp.minimize(crasp.load(source), **options)
-    if as_json:
-        print(json.dumps(found.to_dict()))
-    _give(found, output, as_json)
+    _give(found, [], output, as_json and found.to_dict())

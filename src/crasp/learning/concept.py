@@ -6,6 +6,7 @@ it is wrong are added.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Generator, Iterable, Iterator
 from itertools import count
 from typing import NamedTuple
@@ -16,15 +17,17 @@ from crasp.base.arrays import Flags, Integers
 from crasp.learning.examples import Examples
 from crasp.learning.search import terms as t
 from crasp.learning.search.descent import Attempt
+from crasp.learning.search.holes import without_each
 from crasp.learning.search.rounds import Search
 from crasp.learning.search.stock import Language
 from crasp.learning.search.terms import Formula
+from crasp.learning.search.words import ones
 from crasp.learning.thin import unlikely_words
 from crasp.learning.writing import recognizer
 
 WORDS, SLOTS = 1200, 150_000  # that the search starts with
 _ADDED, _REPEATS = 48, 12  # words at a time, and times in one round
-_VOTES = 4
+_VOTES, _FEW = 4, 4
 _SUPPORTED = 2  # times its own bits that each test has to save, or the search goes on for a while
 
 
@@ -73,9 +76,17 @@ class Concept:
     @property
     def agreement(self) -> float:
         """On the words that the search sees."""
-        return 1 - (self._search.fit or self._search.best).errors / (
-            self._search.scorer.accepted + self._search.scorer.rejected
-        )
+        search = self._search
+        return 1 - (search.fit or search.best).errors / ones(search.scorer.ends.used)
+
+    def least_use(self, formula: Formula) -> int:
+        """The fewest labels that one of its tests is needed for, or 0 if each has over three."""
+        scorer, uses = self._search.scorer, [_FEW]
+        for other in (x for pair in without_each(scorer.ends, formula) for x in pair[1:]):
+            if scorer.attempt(other).errors < scorer.attempt(formula).errors + _FEW:
+                wrong = (self._wrong(x)[self._points].sum() for x in (other, formula))
+                uses.append(int(operator.sub(*wrong)))
+        return max(min(uses), 1) % _FEW
 
     def _all_rounds(self) -> Iterator[None]:
         yield from self._until_settled(self._settings.level)
@@ -90,7 +101,7 @@ class Concept:
                 return
             self._guesses += [(np.array(unlikely[k]), False) for k in hits[:: len(hits) // 100 + 1]]
             self._search = self._new_search([self.formula])
-            if not (yield from self._until_settled(1)):
+            if not (yield from self._until_settled(int(self._settings.level != 0))):
                 return
 
     def _until_settled(self, last: int | None) -> Generator[None, None, bool]:
@@ -170,7 +181,7 @@ class Concept:
         order = np.argsort(self._examples.lengths[points], kind="stable")
         kept = np.concatenate([order[: most // 4], np.sort(order[most // 4 :])])[:most]
         points = points[kept[np.argsort(self._examples.lengths[points[kept]], kind="stable")]]
-        return points[: np.searchsorted(self._slots(points).cumsum(), slots) + 1]
+        return points[: int(np.searchsorted(self._slots(points).cumsum(), slots)) + 1]
 
     def _slots(self, points: Integers) -> Integers:
-        return self._examples.lengths[points] // 64 * 64 + 64
+        return np.asarray(self._examples.lengths[points] // 64 * 64 + 64)

@@ -10,6 +10,7 @@ from crasp.base.text import padded, shortened
 from crasp.program.interface import BaseProgram
 from crasp.prove.verdict import Verdict
 
+TESTED = 500  # words in each range
 CAVEAT = "It describes the model's behaviour on the words that were tried, not its circuit."
 
 
@@ -59,16 +60,17 @@ class Description:
         differences = [x.shortest_difference for x in self.agreements]
         if (word := next((x for x in differences if x is not None), None)) is not None:
             lines.append(f"The model and the program differ on {shortened(quote(word), 80)}.")
-        if self.verdict is not None:
-            found = shortened(quote(self.verdict.word or ""), 80)
-            lines.append(
-                {
-                    "proved": f"The program is proved to be {self.target}, at every length.",
-                    "refuted": f"The program is not {self.target}: they differ on {found}.",
-                    "unknown": f"Whether the program is {self.target} is unknown: {self.verdict.reason}.",
-                }[self.verdict.status]
-            )
-        return "\n".join([*lines, CAVEAT])
+        return "\n".join([*lines, *self._proof(), CAVEAT])
+
+    def _proof(self) -> list[str]:
+        if (verdict := self.verdict) is None:
+            return []
+        if verdict:
+            return [f"The program is proved to be {self.target}, at every length."]
+        if verdict.word is None:
+            return [f"Whether the program is {self.target} is unknown: {verdict.reason}."]
+        word = shortened(quote(verdict.word), 80)
+        return [f"The program is not {self.target}: they differ on {word}."]
 
     def __repr__(self) -> str:
         return f"{self.program.source}\n{self.report()}"

@@ -110,7 +110,7 @@ class Examples:
         return [self.alphabet.join(symbols[word].tolist()) for word in self.words]
 
     def prefix(self, k: int) -> Integers:
-        return self.words[self.owners[k]][: self.lengths[k]]
+        return self.words[int(self.owners[k])][: self.lengths[k]]
 
     @cached_property
     def _slots(self) -> tuple[Integers, Integers]:

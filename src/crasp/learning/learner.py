@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ import numpy as np
 
 from crasp.base.alphabet import Word
 from crasp.base.arrays import Flags
-from crasp.base.deadline import OutOfTime, deadline_after, until
+from crasp.base.deadline import OutOfTime, check_time, deadline_after, until
 from crasp.base.errors import CraspError, NotLearned, RegexError, natural
 from crasp.base.progress import Task
 from crasp.base.text import counted, shortened
@@ -30,6 +29,8 @@ from crasp.program import Program
 from crasp.synthesis.decision import decide
 
 MAX_DEPTH = 24
+_DECIDING = 1  # second
+_MANY = 100  # labels, past which a test that serves very few is pointed out
 _FEW = 4  # classes, up to which each is learned again once an easier one is out of the way
 
 Lines = list[tuple[Answer, Formula]]
@@ -100,24 +101,28 @@ class Learner:
             lines = self._lines(hopeful)
             program = written(examples.kind, lines, examples.alphabet.symbols)
             suspects = examples.mistakes(program)
-            if len(suspects) <= self._settings.allowed:
-                if examples.kind == "verdicts" and not t.is_plain(lines[0][1]):
-                    program = self._plain_if_possible(program, deadline - reserve)
-                    suspects = examples.mistakes(program)
-                return self._headed(program, "Learned from", suspects)
+            if len(suspects) > self._settings.allowed:
+                continue
+            formula = lines[0][1] if examples.kind == "verdicts" else t.TRUE
+            if not t.is_plain(formula) and (plain := self._plain(program, deadline - reserve)):
+                return self._headed(plain, "Learned from", examples.mistakes(plain))
+            use = self._open[True].least_use(formula) if formula != t.TRUE and labels > _MANY else 0
+            caution = (
+                f"// One of its tests is there for the sake of just {counted(use, 'example')}."
+            )
+            return self._headed(program, "Learned from", suspects, *[caution] * bool(use))
         raise NotLearned(
             f"no program was found that fits the examples; the best attempt is wrong on "
             f"{len(suspects):,} of {counted(labels, 'label')}",
             self._headed(program, "A failed attempt to learn from", suspects),
         )
 
-    def _headed(self, program: Program, start: str, suspects: list[Suspect]) -> Learned:
-        size = len(self._examples.words), len(self._examples.given)
-        given = counted(size[0], "word") + f" with {counted(size[1], 'label')}" * (
-            size[1] != size[0]
-        )
+    def _headed(self, program: Program, start: str, suspects: list[Suspect], *more: str) -> Learned:
+        words, labels = len(self._examples.words), len(self._examples.given)
+        given = counted(words, "word") + f" with {counted(labels, 'label')}" * (labels != words)
         wrong = f", and at odds with {counted(len(suspects), 'label')}" * bool(suspects)
-        return Learned(replace(program.listing, header=(f"// {start} {given}{wrong}.",)), suspects)
+        header = f"// {start} {given}{wrong}.", *more
+        return Learned(replace(program.listing, header=header), suspects)
 
     def _lines(self, hopeful: bool) -> Lines:
         """What there is so far. A fit on the search's own words may well fit the others too."""
@@ -184,20 +189,15 @@ class Learner:
         self._task.note = f"{concept.agreement:.1%} right"
         return is_over
 
-    def _plain_if_possible(self, program: Program, deadline: float) -> Program:
-        """For a regular language, whether periods and windows are needed can be decided."""
+    def _plain(self, program: Program, deadline: float) -> Program | None:
+        """One with no period or window, if its language is regular and is decided to need none."""
         with suppress(OutOfTime, RegexError), until(deadline):
-            automaton = (
-                automaton_of(ProgramWords(program, None, 0)) if _has_time(deadline) else None
-            )
+            check_time(_DECIDING)
+            automaton = automaton_of(ProgramWords(program, None, 0))
             if automaton and (answer := decide(automaton, False, None)):
                 language = self._settings.language._replace(extensions=False)
                 settings = self._settings._replace(language=language, level=2)
                 with suppress(NotLearned):
-                    return Learner(self._examples, settings).program(deadline - 1)
+                    return Learner(self._examples, settings).program(deadline - _DECIDING)
                 return answer.program()
-        return program
-
-
-def _has_time(deadline: float) -> bool:
-    return time.monotonic() + 1 < deadline
+        return None

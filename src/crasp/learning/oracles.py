@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from crasp.base.deadline import check_time
 from crasp.base.errors import CraspError, ModelError
 from crasp.base.outputs import ACCEPT, NextTokenOutput, VerdictOutput
 from crasp.learning.examples import Answer, Row, token_sets
+from crasp.learning.records import while_allowed
 from crasp.models.base import BaseModel
 from crasp.models.plain import LIKELY
 from crasp.network.vocabulary import Vocabulary
@@ -40,15 +40,19 @@ class Oracle:
             raise CraspError("the model names no symbol; give an alphabet")
         self._ids = dict(zip(self.symbols, own.encode(self.symbols), strict=True))
         self._vocabulary, self._logits, self.longest = vocabulary, logits, longest
-        self.generates = vocabulary.output.generates
+        self.generates, self.has_labels = (
+            vocabulary.output.generates,
+            bool(vocabulary.output.labels),
+        )
 
     @classmethod
     def of(cls, model: BaseModel, alphabet: Iterable[str] | None) -> Oracle:
         return cls(model.vocabulary, runtime_logits(model), model.limits.runtime, alphabet)
 
     @classmethod
-    def of_stock(cls, model: StockModel, alphabet: Iterable[str] | None) -> Oracle:
+    def of_stock(cls, folder: str, alphabet: Iterable[str] | None) -> Oracle:
         """Its symbols are by default the tokens that are not in angle brackets."""
+        model = StockModel(folder, None)
         plain = [x for x in sorted(model.ids, key=model.ids.__getitem__) if x[:1] + x[-1:] != "<>"]
         output = VerdictOutput() if ACCEPT in model.ids else NextTokenOutput()
         if alphabet is None and len(plain) > 100:
@@ -69,10 +73,8 @@ class Oracle:
             for row, word in zip(ids, some, strict=True):
                 row[: len(word) + 1] = [self._vocabulary.bos, *map(self._ids.__getitem__, word)]
             for word, answers in zip(some, self._answers(ids), strict=True):
-                kept = len(word)
-                if self.generates:
-                    kept = len(list(takewhile(bool, map(frozenset.__contains__, answers, word))))
-                rows.append(Row(word[:kept], answers[: kept + 1].tolist()))
+                own = answers[: len(word) + 1].tolist()
+                rows.append(while_allowed(word, own) if self.generates else Row(word, own))
         return rows
 
     def _answers(self, ids: Integers) -> Array:
@@ -82,7 +84,8 @@ class Oracle:
         if not self.generates:
             labels = vocabulary.output.labels
             meanings: list[Answer] = [*labels, None] if labels else [True, False]
-            return np.array(meanings, object)[logits[..., vocabulary.answers].argmax(axis=2)]
+            top: Integers = logits[..., vocabulary.answers].argmax(axis=2)
+            return np.array(meanings, object)[top]
         allowed = logits >= logits.max(axis=2, keepdims=True) + np.log(LIKELY)
         flags = allowed[..., [*self._ids.values(), vocabulary.eos]].reshape(ids.size, -1)
         return token_sets(flags, self.symbols).reshape(ids.shape)

@@ -4,110 +4,63 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
+from crasp.base.alphabet import quote
 from crasp.base.errors import CraspError
 from crasp.base.outputs import NO_LABEL
 from crasp.base.text import counted, shortened
+from crasp.learning.records import LABEL_NAMES, WORD_NAMES, Records, known_name, symbols_in
+from crasp.rasp.learning.examples import whole
 
-WORD_NAMES = ("word", "input", "string", "sequence", "text", "tokens", "x")
-LABEL_NAMES = ("label", "output", "accepted", "accept", "verdict", "class", "target", "y")
-_DELIMITERS = "\t", ",", ";", " "
+Rows = list[tuple[int, list[str]]]  # each with the line on which it ends
+
+_DELIMITERS = "\t", ",", ";", "|", " "
 _VERDICTS = (
     ("true", "false"), ("1", "0"), ("1.0", "0.0"), ("1", "-1"), ("+1", "-1"), ("yes", "no"),
     ("accept", "reject"), ("accepted", "rejected"), ("<accept>", "<reject>"), ("+", "-"),
     ("positive", "negative"), ("pos", "neg"), ("t", "f"), ("y", "n"),
 )  # fmt: skip
 _ADVICE = "a table has a column of words and one of labels, or a header that names word and label"
+_TOP = 200  # lines that settle the delimiter
 
 
-class Table(NamedTuple):
-    """The cells' texts, and the line on which each row ends."""
-
-    lines: list[int]
-    words: list[str]
-    labels: list[str]
-    is_output: bool  # whether the labels' column is called that
-
-
-def read_table(lines: Sequence[str], label: str) -> Table:
-    rows = _rows(lines, label)
-    names = [cell.casefold() for cell in rows[0][1]]
-    word, answer = (
-        next((names.index(y) for x in known for y in (x, f"{x}s") if y in names), None)
-        for known in (WORD_NAMES, LABEL_NAMES)
-    )
-    is_named = word is not None and answer is not None
-    if not is_named and len(names) != 2:
-        raise CraspError(f"{label}:{rows[0][0]}: there are {len(names)} columns; {_ADVICE}")
-    if word is None or answer is None:
-        word, answer = _unnamed_columns(rows, label)
-    rows = rows[is_named:]
-    for line, cells in rows:
-        if len(cells) != len(names):
-            found = f"this row has {counted(len(cells), 'cell')}, and the first has {len(names)}"
-            raise CraspError(f"{label}:{line}: {found}")
-    words, labels = ([cells[k] for _, cells in rows] for k in (word, answer))
+def read_table(lines: Sequence[str], label: str, rasp: bool) -> Records:
+    rows, word, answer, name = _columns(_rows(lines, label), label)
+    texts, answers = ([cells[k] for _, cells in rows] for k in (word, answer))
     for sign in "ελ":  # The empty word, unless it is a symbol of other words
-        if not any(sign in x and x != sign for x in words):
-            words = ["" if x == sign else x for x in words]
-    return Table([line for line, _ in rows], words, labels, is_named and "output" in names[answer])
+        if not any(sign in x and x != sign for x in texts):
+            texts = ["" if x == sign else x for x in texts]
+    is_spaced = any(len(text.split()) > 1 for text in texts)
+    words = [symbols_in(text, is_spaced) for text in texts]
+    sizes = list(map(len, words))
+    is_spelled = len(set(sizes)) > 1 and list(map(len, answers)) == sizes
+    cells: list[list[Any]] = [list(x) if is_spelled else x.split() for x in answers]
+    is_listed = list(map(len, cells)) == sizes and max(sizes, default=0) > 1
+    records = Records([], lambda k: f"{label}:{rows[k][0]}")
+    if rasp or (name.startswith("output") and is_listed):
+        are_numerals = [all(whole(x) is not None for y in z for x in y) for z in (words, cells)]
+        if are_numerals == [False, True]:
+            cells = [list(map(whole, row)) for row in cells]
+        items = [{"word": x, "label": y, "output": y} for x, y in zip(words, cells, strict=True)]
+        return records._replace(items=items)
+    if not is_listed and [] in cells:
+        raise CraspError(f"{records.place(cells.index([]))}: this row has no label")
+    _check_spelling(cells, records.place)
+    labels = (x if is_listed or x[1:] else x[0] for x in meanings(cells))
+    items = [{"word": x, "label": y} for x, y in zip(words, labels, strict=True)]
+    return records._replace(items=items)
 
 
-def _rows(lines: Sequence[str], label: str) -> list[tuple[int, list[str]]]:
-    """By the delimiter that most evenly parts the first rows into two cells or more."""
-    delimiters: Sequence[str] = _DELIMITERS
-    if lines and (stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
-        delimiters, lines = stated[1], ["\n", *lines[1:]]
-
-    def parted(delimiter: str, part: Sequence[str]) -> list[tuple[int, list[str]]]:
-        trimmed = (x.strip(" \n") + "\n" for x in part)
-        reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True, strict=True)
-        try:
-            rows = [(reader.line_num, [x.strip() for x in row]) for row in reader]
-        except csv.Error as error:
-            raise CraspError(f"{label}:{reader.line_num}: this is not a table: {error}") from None
-        return [row for row in rows if any(row[1])]
-
-    def evenness(delimiter: str) -> int:
-        with suppress(CraspError):
-            sizes = [len(cells) for _, cells in parted(delimiter, lines[:200])]
-            return sum(1 < size == sizes[0] for size in sizes)
-        return 0
-
-    rows = parted(max(delimiters, key=evenness), lines)
-    if not rows:
-        raise CraspError(f"{label} has no examples")
-    if len(rows[0][1]) < 2:
-        raise CraspError(f"{label}:{rows[0][0]}: there is only one column; {_ADVICE}")
-    width = max(2, *(len(cells) - _blanks(cells) for _, cells in rows[:1]))
-    return [(line, cells if any(cells[width:]) else cells[:width]) for line, cells in rows]
+def meanings(rows: Sequence[list[str]]) -> list[list[Any]]:
+    known: dict[str, Any] = _verdicts([x for row in rows for x in row]) or {NO_LABEL: None}
+    return [[known.get(x, x) for x in row] for row in rows]
 
 
-def _blanks(cells: list[str]) -> int:
-    """At the end of the row."""
-    return next(k for k, cell in enumerate(reversed(cells)) if cell)
-
-
-def _unnamed_columns(rows: list[tuple[int, list[str]]], label: str) -> tuple[int, int]:
-    """The word comes first, unless only the first column has verdicts or very few values."""
-    (line, first), *others = rows
-    columns = [[cells[k] for _, cells in others if len(cells) > 1] or [first[k]] for k in (0, 1)]
-    are_verdicts = [verdicts(column) is not None for column in columns]
-    is_few = 10 * len(set(columns[0])) < len(set(columns[1]))
-    word = int(not are_verdicts[1] and (are_verdicts[0] or is_few))
-    is_foreign = first[1 - word] not in columns[1 - word] and {*first[word]} - {
-        *"".join(columns[word])
-    }
-    if is_foreign and len(others) > 5 and all(re.fullmatch(r"[^\W\d][\w ]+", x) for x in first):
-        found = shortened(", ".join(first))
-        raise CraspError(f"{label}:{line}: if {found} is a header, call the columns word and label")
-    return word, 1 - word
-
-
-def verdicts(texts: Sequence[str]) -> dict[str, bool] | None:
+def _verdicts(texts: Sequence[str]) -> dict[str, bool] | None:
     """What each text means, if they are all from one pair such as yes and no."""
     distinct = set(texts)
     for yes, no in _VERDICTS:
@@ -116,12 +69,85 @@ def verdicts(texts: Sequence[str]) -> dict[str, bool] | None:
     return None
 
 
-def split_cells(cells: Sequence[str], sizes: Sequence[int]) -> list[list[str]]:
-    """Each cell's values: parted by spaces or, if there is one for each symbol, its characters."""
-    is_spelled = len(set(sizes)) > 1 and all(map(int.__eq__, map(len, cells), sizes))
-    return [list(cell) if is_spelled and " " not in cell else cell.split() for cell in cells]
+def _check_spelling(cells: Sequence[list[str]], place: Callable[[int], str]) -> None:
+    """A misspelt verdict, or a row of totals, would turn all the verdicts into labels."""
+    counts = Counter(x.casefold() for row in cells for x in row)
+    usual = [text for text, _ in counts.most_common(2)]
+    others = {x for x in counts if x not in usual and whole(x) is None}
+    is_unlike = any(len(x) > 1 for x in others)  # T, F and P are three labels.
+    if (
+        is_unlike
+        and NO_LABEL not in others
+        and _verdicts(usual)
+        and 0 < sum(map(counts.__getitem__, others)) <= 2
+    ):
+        k, text = next((k, x) for k, row in enumerate(cells) for x in row if x.casefold() in others)
+        raise CraspError(f"{place(k)}: {shortened(quote(text))} is not {' or '.join(usual)}")
 
 
-def meanings(rows: Sequence[list[str]]) -> list[list[Any]]:
-    known: dict[str, Any] = verdicts([x for row in rows for x in row]) or {NO_LABEL: None}
-    return [[known.get(x, x) for x in row] for row in rows]
+def _named(cells: list[str]) -> tuple[int, int] | None:
+    """The columns of the words and of the labels, if this is a header."""
+    names = [cell.casefold() for cell in cells]
+    word, answer = known_name(WORD_NAMES, names), known_name(LABEL_NAMES, names)
+    return (names.index(word), names.index(answer)) if word and answer else None
+
+
+def _rows(lines: Sequence[str], label: str) -> Rows:
+    """By the delimiter that shows a header, or else that parts the most rows into two cells."""
+    delimiters: Sequence[str] = _DELIMITERS
+    if stated := re.fullmatch(r'"?sep=(.)"?\s*', lines[0]):
+        delimiters, lines = stated[1], ["", *lines[1:]]
+
+    def parted(delimiter: str, part: Sequence[str]) -> Rows:
+        trimmed = (x.strip(" ") + "\n" for x in part)
+        reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            rows = [(reader.line_num, [x.strip() for x in row]) for row in reader]
+        except csv.Error as error:
+            raise CraspError(f"{label}:{reader.line_num}: this is not a table: {error}") from None
+        return [row for row in rows if any(row[1])]
+
+    def promise(delimiter: str) -> tuple[bool, int]:
+        with suppress(CraspError):
+            rows = [cells for _, cells in parted(delimiter, lines[:_TOP])]
+            pairs = sum(len(x) > 1 and not any(x[2:]) for x in rows)
+            return any(map(_named, rows[:10])), pairs * (delimiter != " " or pairs == len(rows))
+        return False, 0
+
+    if not (rows := parted(max(delimiters, key=promise), lines)):
+        raise CraspError(f"{label} has no examples")
+    return rows
+
+
+def _columns(rows: Rows, label: str) -> tuple[Rows, int, int, str]:
+    """The rows of examples, the columns of their words and their labels, and the latter's name.
+
+    A title above the header is skipped, and so is the header where it comes again.
+    """
+    start = next((k for k, (_, cells) in enumerate(rows[:10]) if _named(cells)), None)
+    header = ["", ""] if start is None else rows[start][1]
+    rows = [row for row in rows[start:] if row[1] != header]
+    found, needed = _named(header), max(_named(header) or [1]) + 1
+    for line, cells in rows:
+        if len(cells) < needed or any(cells[len(header) :]):
+            advice = f"the header has {len(header)}" if found else _ADVICE
+            raise CraspError(
+                f"{label}:{line}: this row has {counted(len(cells), 'cell')}; {advice}"
+            )
+    word, answer = found or _unnamed_columns(rows, label)
+    return rows, word, answer, header[answer].casefold()
+
+
+def _unnamed_columns(rows: Rows, label: str) -> tuple[int, int]:
+    """The word comes first, unless only the first column has verdicts or very few values."""
+    (line, first), *others = rows
+    columns = [[cells[k] for _, cells in others] or [first[k]] for k in (0, 1)]
+    are_verdicts = [_verdicts(column) is not None for column in columns]
+    is_few = 10 * len(set(columns[0])) < len(set(columns[1]))
+    word = int(not are_verdicts[1] and (are_verdicts[0] or is_few))
+    is_new = first[1 - word] not in columns[1 - word]
+    is_foreign = {*first[word]} - {*"".join(columns[word])}
+    if is_new and is_foreign and len(others) > 2 and all(re.match(r"\w\w", x) for x in first[:2]):
+        found = shortened(", ".join(first))
+        raise CraspError(f"{label}:{line}: if {found} is a header, call the columns word and label")
+    return word, 1 - word

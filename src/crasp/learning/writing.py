@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
+from math import inf
 from operator import add, eq, ge, gt, le, lt, ne
 from typing import Any
 
@@ -46,7 +47,7 @@ class Writer:
 
     def expressions(self, formulas: Sequence[Formula]) -> list[Expression]:
         formulas = [_merged(formula) for formula in formulas]
-        counts = sorted(t.all_counts(formulas), key=lambda count: t.depth(count.body))
+        counts = sorted(t.all_counts(formulas), key=_place)
         for count in counts:
             if count.nearest != count.farthest:
                 self._counts[count] = self._define(count)
@@ -112,6 +113,12 @@ class Writer:
             right.append(e.as_expression(bound))
         found: Expression = relation(reduce(add, left), reduce(add, right))
         return found
+
+
+def _place(count: Count) -> tuple[int, float]:
+    """The symbols' counts come first, in the alphabet's order."""
+    body = count.body
+    return t.depth(body), body.code if isinstance(body, Test) and body.holds else inf
 
 
 def _merged(formula: Formula) -> Formula:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crasp.base.arrays import Array, Integers, hashed
+from crasp.base.arrays import Array, hashed
 from crasp.base.deadline import check_time
 from crasp.language.names import subscripted
 from crasp.learning.minimizing.judge import Word, answers
@@ -45,7 +45,7 @@ class _Level(NamedTuple):
     """The formulas of one type and size. An origin is a rule, its operands' sizes and indices."""
 
     rows: Array
-    origins: Integers
+    origins: Array
 
 
 class Enumeration:
@@ -140,13 +140,14 @@ class Enumeration:
         return right
 
     def _program(self, origin: tuple[int, ...]) -> Program:
-        builder, names = Builder(self._symbols or None), []
+        builder, names = Builder(self._symbols or None), list[str]()
 
         @cache
         def part(kind: str, size: int, index: int) -> e.Expression:
             if size > 1:
                 return whole(*self._levels[kind, size].origins[index].tolist())
-            return e.as_expression([*self._symbols, True][index] if kind == TRUTH else 1)
+            leaves: list[e.Operand] = [*self._symbols, True] if kind == TRUTH else [1]
+            return e.as_expression(leaves[index])
 
         def whole(number: int, *rest: int) -> e.Expression:
             if number < 0:
@@ -167,4 +168,4 @@ class Enumeration:
 
 def _are_in(keys: Array, known: Array) -> Array:
     """`known` is sorted."""
-    return np.equal(known[np.searchsorted(known, keys).clip(max=len(known) - 1)], keys)
+    return np.asarray(known.take(np.searchsorted(known, keys), mode="clip") == keys)

@@ -185,9 +185,9 @@ class _Minimizer:
             for listing in islice(prunings(self._best.listing), tried, None):
                 check_time()
                 candidate = Program(listing)
-                if self._is_better(candidate) and self._judge.agrees(candidate):
-                    if self._taken(candidate):
-                        break
+                is_hopeful = self._is_better(candidate) and self._judge.agrees(candidate)
+                if is_hopeful and self._taken(candidate):
+                    break
                 tried += 1
             else:
                 return

@@ -17,7 +17,7 @@ import numpy as np
 from crasp.base.arrays import Array
 from crasp.base.deadline import check_time
 from crasp.learning.search import terms as t
-from crasp.learning.search.holes import Hole, holes, whole
+from crasp.learning.search.holes import Hole, holes, whole, without_each
 from crasp.learning.search.neighbours import Neighbours
 from crasp.learning.search.stock import Stock
 from crasp.learning.search.tables import Tests
@@ -70,10 +70,9 @@ class Scorer:
     def support(self, formula: Formula) -> float:
         """The least ratio, over its tests, of the bits that one saves to those that it costs."""
         own, ratios = self.attempt(formula), []
-        for hole in holes(self.ends, formula):
-            if hole.replaces and not isinstance(hole.replaces, t.Join):
-                saved = min(self.attempt(hole.filled(x)).surprise for x in (TRUE, FALSE))
-                ratios.append((saved - own.surprise) / (NODE * (t.cost(hole.replaces) + 1)))
+        for test, *others in without_each(self.ends, formula):
+            saved = min(self.attempt(other).surprise for other in others) - own.surprise
+            ratios.append(saved / (NODE * (t.cost(test) + 1)))
         return min(ratios, default=0 if own.errors else np.inf)
 
     def best_tests(self, tests: Tests, hole: Hole, weight: float, most: int) -> list[Formula]:

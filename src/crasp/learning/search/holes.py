@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from crasp.learning.search.terms import Formula, Join, join
+from crasp.learning.search.terms import FALSE, TRUE, Formula, Join, join
 from crasp.learning.search.words import Bits, Places
 
 
@@ -45,3 +45,10 @@ def holes(places: Places, formula: Formula) -> Iterator[Hole]:
             for k, inner in enumerate(part.parts):
                 rest = join(part.is_and, part.parts[:k] + part.parts[k + 1 :])
                 stack.append((inner, hole.beside(places, rest, part.is_and), part.is_and))
+
+
+def without_each(places: Places, formula: Formula) -> Iterator[tuple[Formula, Formula, Formula]]:
+    """Each test, and the formula with true and with false in its place."""
+    for hole in holes(places, formula):
+        if hole.replaces and not isinstance(hole.replaces, Join):
+            yield hole.replaces, hole.filled(TRUE), hole.filled(FALSE)

@@ -90,8 +90,8 @@ class Positions(Places):
     def _count(self, count: Count) -> Array:
         body, nearest, farthest = count
         if nearest or farthest is not None:
-            total = self._delayed(body, nearest)
-            return total if farthest is None else total - self._delayed(body, farthest + 1)
+            near = self._delayed(body, nearest)
+            return near if farthest is None else near - self._delayed(body, farthest + 1)
         flags = np.unpackbits(self.truth(body).view(np.uint8), bitorder="little")
         total: Array = flags.cumsum(dtype=self.dtype)  # The difference undoes any overflow.
         total -= total[self.starts].repeat(self.widths)
@@ -117,4 +117,4 @@ class Ends(Places):
     def _count(self, count: Count) -> Array:
         if count == Count(count.body):
             return self.within.totals(self.within.truth(count.body))
-        return self.within.count(count)[self.within.ends]
+        return np.asarray(self.within.count(count)[self.within.ends])

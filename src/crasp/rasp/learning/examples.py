@@ -88,7 +88,9 @@ class Vocabulary:
         if self.is_text and len(others) == 1 and isinstance(others[0], str):
             self.blank = others[0]
         values = sorted({*self.tokens, self.blank})
-        self.codes: dict[Value, int] = {x: x if self.is_whole else k for k, x in enumerate(values)}
+        self.codes: dict[Value, Value] = {
+            x: x if self.is_whole else k for k, x in enumerate(values)
+        }
         self.numerals = any(isinstance(x, str) and whole(x) is not None for x in outputs)
 
     def body(self, pair: Pair) -> Pair:
