@@ -3,7 +3,7 @@
     python benchmarks/learning.py [PART...]
     python benchmarks/learning.py models --sweep FOLDER
 
-The parts are targets, not_definable, generated, noise, rasp, minimize and scaling.
+The parts are targets, not_definable, generated, regular, noise, rasp, minimize and scaling.
 FOLDER is what `crasp sweep --suite huang` wrote. The peers' figures are their published ones.
 """
 
@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from learning_targets import FRIEDMAN, jiang, outside, random_program
+from learning_targets import FRIEDMAN, jiang, outside, random_program, random_regex
 from timing import CRASP, row, shown, table
 
 import crasp
@@ -78,6 +78,16 @@ def generated(arguments):
         seconds, *counts = zip(*runs, strict=True)
         shares = (f"{sum(x)} of {len(x)}" for x in counts)
         row(name, *shares, shown(statistics.median(seconds)))
+
+
+def regular(arguments):
+    table("regexes", "fitted in 10 s", "proved", "median time")
+    runs = []
+    for target in map(random_regex, range(arguments.count // 2)):
+        seconds, found, fits = timed(crasp.learn, *drawn(target, 1000, (0, 50), 0), 10)
+        runs.append((seconds, fits, fits and bool(crasp.equivalent(found, target))))
+    seconds, *counts = zip(*runs, strict=True)
+    row("random", *(f"{sum(x)} of {len(x)}" for x in counts), shown(statistics.median(seconds)))
 
 
 def noise(arguments):
@@ -152,7 +162,8 @@ def models(arguments):
 
 def main():
     parts = {
-        x.__name__: x for x in (targets, not_definable, generated, noise, rasp, minimize, scaling)
+        x.__name__: x
+        for x in (targets, not_definable, generated, regular, noise, rasp, minimize, scaling)
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -99,6 +99,28 @@ def random_program(seed, hard=False):
                 return program
 
 
+def random_regex(seed):
+    """One with a star and 4 to 9 letters from abc, whose language plain C-RASP defines."""
+    source = random.Random(seed)
+
+    def pattern(size):
+        if size == 1:
+            found = source.choice("abc")
+        else:
+            left = source.randint(1, size - 1)
+            found = source.choice(["{}{}", "{}{}", "({}|{})"]).format(
+                *map(pattern, (left, size - left))
+            )
+        return f"({found})*" if source.random() < 0.2 else found
+
+    while True:
+        text = pattern(source.randint(4, 9))
+        if "*" in text and (answer := crasp.definable(text, alphabet="abc", syntax="python")):
+            program = answer.program()
+            if not crasp.universal(program):
+                return program
+
+
 def _by_frequency(word):
     ranked = [token for token, _ in Counter(word).most_common()]
     return ranked + ["<s>"] * (len(word) - len(ranked))

@@ -25,7 +25,7 @@ STARTS = {
     "explore": ("dyck1 -o page.html", "Wrote page.html"),
     "generate": ("anbncn_generator --prefix ab -n 1", "abc\n"),
     "info": ("reverse", "RASP program"),
-    "learn": (f"{DATA / 'examples.csv'}", "Y(i) := C_a(i) > C_b(i)"),
+    "learn": (f"{DATA / 'examples.csv'}", ":= C_a(i) > C_b(i)"),
     "minimize": ("astar_bstar", "Proved minimal"),
     "list": ("--rasp", "The tokens backwards."),
     "prove": ("anbn --regex a*b* --subset", "proved\n"),

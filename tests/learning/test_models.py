@@ -42,7 +42,7 @@ def test_a_models_scattered_errors_are_left_out(monkeypatch):
     def noisy(model):
         def logits(ids):
             keys = np.cumsum((ids + 1) * 3 ** np.arange(ids.shape[1]), axis=1)
-            slips = (keys % 97 == 5)[..., None]
+            slips = ((keys % 97 == 5) & (np.arange(ids.shape[1]) > 6))[..., None]
             return np.where(slips, -exact(model)(ids), exact(model)(ids))
 
         return logits

@@ -35,6 +35,10 @@ def until(deadline: float) -> Iterator[None]:
         _DEADLINE.reset(token)
 
 
+def seconds_left() -> float:
+    return _DEADLINE.get() - time.monotonic()
+
+
 def check_time(needed: float = 0) -> None:
     """A step that cannot be cut short says how many seconds it is going to need."""
     if time.monotonic() + needed > _DEADLINE.get():

@@ -18,7 +18,7 @@ from crasp.learning.examples import Examples
 from crasp.learning.search import terms as t
 from crasp.learning.search.descent import Attempt
 from crasp.learning.search.holes import without_each
-from crasp.learning.search.rounds import Search
+from crasp.learning.search.rounds import FEW_BITS, Search
 from crasp.learning.search.stock import Language
 from crasp.learning.search.terms import Formula
 from crasp.learning.search.words import ones
@@ -79,6 +79,10 @@ class Concept:
         search = self._search
         return 1 - (search.fit or search.best).errors / ones(search.scorer.ends.used)
 
+    @property
+    def label_bits(self) -> float:
+        return self._search.scorer.total
+
     def least_use(self, formula: Formula) -> int:
         """The fewest labels that one of its tests is needed for, or 0 if each has over three."""
         scorer, uses = self._search.scorer, [_FEW]
@@ -129,12 +133,13 @@ class Concept:
             search = self._search
             if search.fit is None or search.fit.formula not in (t.TRUE, t.FALSE):
                 search.round(language, level)
-            found = search.best if self._settings.allowed else search.fit
-            if found is None:
+            tried = [search.best] * bool(self._settings.allowed) + [x for x in [search.fit] if x]
+            for found in tried:
+                wrong = self._wrong(found.formula)
+                if (wrong & self._counted).sum() <= self._settings.allowed:
+                    return found
+            if not tried:
                 return None
-            wrong = self._wrong(found.formula)
-            if (wrong & self._counted).sum() <= self._settings.allowed:
-                return found
             unseen = np.setdiff1d(self._points[wrong[self._points]], self._chosen)
             if not unseen.size or found.errors > self._settings.allowed:
                 return None
@@ -149,7 +154,7 @@ class Concept:
         if scorer.support(found.formula) >= _SUPPORTED and not found.errors:
             return level > 0 or (tests == 1 and t.is_plain(found.formula))
         is_last = extended or not self._settings.language.extensions
-        return level > 1 or (level == 1 and is_last and scorer.total < 64)
+        return level > 1 or (level == 1 and is_last and scorer.total < FEW_BITS)
 
     def _wrong(self, formula: Formula) -> Flags:
         if formula not in self._checked:

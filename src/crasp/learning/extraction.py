@@ -27,7 +27,6 @@ from crasp.models.rasp_model import RaspModel
 from crasp.program import Program
 from crasp.prove import prover
 from crasp.prove.verdict import Verdict
-from crasp.states.claims import Claim
 from crasp.training.evaluation import as_model, is_ours
 from crasp.training.problems import title_of
 from crasp.training.ranges import USUAL
@@ -113,5 +112,4 @@ def _compared(program: Program, goal: Program | RegularLanguage, deadline: float
     seconds = max(deadline - time.monotonic(), 1)
     if isinstance(goal, Program):
         return prover.equivalent(program, goal, seconds)
-    claim = Claim("equivalent", (program, goal.automaton), goal.automaton.symbols)
-    return prover.decide(claim, time.monotonic() + seconds, prover.MEMORY, None)
+    return prover.compared(program, goal.automaton, seconds)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from crasp.automata.automaton import Automaton
 from crasp.base.alphabet import Word
 from crasp.base.arrays import Flags
-from crasp.base.deadline import OutOfTime, check_time, deadline_after, until
+from crasp.base.deadline import OutOfTime, check_time, deadline_after, seconds_left, until
 from crasp.base.errors import CraspError, NotLearned, RegexError, natural
 from crasp.base.progress import Task
 from crasp.base.text import counted, shortened
@@ -21,14 +24,20 @@ from crasp.datasets.words import ProgramWords
 from crasp.language.listing import Listing
 from crasp.learning.concept import Concept, Settings
 from crasp.learning.examples import Answer, Examples, Suspect, rows_of
+from crasp.learning.merging import bits
+from crasp.learning.regular import SecondOpinion
 from crasp.learning.search import terms as t
 from crasp.learning.search.stock import Language
 from crasp.learning.search.terms import Formula
-from crasp.learning.writing import written
+from crasp.learning.writing import recognizer, written
 from crasp.program import Program
-from crasp.synthesis.decision import decide
+from crasp.prove.prover import compared
+from crasp.synthesis.decision import MAX_PERIOD, MAX_WINDOW, Definability, decide
 
 MAX_DEPTH = 24
+_LEARNED, _FAILED = "Learned from", "A failed attempt to learn from"
+_QUICK_ROUNDS = 4  # after which an automaton is tried
+_SURE = 5  # times its own bits that an automaton must account for, to rule out every program
 _DECIDING = 1  # second
 _MANY = 100  # labels, past which a test that serves very few is pointed out
 _FEW = 4  # classes, up to which each is learned again once an easier one is out of the way
@@ -96,26 +105,29 @@ class Learner:
         examples, labels = self._examples, len(self._examples.given)
         reserve = 0.02 + 2e-7 * (labels * len(examples.classes) + int(examples.lengths.max()))
         with Task("learning") as self._task, suppress(OutOfTime), until(deadline - reserve):
-            self._search_labels() if examples.kind == "labels" else self._search_columns()
+            if examples.kind == "labels":
+                self._search_labels()
+            elif examples.kind == "next-symbols":
+                self._search_columns()
+            elif (other := self._search_verdict()) is not None:
+                return other
         for hopeful in (True, False):
             lines = self._lines(hopeful)
             program = written(examples.kind, lines, examples.alphabet.symbols)
-            suspects = examples.mistakes(program)
-            if len(suspects) > self._settings.allowed:
-                continue
-            formula = lines[0][1] if examples.kind == "verdicts" else t.TRUE
-            if not t.is_plain(formula) and (plain := self._plain(program, deadline - reserve)):
-                return self._headed(plain, "Learned from", examples.mistakes(plain))
-            use = self._open[True].least_use(formula) if formula != t.TRUE and labels > _MANY else 0
-            caution = (
-                f"// One of its tests is there for the sake of just {counted(use, 'example')}."
-            )
-            return self._headed(program, "Learned from", suspects, *[caution] * bool(use))
+            if len(suspects := examples.mistakes(program)) <= self._settings.allowed:
+                return self._headed(program, _LEARNED, suspects, *self._caution(lines))
         raise NotLearned(
             f"no program was found that fits the examples; the best attempt is wrong on "
             f"{len(suspects):,} of {counted(labels, 'label')}",
-            self._headed(program, "A failed attempt to learn from", suspects),
+            self._headed(program, _FAILED, suspects),
         )
+
+    def _caution(self, lines: Lines) -> list[str]:
+        if True not in self._open or len(self._examples.given) < _MANY:
+            return []
+        use = self._open[True].least_use(lines[0][1])
+        line = f"// One of its tests is there for the sake of just {counted(use, 'example')}."
+        return [line] * bool(use)
 
     def _headed(self, program: Program, start: str, suspects: list[Suspect], *more: str) -> Learned:
         words, labels = len(self._examples.words), len(self._examples.given)
@@ -189,15 +201,56 @@ class Learner:
         self._task.note = f"{concept.agreement:.1%} right"
         return is_over
 
-    def _plain(self, program: Program, deadline: float) -> Program | None:
-        """One with no period or window, if its language is regular and is decided to need none."""
-        with suppress(OutOfTime, RegexError), until(deadline):
-            check_time(_DECIDING)
-            automaton = automaton_of(ProgramWords(program, None, 0))
-            if automaton and (answer := decide(automaton, False, None)):
-                language = self._settings.language._replace(extensions=False)
-                settings = self._settings._replace(language=language, level=2)
-                with suppress(NotLearned):
-                    return Learner(self._examples, settings).program(deadline - _DECIDING)
-                return answer.program()
+    def _search_verdict(self) -> Learned | None:
+        """It gives a program if that is to come from an automaton, and not from the formula."""
+        examples, settings = self._examples, self._settings
+        concept = self._open[True] = self._concept(self._columns()[True], self._hints)
+        opinion = SecondOpinion(examples, self._points, settings.seed)
+        is_asked = not settings.allowed and settings.level is None
+        for number in count(1):
+            is_over, formula = self._advanced(concept), concept.formula
+            is_due = is_over or number == _QUICK_ROUNDS
+            if is_asked and is_due and (not is_over or not formula or opinion.doubts(formula)):
+                automaton = opinion.automaton
+                wins = automaton and (formula is None or opinion.overrules(formula))
+                if automaton and wins and (found := self._from_automaton(automaton, concept)):
+                    return found
+            if is_over:
+                break
+        return None if formula is None or t.is_plain(formula) else self._plain(formula)
+
+    def _from_automaton(self, automaton: Automaton, concept: Concept) -> Learned | None:
+        examples, bounds = self._examples, (MAX_PERIOD, MAX_WINDOW)
+        answer = decide(automaton, False, bounds if self._settings.language.extensions else None)
+        if answer:
+            return self._of_answer(answer)
+        if concept.label_bits < _SURE * bits(automaton):
+            return None
+        best = recognizer(concept.best, examples.alphabet.symbols)
+        raise NotLearned(
+            f"the examples fit an automaton of {counted(len(automaton.moves), 'state')}, and no "
+            f"program defines its language.\n{answer.reason}",
+            self._headed(best, _FAILED, examples.mistakes(best)),
+        )
+
+    def _of_answer(self, answer: Definability) -> Learned | None:
+        with suppress(RegexError):
+            suspects = self._examples.mistakes(program := answer.program())
+            if len(suspects) <= self._settings.allowed:
+                return self._headed(program, _LEARNED, suspects)
         return None
+
+    def _plain(self, formula: Formula) -> Learned | None:
+        """One with no period or window, if its language is regular and is decided to need none."""
+        check_time(_DECIDING)
+        program = recognizer(formula, self._examples.alphabet.symbols)
+        automaton = automaton_of(ProgramWords(program, None, 0))
+        if not automaton or not (answer := decide(automaton, False, None)):
+            return None
+        language = self._settings.language._replace(extensions=False)
+        plain = Learner(self._examples, self._settings._replace(language=language, level=2))
+        with suppress(NotLearned):
+            found = plain.program(time.monotonic() + seconds_left() - _DECIDING)
+            if compared(found, automaton, _DECIDING / 2):
+                return found
+        return self._of_answer(answer)

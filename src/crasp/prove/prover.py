@@ -8,6 +8,7 @@ from itertools import chain
 from numbers import Real
 from typing import TypedDict, Unpack, get_args
 
+from crasp.automata.automaton import Automaton
 from crasp.automata.notation import Syntax, checked_syntax
 from crasp.automata.sources import Regular
 from crasp.automata.syntaxes import check_agreement
@@ -115,6 +116,12 @@ def prove(
             again = decide(claims[0], deadline_after(timeout), int(memory), "spacer")
             return again or verdicts[0]
     return verdicts[0]
+
+
+def compared(program: Program, automaton: Automaton, seconds: float) -> Verdict:
+    """Whether the two are equivalent, over the automaton's symbols."""
+    claim = Claim("equivalent", (program, automaton), automaton.symbols)
+    return decide(claim, time.monotonic() + seconds, MEMORY, None)
 
 
 def decide(claim: Claim, deadline: float, memory: int, engine: Engine | None) -> Verdict:

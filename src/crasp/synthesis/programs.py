@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from itertools import islice
 
 from crasp.automata.automaton import Automaton
+from crasp.base.deadline import seconds_left
 from crasp.base.errors import RegexError
 from crasp.program import Program
-from crasp.prove import prover
-from crasp.states.claims import Claim
+from crasp.prove.prover import compared
 from crasp.synthesis.construction import synthesize
 from crasp.synthesis.refinement import confused
 from crasp.synthesis.tracker import Tracker
@@ -31,8 +30,7 @@ def program_for(
     programs = [synthesize(tracker, comment, generator) for tracker in tried]
     program = min(programs, key=lambda p: (p.depth, len(p.machine.operations)))
 
-    claim = Claim("equivalent", (program, language), language.symbols)
-    verdict = prover.decide(claim, time.monotonic() + PROOF_SECONDS, prover.MEMORY, None)
+    verdict = compared(program, language, min(PROOF_SECONDS, seconds_left()))
     assert verdict.status != "refuted", f"the program is wrong on {verdict.word!r}"
     if not verdict:
         raise RegexError(

@@ -18,6 +18,7 @@ EFFORTS = (
     Effort(150_000, 400, 5_000, 100, 300, 14, 8, 3),
     Effort(600_000, 1_000, 15_000, 200, 1_000, 24, 12, 4),
 )
+FEW_BITS = 64  # in the labels, below which they may not pay for even the right formula
 _EXTENDED = 10  # bits that a period or a window has to save
 _PATCHES = 90  # bits that a formula may spend, beyond the best score, to be right on every word
 
@@ -28,9 +29,10 @@ class Search:
     def __init__(
         self, accepted: Sequence[Integers], rejected: Sequence[Integers], exact: bool, seed: int
     ):
-        self._ends, self._exact = Ends(accepted, rejected), exact
+        self._ends = Ends(accepted, rejected)
         self._random = Random(seed)
         self.scorer = Scorer(self._ends)
+        self._exact = exact or self.scorer.total < FEW_BITS
         self.best = self.scorer.attempt(TRUE)
         self.fit: Attempt | None = None
         self.offer([TRUE, FALSE])
