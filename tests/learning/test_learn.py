@@ -34,6 +34,8 @@ def all_words(symbols, longest):
         bounded_dyck(3),
         piecewise_testable("abbca", "abc"),
         crasp.parse(PAIRS + "Y := #(P and Q_b) > #(P and Q_c)"),
+        crasp.parse("alphabet a b; Y := 3 * #Q_a > 5 * #Q_b + 2"),
+        crasp.parse("alphabet a b; Y := #(#[i - 4 <= j <= i] Q_a >= 4) = 0"),
         crasp.parse("alphabet the cat; Y := max(#Q_the, 3) < #(#Q_cat > #Q_the)"),
     ],
     ids=lambda program: program.description or program.names[-1],
@@ -61,6 +63,18 @@ def test_a_language_with_one_word_of_each_length_is_not_taken_for_a_larger_one()
         x for x in zip(*examples(target), strict=True) if x[0] != "ab" * (len(x[0]) // 2) or x[1]
     ]
     assert crasp.equivalent(crasp.learn(*zip(*pairs, strict=True)), target)
+
+
+@pytest.mark.parametrize("pattern", ["(ca)*(cb)*", "acabcc+", "hello"])
+def test_a_narrow_language_is_not_taken_for_a_larger_one(pattern):
+    target = crasp.from_regex(pattern, syntax="python")
+    assert crasp.equivalent(crasp.learn(*examples(target, 600, (0, 20))), target)
+
+
+def test_parity_is_refused_with_the_reason_and_not_memorised():
+    words, labels = examples("0*(10*10*)*", 200, (0, 12))
+    with pytest.raises(crasp.NotLearned, match="an automaton of 2 states, whose language plain"):
+        crasp.learn(words, labels, extensions=False)
 
 
 def test_labels_at_each_position_of_more_words_than_the_search_sees():
@@ -156,6 +170,7 @@ def test_a_seed_gives_one_program():
         (["a"], [None], {}, "every label is None"),
         (["a" * 100_001], [1], {}, "may have 100,000 symbols"),
         ([[str(k)] for k in range(1001)], [1] * 1001, {}, "the limit is 1,000"),
+        (["a" * k for k in range(257)], range(257), {}, "the limit is 256"),
         (["a"], [1], {"noise": 0.5}, "noise is a share"),
         (["a"], [1], {"timeout": 0}, "the timeout must be above 0"),
         (["a"], [1], {"seed": -1}, "seed must be"),

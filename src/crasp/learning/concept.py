@@ -27,7 +27,8 @@ from crasp.learning.writing import recognizer
 
 WORDS, SLOTS = 1200, 150_000  # that the search starts with
 _ADDED, _REPEATS = 48, 12  # words at a time, and times in one round
-_VOTES, _FEW = 4, 4
+_VOTES, _SHARE = 4, 0.003  # the most times that a word counts, once for each such share
+_FEW = 4
 _SUPPORTED = 2  # times its own bits that each test has to save, or the search goes on for a while
 
 
@@ -164,10 +165,10 @@ class Concept:
 
     def _new_search(self, hints: Iterable[Formula]) -> Search:
         chosen = self._chosen
-        if self._settings.allowed:  # A label that many examples give is less likely to be wrong.
+        if self._settings.allowed:  # A word that many of the examples have counts for more.
             groups = self._examples.groups
             votes = np.bincount(groups, 2 * self._wanted - 1)[groups[chosen]]
-            chosen = chosen.repeat(np.abs(votes).clip(1, _VOTES).astype(int))
+            chosen = chosen.repeat((abs(votes) / _SHARE / len(groups)).clip(1, _VOTES).astype(int))
         given = [(self._examples.prefix(k), self._wanted[k]) for k in chosen]
         accepted, rejected = ([x for x, y in given + self._guesses if y == z] for z in (1, 0))
         search = Search(accepted, rejected, not self._settings.allowed, self._settings.seed)
@@ -186,7 +187,8 @@ class Concept:
         order = np.argsort(self._examples.lengths[points], kind="stable")
         kept = np.concatenate([order[: most // 4], np.sort(order[most // 4 :])])[:most]
         points = points[kept[np.argsort(self._examples.lengths[points[kept]], kind="stable")]]
-        return points[: int(np.searchsorted(self._slots(points).cumsum(), slots)) + 1]
+        sizes = self._slots(points)
+        return np.compress(sizes.cumsum() - sizes < slots, points)
 
     def _slots(self, points: Integers) -> Integers:
         return np.asarray(self._examples.lengths[points] // 64 * 64 + 64)

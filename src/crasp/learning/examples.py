@@ -20,7 +20,7 @@ from crasp.base.text import composed, counted, shortened
 from crasp.language.names import plain_label
 from crasp.program import Program
 
-MAX_SYMBOLS, MAX_LABELS, MAX_LENGTH, MAX_TOTAL = 1000, 1000, 100_000, 20_000_000
+MAX_SYMBOLS, MAX_LABELS, MAX_LENGTH, MAX_TOTAL = 1000, 256, 100_000, 20_000_000
 
 Kind = Literal["verdicts", "labels", "next-symbols"]
 Answer = bool | str | frozenset[str | None] | None

@@ -36,7 +36,8 @@ from crasp.synthesis.decision import MAX_PERIOD, MAX_WINDOW, Definability, decid
 
 MAX_DEPTH = 24
 _LEARNED, _FAILED = "Learned from", "A failed attempt to learn from"
-_QUICK_ROUNDS = 4  # after which an automaton is tried
+_ASKED_AFTER = 4, 6  # so many rounds, an automaton is tried
+_WIDEST = 8  # window that is then tried, if all else fails
 _SURE = 5  # times its own bits that an automaton must account for, to rule out every program
 _DECIDING = 1  # second
 _MANY = 100  # labels, past which a test that serves very few is pointed out
@@ -145,6 +146,7 @@ class Learner:
         if examples.kind != "labels":
             found = dict(lines)
             return [(key, found.get(key, t.FALSE)) for key in self._columns()]
+        lines = [line for line in lines if line[1] != t.FALSE]
         rest = [x for x in examples.classes if x not in dict(lines)]
         last = [x for x in rest if x is not None and (None not in rest or not lines)][-1:]
         return lines + [(label, t.TRUE) for label in last]
@@ -209,27 +211,30 @@ class Learner:
         is_asked = not settings.allowed and settings.level is None
         for number in count(1):
             is_over, formula = self._advanced(concept), concept.formula
-            is_due = is_over or number == _QUICK_ROUNDS
+            is_due = is_over or number in _ASKED_AFTER
             if is_asked and is_due and (not is_over or not formula or opinion.doubts(formula)):
                 automaton = opinion.automaton
                 wins = automaton and (formula is None or opinion.overrules(formula))
-                if automaton and wins and (found := self._from_automaton(automaton, concept)):
+                is_last = is_over or number == _ASKED_AFTER[-1]
+                if automaton and wins and (found := self._from_automaton(automaton, is_last)):
                     return found
             if is_over:
                 break
         return None if formula is None or t.is_plain(formula) else self._plain(formula)
 
-    def _from_automaton(self, automaton: Automaton, concept: Concept) -> Learned | None:
-        examples, bounds = self._examples, (MAX_PERIOD, MAX_WINDOW)
-        answer = decide(automaton, False, bounds if self._settings.language.extensions else None)
-        if answer:
-            return self._of_answer(answer)
-        if concept.label_bits < _SURE * bits(automaton):
+    def _from_automaton(self, automaton: Automaton, is_last: bool) -> Learned | None:
+        examples, concept = self._examples, self._open[True]
+        usual = (MAX_PERIOD, MAX_WINDOW) if self._settings.language.extensions else None
+        answer = decide(automaton, False, usual)
+        wider = decide(automaton, False, (1, _WIDEST)) if usual and is_last and not answer else None
+        if wider or answer:
+            return self._of_answer(wider or answer)
+        if not is_last or concept.label_bits < _SURE * bits(automaton):
             return None
         best = recognizer(concept.best, examples.alphabet.symbols)
         raise NotLearned(
-            f"the examples fit an automaton of {counted(len(automaton.moves), 'state')}, and no "
-            f"program defines its language.\n{answer.reason}",
+            f"the examples fit an automaton of {counted(len(automaton.moves), 'state')}, whose "
+            f"language plain C-RASP does not define.\n{answer.reason}",
             self._headed(best, _FAILED, examples.mistakes(best)),
         )
 

@@ -27,7 +27,7 @@ from crasp.learning.writing import recognizer
 from crasp.prove.prover import compared
 
 _WORDS, _LONGEST, _SYMBOLS = 600, 100, 16  # of each class, and the most that is tried
-_DRAWN = 400
+_DRAWN, _TESTS = 400, 3
 _NODE = 3  # bits that a formula's node takes, in a code like that of the automaton
 _COMPRESSED = 1.5  # times its own bits that an automaton has to account for
 
@@ -46,9 +46,9 @@ class SecondOpinion:
         """Whether it is worth asking: the formula is intricate, or the accepted words are few."""
         accepted, rejected = map(len, self._sides)
         is_narrow = accepted < 0.6 * self._given or accepted < 0.3 * rejected
-        return self._are_words and (
-            is_narrow or t.intricacy(formula) > 0 or not t.is_plain(formula)
-        )
+        is_long = len(list(t.leaves(formula))) > _TESTS
+        is_intricate = is_long or t.intricacy(formula) > 0 or not t.is_plain(formula)
+        return self._are_words and (is_narrow or is_intricate)
 
     @cached_property
     def automaton(self) -> Automaton | None:
@@ -90,7 +90,7 @@ class SecondOpinion:
 
     @property
     def _label_bits(self) -> float:
-        accepted, rejected = map(len, self._sides)
+        accepted, rejected = self._given, len(self._examples.given) - self._given
         ways = lgamma(accepted + rejected + 1) - lgamma(accepted + 1) - lgamma(rejected + 1)
         return ways / log(2)
 

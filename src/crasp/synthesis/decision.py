@@ -17,6 +17,7 @@ from crasp.automata.sources import Regular, closed_automaton, read_regular
 from crasp.automata.syntaxes import check_agreement, describe, readings
 from crasp.base.alphabet_text import read_alphabet
 from crasp.base.collector import collector_paused
+from crasp.base.deadline import check_time
 from crasp.base.errors import CraspError, RegexError, natural
 from crasp.base.files import PathLike, path_text
 from crasp.base.progress import Task
@@ -221,6 +222,7 @@ def decide(language: Automaton, end_marker: bool, bounds: tuple[int, int] | None
         choices = product(range(1, bounds[0] + 1), range(bounds[1] + 1))
         # A window costs a level of depth, and a period does not.
         for period, window in sorted(choices, key=lambda c: (c[0] * 3 ** c[1], c[1]))[1:]:
+            check_time()
             if confused(tracker.extended(period, window)) is None:
                 return Definability(language, True, period, window)
     states = [tracker.origins[state] for state in pair]

@@ -20,6 +20,7 @@ import numpy as np
 from crasp.automata.paths import least_sums
 from crasp.base.alphabet import quote
 from crasp.base.arrays import Reals
+from crasp.base.deadline import check_time
 from crasp.base.text import shortened
 from crasp.program import Program
 from crasp.program.builder import Builder
@@ -57,6 +58,7 @@ class Draft:
         self.counter("length", "symbols so far", [(1, everywhere)])
 
     def cover(self, on: int, off: int) -> Formula | None:
+        check_time()
         return cover(self.features, on, off)
 
     def boolean(self, name: str, comment: str, formula: Formula) -> Feature:
@@ -97,6 +99,7 @@ class Draft:
 
     def counter(self, name: str, comment: str, terms: Sequence[tuple[int, Feature]]) -> None:
         """Offer Σ weight·#Boolean, unless a counter with the same steps is on offer."""
+        check_time()
         pairs = sorted(terms, key=lambda t: t[0] < 0)
         falls = np.sum([w * (x.low if w > 0 else x.high)[:-1] for w, x in pairs], axis=0)
         rises = np.sum([w * (x.high if w > 0 else x.low)[:-1] for w, x in pairs], axis=0)

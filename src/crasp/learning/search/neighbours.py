@@ -26,9 +26,9 @@ _MAX_FACTOR, _MAX_TERMS = 6, 5
 class Neighbours:
     def __init__(self, stock: Stock) -> None:
         self._stock, self._ends, self._most = stock, stock.ends, stock.effort.tests // 8
-        self.of_test = lru_cache(64)(self._of_test)
-        self.of_counts = lru_cache(64)(self._of_counts)
-        self._bodies = lru_cache(64)(self._other_bodies)
+        self.of_test = lru_cache(12)(self._of_test)
+        self.of_counts = lru_cache(4)(self._of_counts)
+        self._bodies = lru_cache(12)(self._other_bodies)
 
     def _of_test(self, test: Compare) -> Tests:
         """With another bound, or with a term added, dropped, scaled, replaced or changed within."""

@@ -19,7 +19,7 @@ EFFORTS = (
     Effort(600_000, 1_000, 15_000, 200, 1_000, 24, 12, 4),
 )
 FEW_BITS = 64  # in the labels, below which they may not pay for even the right formula
-_EXTENDED = 10  # bits that a period or a window has to save
+_EXTENDED, _LAST, _INTRICATE = 10, 7, 4  # bits that each of these has to save
 _PATCHES = 90  # bits that a formula may spend, beyond the best score, to be right on every word
 
 
@@ -86,20 +86,26 @@ class Search:
             self._record(attempt)
 
     def _record(self, attempt: Attempt) -> None:
-        if attempt.errors and attempt.score > self.best.score + 30:
+        if attempt.errors and attempt.score > self._score(self.best):
             return
-        if _score(attempt) < _score(self.best):
+        if self._score(attempt) < self._score(self.best):
             self.best = attempt
-        if not attempt.errors and (self.fit is None or _score(attempt) < _score(self.fit)):
+        if not attempt.errors and (
+            self.fit is None or self._score(attempt) < self._score(self.fit)
+        ):
             self.fit = attempt
 
+    def _score(self, attempt: Attempt) -> float:
+        """It prefers plain and clear formulas, and far shorter ones if labels may be wrong.
 
-def _score(attempt: Attempt) -> float:
-    """It prefers plain and clear formulas. One that tests no symbol suits the empty word better."""
-    reads_last = any(isinstance(x, t.Test) for x in t.leaves(attempt.formula))
-    return (
-        attempt.score
-        + _EXTENDED * (not t.is_plain(attempt.formula))
-        + 7 * reads_last
-        + 4 * t.intricacy(attempt.formula)
-    )
+        One that tests no symbol outside a count is likelier to suit the empty word.
+        """
+        formula = attempt.formula
+        reads_last = any(isinstance(x, t.Test) for x in t.leaves(formula))
+        extra = _EXTENDED * (not t.is_plain(formula)) + _LAST * reads_last
+        return (
+            attempt.score
+            + extra
+            + _INTRICATE * t.intricacy(formula)
+            + attempt.cost * (not self._exact)
+        )

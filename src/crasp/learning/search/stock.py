@@ -86,7 +86,8 @@ class Stock:
         counts = self.simple[: len(self.symbols) + 1] * (self.language.depth > 1)
         forms: list[t.Form] = [((x, 1),) for x in counts]
         forms += [((x, 1), (y, -1)) for x, y in combinations(counts, 2)]
-        for form in forms[: self.effort.inner]:
+        windows = [((x, 1),) for x in self._local_counts() if counts]
+        for form in forms[: self.effort.inner] + windows[: self.effort.inner]:
             values = within.value(Linear(form))
             for sign, extreme in ((1, np.maximum), (-1, np.minimum)):
                 reached = sign * extreme.reduceat(values, within.starts).astype(int)
@@ -114,9 +115,14 @@ class Stock:
         parts = [tests_of(ends, [*self.guards, *self._phases(_MAX_PERIOD)])]
         if self.language.depth:
             simple = sums_of(ends, _multiples(self.simple)).distinct()
+            counts = self.simple[: len(self.symbols) + 1]
+            basic = sums_of(ends, map(single, counts))
+            scaled = sums_of(ends, (single(x, k) for x in counts[:8] for k in range(1, 13)))
             local = sums_of(ends, map(single, self.simple[len(self.symbols) + 1 :][:200]))
             parts += [
                 comparisons(ends, simple, self.others, effort.tests // 4),
+                comparisons(ends, basic, sums_of(ends, [NOTHING]), effort.tests // 2),
+                comparisons(ends, scaled, scaled, effort.tests // 2),
                 all_pairs(ends, local.distinct(isqrt(effort.tests))),
                 zero_tests(self.counts),
                 tests_of(ends, (t.exists(Count(x)) for x in self._breaches.terms())),

@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from crasp.base.arrays import Array, Flags, Integers
+from crasp.base.deadline import check_time
 from crasp.learning.search.terms import Compare, Count, Formula, Join, Linear, Phase, Test
 
 Bits = Array  # of uint64
-_SHORT = 1000  # symbols, up to which every sum that is searched fits 16 bits
+_SHORT = 1000  # symbols, up to which the sums that are searched fit 16 bits
 
 
 def packed(flags: Flags) -> Bits:
@@ -45,6 +46,7 @@ class Places:
         return total
 
     def _truth(self, formula: Formula) -> Bits:
+        check_time()
         match formula:
             case Join(parts, is_and):
                 operator = np.bitwise_and if is_and else np.bitwise_or
