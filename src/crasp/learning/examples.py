@@ -210,19 +210,23 @@ def shown(answer: Answer) -> str:
     return "no label" if answer is None else "accept" if answer else "reject"
 
 
+def are_spaced(texts: Sequence[str]) -> bool:
+    """Whether white space parts the symbols. In just a few of the words, it is taken as stray."""
+    sizes = [len(text.split()) for text in texts]
+    return 5 * sum(size > 1 for size in sizes) > sum(size > 0 for size in sizes)
+
+
 def _alphabet(
     rows: Sequence[Row], given: Iterable[str] | None, place: Callable[[int], str]
 ) -> Alphabet:
-    """By default a string's symbols are its characters, unless some word has a space within."""
+    """By default a string's symbols are its characters, unless the words have spaces."""
     texts = [composed(row.word) for row in rows if isinstance(row.word, str)]
     if given is not None:
         symbols = read_alphabet(given, set("".join(texts)) - {" "})
     else:
         parts = [text.split() for text in texts]
-        is_spaced = any(len(x) > 1 for x in parts) or len(texts) < len(rows)
-        found = set(
-            chain.from_iterable(parts) if is_spaced else "".join(chain.from_iterable(parts))
-        )
+        is_spaced = are_spaced(texts) or len(texts) < len(rows)
+        found = set(chain.from_iterable(parts if is_spaced else map("".join, parts)))
         for k, row in enumerate(rows):
             if not isinstance(row.word, str):
                 found.update(_checked(place, k, Alphabet((), True).split, row.word))

@@ -57,7 +57,7 @@ def _read(path: str, rasp: bool, generator: bool) -> Records:
     text, label = _text(file), file_label(file)
     if re.match(r'\s*\[\s*(\{\s*"|\]\s*$)', text):
         found = Records(parsed_json(text, label, 0), lambda k: f"{label}: record {k + 1}").renamed()
-    elif re.match(r'\s*\{\s*"\w', text):
+    elif re.search(r'(?m)^\s*\{\s*"\w+"\s*:', text[:1000]):
         found = _json_lines(text, label).renamed()
     else:
         found = read_table(text.split("\n"), label, rasp)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from crasp.base.errors import CraspError
 from crasp.base.outputs import EOS
 from crasp.base.text import composed, counted
-from crasp.learning.examples import Row, rows_of
+from crasp.learning.examples import Row, are_spaced, rows_of
 
 T = TypeVar("T")
 Record = Mapping[str, Any]
@@ -56,7 +56,7 @@ class Records(NamedTuple):
 
     def rows(self, generator: bool) -> list[Row]:
         words = (x.get("word", x.get("prompt")) for x in self.items)
-        is_spaced = any(isinstance(word, str) and len(word.split()) > 1 for word in words)
+        is_spaced = are_spaced([word for word in words if isinstance(word, str)])
         return self.each(lambda record: (_next_row if generator else _row)(record, is_spaced))
 
 
@@ -68,7 +68,7 @@ def known_name(known: tuple[str, ...], names: Any) -> str | None:
 def symbols_in(word: Any, is_spaced: bool) -> list[str]:
     if not isinstance(word, str):
         return list(word)
-    return word.split() if is_spaced else list(composed(word.strip()))
+    return word.split() if is_spaced else list(composed("".join(word.split())))
 
 
 def _with_usual_names(record: Record) -> Record:

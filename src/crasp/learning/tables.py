@@ -13,6 +13,7 @@ from crasp.base.alphabet import quote
 from crasp.base.errors import CraspError
 from crasp.base.outputs import NO_LABEL
 from crasp.base.text import counted, shortened
+from crasp.learning.examples import are_spaced
 from crasp.learning.records import LABEL_NAMES, WORD_NAMES, Records, known_name, symbols_in
 from crasp.rasp.learning.examples import whole
 
@@ -20,7 +21,7 @@ Rows = list[tuple[int, list[str]]]  # each with the line on which it ends
 
 _DELIMITERS = "\t", ",", ";", "|", " "
 _VERDICTS = (
-    ("true", "false"), ("1", "0"), ("1.0", "0.0"), ("1", "-1"), ("+1", "-1"), ("yes", "no"),
+    ("true", "false"), ("1", "0"), ("1", "-1"), ("yes", "no"),
     ("accept", "reject"), ("accepted", "rejected"), ("<accept>", "<reject>"), ("+", "-"),
     ("positive", "negative"), ("pos", "neg"), ("t", "f"), ("y", "n"),
 )  # fmt: skip
@@ -34,7 +35,7 @@ def read_table(lines: Sequence[str], label: str, rasp: bool) -> Records:
     for sign in "ελ":  # The empty word, unless it is a symbol of other words
         if not any(sign in x and x != sign for x in texts):
             texts = ["" if x == sign else x for x in texts]
-    is_spaced = any(len(text.split()) > 1 for text in texts)
+    is_spaced = are_spaced(texts)
     words = [symbols_in(text, is_spaced) for text in texts]
     sizes = list(map(len, words))
     is_spelled = len(set(sizes)) > 1 and list(map(len, answers)) == sizes
@@ -51,7 +52,7 @@ def read_table(lines: Sequence[str], label: str, rasp: bool) -> Records:
         raise CraspError(f"{records.place(cells.index([]))}: this row has no label")
     _check_spelling(cells, records.place)
     labels = (x if is_listed or x[1:] else x[0] for x in meanings(cells))
-    items = [{"word": x, "label": y} for x, y in zip(words, labels, strict=True)]
+    items = [{"word": x, "label": y} for x, y in zip(texts, labels, strict=True)]
     return records._replace(items=items)
 
 
@@ -62,10 +63,12 @@ def meanings(rows: Sequence[list[str]]) -> list[list[Any]]:
 
 def _verdicts(texts: Sequence[str]) -> dict[str, bool] | None:
     """What each text means, if they are all from one pair such as yes and no."""
-    distinct = set(texts)
+    spellings = {text: text.casefold() for text in set(texts)}
+    with suppress(ValueError):
+        spellings = {text: f"{float(text):g}" for text in spellings}
     for yes, no in _VERDICTS:
-        if all(text.casefold() in (yes, no) for text in distinct):
-            return {text: text.casefold() == yes for text in distinct}
+        if all(spelling in (yes, no) for spelling in spellings.values()):
+            return {text: spelling == yes for text, spelling in spellings.items()}
     return None
 
 
@@ -73,7 +76,7 @@ def _check_spelling(cells: Sequence[list[str]], place: Callable[[int], str]) -> 
     """A misspelt verdict, or a row of totals, would turn all the verdicts into labels."""
     counts = Counter(x.casefold() for row in cells for x in row)
     usual = [text for text, _ in counts.most_common(2)]
-    others = {x for x in counts if x not in usual and whole(x) is None}
+    others = {x for x in counts if x not in usual}
     is_unlike = any(len(x) > 1 for x in others)  # T, F and P are three labels.
     if (
         is_unlike
