@@ -22,6 +22,7 @@ from crasp.prove.prover import equivalent
 
 Word = tuple[str, ...]
 _SHORT, _DRAWN, _LONGEST = 250, 200, 40
+_PER_OPERATION = 1e-3  # seconds that drawing words may take, which cannot be cut short
 _KEPT = 2000  # symbols of a counterexample
 
 
@@ -38,6 +39,7 @@ class Judge:
         for _ in range(_DRAWN // 2):
             self.words.append(tuple(random.choices(self.symbols, k=random.randint(1, _LONGEST))))
         with suppress(CraspError):  # It may accept no word, or all.
+            check_time(_PER_OPERATION * len(program.machine.operations))
             drawn = sample(program, _DRAWN, (1, _LONGEST), seed=seed, alphabet=self.symbols)
             self.words += [tuple(program.encoding.split(x["word"])) for x in drawn]
         self.words = [x for x in dict.fromkeys(self.words) if set(x) <= set(self.symbols)]

@@ -14,7 +14,6 @@ from crasp.base.outputs import bits
 from crasp.base.progress import Task
 from crasp.base.text import shortened
 from crasp.language.listing import Listing
-from crasp.language.printer import format_listing
 from crasp.learning.concept import Settings
 from crasp.learning.examples import MAX_SYMBOLS, Examples, Row
 from crasp.learning.learner import MAX_DEPTH, Learner
@@ -24,7 +23,7 @@ from crasp.learning.minimizing.pruning import prunings, used
 from crasp.learning.minimizing.size import is_core, is_plain, size
 from crasp.learning.search.stock import Language
 from crasp.learning.search.terms import Formula
-from crasp.program import Program, reparse
+from crasp.program import Program
 
 _ROUNDS = 12  # of counterexamples
 _NOTE = "// Size "
@@ -124,7 +123,7 @@ class _Minimizer:
         lost = first.above * (best.listing.definitions[0].above != first.above)
         kept = (x for x in (*original.listing.header, *lost[:1]) if x)
         header = (*(x for x in kept if not x.startswith((_NOTE, "// Proved minimal"))), *lines)
-        listing = reparse(format_listing(replace(best.listing, header=header))).listing
+        listing = replace(best.listing, header=header)
         return Minimized(listing, original, self._least_size, self._is_minimal)
 
     @property

@@ -13,7 +13,7 @@ from crasp.rasp.learning.examples import Vocabulary
 from crasp.rasp.learning.goals import Ending, Goal, Stock
 
 MAX_CASES = 4
-_ROWS, _VALUES = 4000, 8  # that are tested, and that a case may give
+_ROWS, _VALUES = 12_000, 8  # that are tested, and that a case may give
 _NEGATIONS = {"==": "!=", "<": ">="}
 
 
