@@ -36,14 +36,14 @@ from crasp.program.trace import Trace
 __version__ = "0.1.0"
 __all__ = [
     "BaseModel", "BaseProgram", "Builder", "CircuitGraph", "CompileError", "CraspError", "Dataset",
-    "Definability", "Description", "Evaluation", "Expression", "GenerationError", "Learned",
-    "Minimized", "Model", "ModelError", "NotDefinable", "NotLearned", "Program", "ProgramError",
-    "RaspError", "RaspModel", "RegexError", "Runnable", "Sampler", "Stream", "Sweep", "Trace",
-    "Training", "Verdict", "WordError", "all_of", "always", "any_of", "compile", "count",
-    "definable", "definable_all", "empty", "equivalent", "evaluate", "explore", "from_regex",
-    "included", "learn", "learn_from_file", "learn_from_model", "library", "load", "load_any",
-    "load_model", "maximum", "minimize", "minimum", "parse", "periodic", "rasp", "sample", "sweep",
-    "symbol", "train", "universal", "where",
+    "Definability", "Description", "Evaluation", "Expression", "GenerationError", "Graft",
+    "Learned", "Minimized", "Model", "ModelError", "NotDefinable", "NotLearned", "Program",
+    "ProgramError", "RaspError", "RaspModel", "RegexError", "Runnable", "Sampler", "Stream",
+    "Sweep", "Trace", "Training", "Verdict", "WordError", "all_of", "always", "any_of", "compile",
+    "count", "definable", "definable_all", "empty", "equivalent", "evaluate", "explore",
+    "from_regex", "graft", "included", "learn", "learn_from_file", "learn_from_model", "library",
+    "load", "load_any", "load_graft", "load_model", "maximum", "minimize", "minimum", "parse",
+    "periodic", "rasp", "sample", "sweep", "symbol", "train", "universal", "where",
 ]  # fmt: skip
 
 # These take longer to import than a short word takes to run, and so load on first use.
@@ -51,6 +51,8 @@ _LAZY = {
     "compiler": ["compile"],
     "datasets.sampler": ["Dataset", "Sampler", "sample"],
     "display.explorer": ["explore"],
+    "grafting.folder": ["Graft", "load_graft"],
+    "grafting.grafter": ["graft"],
     "learning.description": ["Description"],
     "learning.extraction": ["learn_from_model"],
     "learning.files": ["learn_from_file"],
@@ -81,6 +83,8 @@ if TYPE_CHECKING:
     from crasp.compiler import compile
     from crasp.datasets.sampler import Dataset, Sampler, sample
     from crasp.display.explorer import explore
+    from crasp.grafting.folder import Graft, load_graft
+    from crasp.grafting.grafter import graft
     from crasp.learning.description import Description
     from crasp.learning.extraction import learn_from_model
     from crasp.learning.files import learn_from_file

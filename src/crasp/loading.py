@@ -13,6 +13,7 @@ from crasp.base.errors import ModelError, ProgramError
 from crasp.base.files import MAX_SOURCE, PathLike, open_text, path_text
 from crasp.base.text import closest, shortened, visible
 from crasp.models.folder import (
+    GRAFT,
     METADATA,
     SOURCE,
     STEPS,
@@ -50,6 +51,9 @@ def load(name: PathLike) -> Program:
                     if not os.path.exists(os.path.join(path, SOURCE)):
                         raise
             label = path = os.path.join(path, SOURCE)
+        elif os.path.exists(os.path.join(path, GRAFT)):
+            advice = f"transformers runs it, and its rule is {visible(os.path.join(label, SOURCE))}"
+            raise ProgramError(f"{visible(label)} is a grafted model; {advice}")
         elif os.path.isdir(path):
             raise ProgramError(f"{visible(label)} is a folder, but not a crasp model")
         else:

@@ -63,7 +63,8 @@ def symbol_fault(symbol: object) -> str | None:
     if symbol.isprintable() and " " not in symbol:
         return None
     if any(c.isspace() for c in symbol):
-        return "a symbol cannot contain white space, which separates the symbols of a word"
+        advice = "; a graft reads SPACE, NEWLINE and TAB as such" * symbol.isspace()
+        return f"a symbol cannot contain white space, which separates the symbols of a word{advice}"
     if any(unicodedata.category(c) in ("Cc", "Cs") for c in symbol):
         return "a symbol cannot contain control characters"
     return None

@@ -39,7 +39,7 @@ from crasp.display.facts import (
     model_size,
 )
 from crasp.display.page.seal import save_page
-from crasp.models.folder import check_destination
+from crasp.models.folder import GRAFT, check_destination
 from crasp.program.interface import MAX_LENGTH
 
 NATURAL = click.IntRange(min=0)
@@ -214,8 +214,12 @@ def info(
 
     For a RASP program, give its layers and heads, and say whether it is causal.
     """
-    subject = crasp.load_any(source, name)
-    subject.line_format(split)  # This refuses an option that does not apply.
+    subject: Any
+    if os.path.exists(os.path.join(source, GRAFT)):
+        subject = crasp.load_graft(source)
+    else:
+        subject = crasp.load_any(source, name)
+        subject.line_format(split)  # This refuses an option that does not apply.
     if circuit or dot:
         if dimensions or (dot and as_json):
             raise crasp.CraspError("--circuit takes one of --json and --dot, and no --dimensions")
@@ -227,6 +231,10 @@ def info(
         print(graph.to_dot().rstrip() if dot else graph.to_json() if as_json else graph.format())
         return
     facts = subject.facts()
+    if not isinstance(subject, crasp.Runnable):
+        places = [f"{visible(x.name)}: {x.place}" for x in subject.slots] * dimensions
+        print(json.dumps(facts) if as_json else "\n".join([str(subject), *places]))
+        return
     try:
         if model := _model(subject):
             facts |= model.network_facts()

@@ -7,7 +7,7 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -32,11 +32,16 @@ FILES = (
 FORMAT = "crasp-model"
 ENTRY = "crasp"  # of a Llama's config
 
+GRAFT = "graft.json"  # in place of METADATA, in a grafted model's folder
+
+Check = Callable[[Path, str, bool], list[str]]
+"""It raises unless a folder may be saved into, and gives the names of the files that are to go."""
+
 _SCRATCH = ".crasp-"
 RESUME = f"{_SCRATCH}resume.pt"  # of a training run that was interrupted
 _PATIENCE = 60  # seconds to wait for another save, which holds the lock only to move its files
 _CARD_END = "the top logit is `<error>`.\n"  # in versions 1 and 2
-_FORCE = "with --force (in Python, force=True)"
+FORCE = "with --force (in Python, force=True)"
 
 
 def is_model_folder(folder: PathLike) -> bool:
@@ -69,16 +74,16 @@ def _ours(path: Path, key: str | None = None) -> dict[str, Any] | None:
         return None
 
 
-def check_destination(folder: PathLike, force: bool = False) -> None:
+def check_destination(folder: PathLike, force: bool = False, check: Check | None = None) -> None:
     """Raise unless a model can be saved here and, without `force`, nothing would be lost."""
     target = Path(os.path.realpath(label := path_text(folder)))
     with _reported(label):
         if target.exists():
             with _locked(target, label):
-                _check(target, label, force)
+                (check or _check)(target, label, force)
 
 
-def _check(target: Path, label: str, force: bool) -> None:
+def _check(target: Path, label: str, force: bool) -> list[str]:
     if not target.is_dir():
         raise ModelError(f"{visible(label)} is a file, and a model is saved as a folder")
     names = [name for name in os.listdir(target) if not name.startswith(_SCRATCH)]
@@ -89,23 +94,24 @@ def _check(target: Path, label: str, force: bool) -> None:
                 f"{visible(os.path.join(label, name))} is a folder, where the model has a file"
             )
     if force or not names:
-        return
+        return present
     if (metadata := _metadata(target)) is None:
         if (entry := config_entry(target)) is not None:
             state = "was trained" if "trained" in entry else "is no longer the compiled one"
             raise ModelError(
                 f"{visible(label)} holds a model that {state}, and would be "
-                f"lost; choose another folder, or replace it {_FORCE}"
+                f"lost; choose another folder, or replace it {FORCE}"
             )
         raise ModelError(
             f"{visible(label)} is not empty and is not a crasp model; choose another folder, "
-            f"or save into it {_FORCE}"
+            f"or save into it {FORCE}"
         )
     if foreign := _not_ours(target, metadata, present):
         raise ModelError(
             f"{visible(os.path.join(label, foreign[0]))} is not as crasp wrote it, and would be "
-            f"lost; choose another folder, or replace it {_FORCE}"
+            f"lost; choose another folder, or replace it {FORCE}"
         )
+    return present
 
 
 def _not_ours(target: Path, metadata: dict[str, Any], names: list[str]) -> list[str]:
@@ -126,7 +132,7 @@ def _not_ours(target: Path, metadata: dict[str, Any], names: list[str]) -> list[
 
 
 @contextmanager
-def replacing(folder: PathLike, force: bool) -> Iterator[Path]:
+def replacing(folder: PathLike, force: bool, check: Check | None = None) -> Iterator[Path]:
     """Yield an empty folder whose files then take the place of the model in `folder`.
 
     Files that are not a model's are left alone. Saves to one folder take turns.
@@ -141,8 +147,7 @@ def replacing(folder: PathLike, force: bool) -> Iterator[Path]:
             target.parent.mkdir(parents=True, exist_ok=True)
             with _locked(target, label):
                 if target.exists():
-                    _check(target, label, force)
-                    _exchange(new, target, old)
+                    _exchange(new, target, old, (check or _check)(target, label, force))
                 else:
                     os.rename(new, target)
         finally:
@@ -175,11 +180,13 @@ def _locked(target: Path, label: str) -> Iterator[None]:
         ) from None
 
 
-def _exchange(new: Path, target: Path, old: Path) -> None:
+def _exchange(new: Path, target: Path, old: Path, replaced: list[str]) -> None:
     """The config leaves first and arrives last, so a mix of two models can never be loaded."""
     old.mkdir()
-    moves = [(target / name, old / name) for name in FILES if os.path.lexists(target / name)]
-    moves += [(new / name, target / name) for name in reversed(FILES) if (new / name).exists()]
+    arriving = sorted(os.listdir(new), key=CONFIG.__eq__)
+    leaving = sorted({*replaced, *arriving}, key=lambda name: (name != CONFIG, name))
+    moves = [(target / name, old / name) for name in leaving if os.path.lexists(target / name)]
+    moves += [(new / name, target / name) for name in arriving]
     started = 0
     try:
         for source, destination in moves:

@@ -10,7 +10,7 @@ from itertools import accumulate
 import numpy as np
 
 from crasp.base.arrays import Flags
-from crasp.base.errors import CompileError, CraspError
+from crasp.base.errors import CraspError
 from crasp.base.outputs import ACCEPT, ERROR, REJECT
 from crasp.base.text import shortened
 from crasp.compiler.c_rasp import vocabulary_of
@@ -26,6 +26,7 @@ from crasp.compiler.ordinary.frontend import (
     logit_needs,
 )
 from crasp.compiler.ordinary.logic import Logic, Truth
+from crasp.compiler.ordinary.pointwise import LARGEST, pointwise
 from crasp.features.builder import FeatureBuilder
 from crasp.features.forms import ONE, Form
 from crasp.features.guard import guard
@@ -44,7 +45,6 @@ _BANNED = 48  # how far a generator's banned logits are below the allowed ones
 _UNIFORM = 0.05  # how far the allowed ones may be from 0
 _MOST_TESTS = 10_000_000  # symbols that are tested, times all symbols
 _UNPACKED = 8  # counts and lookbacks, up to which a program with families has a head for each
-_LARGEST = 2**24  # of a constant or a coefficient
 _PROBED, _LONG = 1500, 4096  # positions of short words; the length past which one long word does
 
 
@@ -86,17 +86,9 @@ class CraspFrontEnd(FrontEnd):
                 return logic.tokens(frozenset([code]), symbol_test(self.program.alphabet[code], ()))
             case m.Phase(period, residue), _ if period > self.options.max_length:
                 position = Count.of(PrefixSum(logic.true))
-                return counts.zero(Count.sum([(position, 1)], -min(residue, _LARGEST)))
+                return counts.zero(Count.sum([(position, 1)], -min(residue, LARGEST)))
             case m.Phase(period, residue), _:
                 return logic.phase(period, residue)
-            case m.Negation(), [Truth() as truth]:
-                return truth.opposite
-            case m.All(), parts:
-                return logic.all(x for x in parts if isinstance(x, Truth))
-            case m.Positive(), [Count() as count]:
-                return counts.positive(count)
-            case m.Zero(), [Count() as count]:
-                return counts.zero(count)
             case m.Counter(), [Truth() as truth]:
                 return Count.of(PrefixSum(truth))
             case m.Before(), [Count(terms=((PrefixSum(truth), 1),)) as count]:
@@ -108,13 +100,8 @@ class CraspFrontEnd(FrontEnd):
                 return truth
             case m.Delay(distance=distance), [Truth() as truth]:
                 return logic.delay(truth, distance)
-            case m.Linear(terms, constant), parts:
-                pairs = zip(parts, terms, strict=True)
-                summed = ((x, k) for x, (_, k) in pairs if isinstance(x, Count))
-                return self._bounded(Count.sum(summed, constant))
-            case m.Choice(), [Truth() as condition, Count() as then, Count() as otherwise]:
-                return counts.choice(condition, then, otherwise)
-        raise AssertionError("the machine is well typed, and has no given rows")
+            case _, parts:
+                return pointwise(counts, operation, parts)
 
     def _head_for(self, pattern: Pattern) -> Head:
         """It attends to BOS, and to the positions that have no clash with the current one."""
@@ -136,14 +123,6 @@ class CraspFrontEnd(FrontEnd):
             clashes.append((logic.delay(logic.true, back).opposite, logic.after_bos))
         scores = [Score(a.flag, -b.flag) for a, b in clashes if a.flag.terms and b.flag.terms]
         return Head(tuple(scores), active=len(scores), even=True) if scores else Head()
-
-    def _bounded(self, count: Count) -> Count:
-        if any(abs(k) > _LARGEST for _, k in count.terms) or abs(count.constant) > _LARGEST**4:
-            raise CompileError(
-                f"{self.builder.origin} cannot be compiled for Llama: its numbers are too large "
-                "for float32"
-            )
-        return count
 
     def _kept(self, value: Truth | Count, name: str) -> Truth | Count:
         if isinstance(value, Truth):

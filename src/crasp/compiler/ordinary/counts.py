@@ -166,11 +166,11 @@ class Counts:
         for token, k in by_token.items():
             groups[k].add(token)
         tests = (
-            (logic.tokens(frozenset(ids), self._listed(ids)), k) for k, ids in groups.items() if k
+            (logic.tokens(frozenset(ids), self.listed(ids)), k) for k, ids in groups.items() if k
         )
         return dict(tests) | others
 
-    def _listed(self, ids: set[int]) -> str:
+    def listed(self, ids: set[int]) -> str:
         symbols = self.builder.vocabulary.alphabet.symbols
         names = [symbol_test(symbols[k], ()) for k in sorted(ids)[:9] if k < len(symbols)]
         return " or ".join(names + ["another"] * (len(names) < len(ids)))

@@ -159,10 +159,10 @@ class Logic:
             penalty = total(part.opposite.later for part in truth.conjuncts) + BOS * 0.5
             head = Head((Score(ONE, -penalty),), lead=0.5, level=0.5)
             texts = (f"{word} {_bracketed(truth)}" for word in ("ever", "never"))
-            self._known[key] = self._gathered(head, self.after_bos.flag, BOS, False, *texts)
+            self._known[key] = self.gathered(head, self.after_bos.flag, BOS, False, *texts)
         return self._known[key]
 
-    def _gathered(self, head: Head, yes: Form, no: Form, at_bos: bool, *texts: str) -> Truth:
+    def gathered(self, head: Head, yes: Form, no: Form, at_bos: bool, *texts: str) -> Truth:
         head = self.builder.shared(head, yes, no)
         holds, fails = (
             Truth.of(text, first, self.builder.gathered(head, value, text))
@@ -186,7 +186,7 @@ class Logic:
             head = Head((*waves, Score(ONE, BOS * (level - lead))), lead, level, level + 1)
             yes, no = truth.flag - BOS * truth.at_bos, truth.opposite.flag + BOS * truth.at_bos
             text = f"{_bracketed(truth)}, {distance} back"
-            self._known[key] = self._gathered(head, yes, no, False, text, f"not ({text})")
+            self._known[key] = self.gathered(head, yes, no, False, text, f"not ({text})")
             self._known[key].delayed = truth, distance
         return self._known[key]
 
@@ -196,7 +196,7 @@ class Logic:
         lead, text = (1 - math.cos(frequency)) / 2, f"i % {period} = {residue}"
         scores = Score(ONE, BOS, frequency, frequency * residue), Score(ONE, BOS * (lead - 1))
         head = Head(scores, lead=lead, active=2)
-        found = self._gathered(head, BOS, self.after_bos.flag, True, text, f"not ({text})")
+        found = self.gathered(head, BOS, self.after_bos.flag, True, text, f"not ({text})")
         # BOS has only itself to attend to.
         return self.all([found, self.after_bos]) if residue else found
 
