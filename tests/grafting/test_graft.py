@@ -71,7 +71,8 @@ def test_generated_programs(host, tmp_path):
         text = written(definitions, True, random).text
         booleans = [x for x, is_boolean in crasp.parse(text).listing.types.items() if is_boolean]
         for k, symbol in enumerate(random.sample(["a", "b", "c", "EOS"], 4)):
-            text += f"\nNext_{symbol} := {random.choice(['', 'not '])}{booleans[-1 - k % len(booleans)]}"
+            formula = random.choice(["", "not "]) + booleans[-1 - k % len(booleans)]
+            text += f"\nNext_{symbol} := {formula}"
         graft = crasp.graft(crasp.parse(text), host, tmp_path, max_length=24)
         texts = [random_ids(random, 24) for _ in range(3)]
         banning += compare(graft, host, texts, random.choice(["sdpa", "eager"])) > 0.05

@@ -8,8 +8,8 @@ import transformers
 SPECIAL = ["<unk>", "<s>", "</s>", "<pad>"]
 BOS, EOS, PAD = 1, 2, 3
 TEXTS = [
-    *"abc()x. \n", "ab", "ba", "cc", "xy", "axb", "abca", "bbb", "))", ")(", "((", "()", "x)", "(())",
-    ".\n", "\n\n", " a", "é",
+    *"abc()x. \n", "ab", "ba", "cc", "xy", "axb", "abca", "bbb", "))", ")(", "((", "()", "x)",
+    "(())", ".\n", "\n\n", " a", "é",
 ]  # fmt: skip
 CHARACTERS = {"NEWLINE": "\n", "SPACE": " "}
 
@@ -23,8 +23,9 @@ def save_host(folder, texts=TEXTS, dtype=torch.float32, **settings):
     tokenizer.chat_template = "{{ bos_token }}{{ messages[0]['content'] }}"
     tokenizer.save_pretrained(folder)
     usual = {
-        "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4,
-        "num_key_value_heads": 2, "vocab_size": len(vocabulary) + 2, "initializer_range": 0.2,
+        "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2,
+        "num_attention_heads": 4, "num_key_value_heads": 2,
+        "vocab_size": len(vocabulary) + 2, "initializer_range": 0.2,
         "bos_token_id": BOS, "eos_token_id": EOS, "pad_token_id": PAD,
     }  # fmt: skip
     torch.manual_seed(0)

@@ -231,7 +231,7 @@ def info(
         print(graph.to_dot().rstrip() if dot else graph.to_json() if as_json else graph.format())
         return
     facts = subject.facts()
-    if not isinstance(subject, crasp.Runnable):
+    if not isinstance(subject, crasp.BaseProgram | crasp.BaseModel):
         places = [f"{visible(x.name)}: {x.place}" for x in subject.slots] * dimensions
         print(json.dumps(facts) if as_json else "\n".join([str(subject), *places]))
         return

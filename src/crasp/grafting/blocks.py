@@ -116,7 +116,7 @@ class Blocks:
         return found
 
     def axis(self, dimension: int) -> Reals:
-        return np.eye(1, self.width, dimension)[0]
+        return np.eye(1, self.width, dimension).ravel()
 
     def _embedding(self, spellings: Sequence[Spelling]) -> Array:
         """A row for each of the host's tokens. A mark is −2 where the token's code has a bit."""

@@ -32,14 +32,14 @@ token is allowed if each of its symbols is in turn, and an end token if `Next_EO
 
 ## What was added
 
-{added_layers} layers in front of the host's {layers}, and {added_width} dimensions after its {width}. The
-embeddings are untied, and the norms' weights are rescaled for the greater width. `graft.json` names
-the added dimensions, and `circuit.json` has the heads and MLPs that compute the bans.
+{added_layers} layers in front of the host's {layers}, and {added_width} dimensions after its
+{width}. The embeddings are untied, and the norms' weights are rescaled for the greater width.
+`graft.json` names the added dimensions, and `circuit.json` has the heads and MLPs that ban tokens.
 
 ## Limits
 
-- The rule holds for {max_length:,} tokens, the prompt's included. From {stop:,} on, the model only ends the
-  text, whether or not the rule is met. It does that too if a text starts with one token twice.
+- The rule holds for {max_length:,} tokens, the prompt's included. From {stop:,} on, the model only
+  ends the text, whether or not the rule is met. So it does if a text starts with one token twice.
 - The rule holds in {types}. In float16 the logits are not numbers{float32}.
 - Quantising the weights or training them breaks the rule.
 """

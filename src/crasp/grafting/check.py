@@ -42,7 +42,7 @@ def check(
     model = _front(weights, len(blocks.blocks))
     for dtype in [torch.float32, torch.bfloat16][: 2 - blocks.needs_float32]:
         model.layers.to(dtype)
-        for rows, right in zip(embedded.split(list(map(len, texts))), wanted, strict=True):
+        for rows, right in zip(torch.split(embedded, list(map(len, texts))), wanted, strict=True):
             with torch.no_grad():
                 output = model(
                     inputs_embeds=rows[None].to(dtype), use_cache=False
@@ -83,7 +83,7 @@ def _texts(
 
 
 def _allowed(program: Program, text: list[Spelling], tried: list[Spelling]) -> Flags:
-    """At each token, whether each of the tried spellings may follow, and then whether the end may."""
+    """At each token, whether each tried spelling may follow, and then whether the end may."""
     symbols, stream, rows = program.alphabet, program.stream(), []
     for spelling in text:
         stream.feed([symbols[code] for code in spelling])

@@ -64,9 +64,10 @@ class Graft:
 
     def __str__(self) -> str:
         layers, width = self._facts["added_layers"], self._facts["added_width"]
+        types = " and ".join(self.types)
         return (
             f"{visible(self.host)} with {counted(layers, 'more layer')} and {width:,} more "
-            f"dimensions, exact to {counted(self.max_length, 'token')} in {' and '.join(self.types)}"
+            f"dimensions, exact to {counted(self.max_length, 'token')} in {types}"
         )
 
     def __repr__(self) -> str:

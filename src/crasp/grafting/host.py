@@ -96,7 +96,7 @@ class Host:
     def _opened(path: Path) -> Any:
         from safetensors import safe_open
 
-        return safe_open(path, "pt")  # type: ignore[no-untyped-call]
+        return safe_open(path, "pt")
 
     @property
     def is_graft(self) -> bool:

@@ -129,8 +129,8 @@ class Lifting:
         used = sorted({k for form in (*forms, share, repeated) for k in form.features})
         logits = [Form(tuple((k, 1.0) for k in used))]
         logits += [Form()] * (len(builder.vocabulary.tokens) - 1)
-        parts = builder.vocabulary, builder.max_length, builder.features, forms, logits, needs, []
-        return Lifted(Design(*parts), self._spellings, conditions, witnesses, share, repeated)
+        parts = builder.vocabulary, builder.max_length, builder.features, forms, logits, needs
+        return Lifted(Design(*parts, []), self._spellings, conditions, witnesses, share, repeated)
 
     def _shown(self, spelling: Spelling | None) -> str:
         symbols = self._program.encoding.join(self._symbols[code] for code in spelling or ())
@@ -236,7 +236,7 @@ class Lifting:
     def _recency(self) -> Head:
         """It attends to the latest token that has a symbol, as its score falls with distance.
 
-        Without a frequency that is low enough it is given its own, and `blocks.py` refuses it if used.
+        If no frequency is low enough it gets its own, which `blocks.py` refuses if it is used.
         """
         tokens = self._builder.max_length + 2
         frequency = max(
@@ -259,7 +259,7 @@ class Lifting:
     def _conditions(self) -> dict[Spelling | None, list[int]]:
         """Prefixes that leave the counts alike share their values."""
         after = cache(lambda state, code: self._after(dict(state), code))
-        rows = {(): self._after(self._totals, None)}
+        rows: dict[Spelling, dict[int, Value]] = {(): self._after(self._totals, None)}
         needs: dict[Spelling | None, list[Truth]] = {(): []}
         needs[None] = self._allowing(rows[()], -1)
         for spelling in self._spellings:

@@ -12,7 +12,8 @@ Spelling = tuple[int, ...]
 
 # A symbol cannot be white space, so these stand for it.
 NAMED = {
-    "SPACE": " ", "NEWLINE": "\n", "TAB": "\t", "RETURN": "\r", r"\n": "\n", r"\t": "\t", r"\r": "\r",
+    "SPACE": " ", "NEWLINE": "\n", "TAB": "\t", "RETURN": "\r",
+    r"\n": "\n", r"\t": "\t", r"\r": "\r",
 }  # fmt: skip
 _PARTIAL = "\ufffd"  # what a part of a character's bytes is decoded to
 

@@ -1,4 +1,4 @@
-"""The grafted model's tensors, made one at a time: the graft's layers, and then the host's, widened.
+"""The grafted model's tensors, one at a time: the graft's layers, and then the host's, widened.
 
 In the graft's layers a *ballast* of a few loud dimensions sets the norm to a power of two. Their
 last neuron erases it. The features are too faint to move the host's norms, and only the final norm
@@ -47,7 +47,7 @@ class Weights:
         multiple = math.lcm(heads, 8)
         self.width = -(-(self.start + blocks.width + BALLAST) // multiple) * multiple
         embedding = host.embedding()
-        norms = torch.cat([rows.float().norm(dim=1) for rows in embedding.split(_ROWS)])
+        norms = torch.cat([rows.float().norm(dim=1) for rows in torch.split(embedding, _ROWS)])
         floor = math.sqrt(self.start * config.rms_norm_eps)
         self.unit = power_below(_FAINT * max(norms.min().item(), floor) / blocks.peak)
         self._scale = 2 * power_below(_LOUD * max(norms.max().item(), floor) / self.width**0.5)
@@ -107,7 +107,7 @@ class Weights:
         return self._widened(weight, 0, torch.float32)
 
     def _parts(self) -> Iterator[tuple[str, int, bool, bool]]:
-        """Each matrix's name, its other size, whether it writes the stream, and if it has a bias."""
+        """Each matrix's name, its other size, if it writes the stream, and if it has a bias."""
         config = self._host.config
         for name, kind in _MATRICES.items():
             part, has_bias = (

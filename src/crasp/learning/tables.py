@@ -46,8 +46,8 @@ def read_table(lines: Sequence[str], label: str, rasp: bool) -> Records:
         are_numerals = [all(whole(x) is not None for y in z for x in y) for z in (words, cells)]
         if are_numerals == [False, True]:
             cells = [list(map(whole, row)) for row in cells]
-        items = [{"word": x, "label": y, "output": y} for x, y in zip(words, cells, strict=True)]
-        return records._replace(items=items)
+        pairs = [{"word": x, "label": y, "output": y} for x, y in zip(words, cells, strict=True)]
+        return records._replace(items=pairs)
     if not is_listed and [] in cells:
         raise CraspError(f"{records.place(cells.index([]))}: this row has no label")
     _check_spelling(cells, records.place)
