@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -26,7 +27,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from support import llama_cpp as programs
 from support.hosts import masks, opened
 
-LENGTH, NEW_TOKENS, BATCH, COMPARED = 1024, 48, 50, 20
+LENGTH, NEW_TOKENS, BATCH, COMPARED = 1024, 48, 50, 10
 TYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16}
 
 
@@ -127,7 +128,9 @@ def samples(host, grafts, tokenizer, arguments):
         of_host = breaches(rule, tokenizer, list(drawn(exact, tokenizer, some)))
         for name, dtype in TYPES.items():
             model, theirs = opened(folder, dtype), opened(host, dtype)
-            found, wrong, own, rounding = list(drawn(model, tokenizer, some)), 0, [], []
+            # Most CPUs are far slower in bfloat16.
+            found = list(drawn(model, tokenizer, some if name == "float32" else some[:BATCH]))
+            wrong, own, rounding = 0, [], []
             for ids in found[:COMPARED]:
                 banned = ~masks(program, texts, ids, [tokenizer.eos_token_id])
                 wanted, rounded, logits = (
@@ -145,13 +148,13 @@ def samples(host, grafts, tokenizer, arguments):
 def speed(host, grafts, tokenizer, arguments):
     table("rule", "type", "batch", "the host", "the graft", "ratio")
     for rule, folder in grafts.items():
-        for name, dtype in TYPES.items():
-            models = opened(host, dtype), opened(folder, dtype)
-            for size in (1, 16):
-                batch = tokenizer(prompts(rule, tokenizer)[:1] * size, return_tensors="pt")
-                options = {"min_new_tokens": 32, "max_new_tokens": 32, "do_sample": False, **batch}
-                times = [best(lambda x=x, y=options: x.generate(**y), 3)[0] for x in models]
-                row(rule, name, str(size), *map(shown, times), f"{times[1] / times[0]:.2f}")
+        for name, size in (("float32", 1), ("float32", 16), ("bfloat16", 1)):
+            models = opened(host, TYPES[name]), opened(folder, TYPES[name])
+            batch = tokenizer(prompts(rule, tokenizer)[:1] * size, return_tensors="pt")
+            options = {"min_new_tokens": 32, "max_new_tokens": 32, "do_sample": False, **batch}
+            turns = [[best(partial(x.generate, **options), 1)[0] for x in models] for _ in range(5)]
+            times = list(map(min, zip(*turns, strict=True)))
+            row(rule, name, str(size), *map(shown, times), f"{times[1] / times[0]:.2f}")
 
 
 def llama_cpp(host, grafts, tokenizer, arguments):

@@ -145,7 +145,7 @@ def _compiled(
         try:
             return lifted, build_llama(lifted.design, None)
         except Imprecise as error:
-            value = str(error).partition(" cannot be compiled")[0]
+            value = str(error).partition(" cannot be compiled")[0].partition(" (")[0]
     raise CompileError(
         f"{value} cannot be grafted: in a text of this length, rounding in float32 could outgrow "
         "its margin; use a smaller max_length"
