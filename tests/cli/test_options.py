@@ -118,6 +118,7 @@ BOUNDS = "--alphabet ab --max-length 3"
 LLAMA = "compile dyck1 -o m --target llama"
 SAVED = shlex.quote(str(DATA / "format-4-recogniser"))
 FROM_MODEL = f"learn --model {SAVED} --length 1-3 --test-length 4-4"
+GRAFT = f"graft ten_lines --host {shlex.quote(str(DATA / 'host'))}"
 CASES = [
     Case("", "--version", rf"^status 0\ncrasp {re.escape(crasp.__version__)}\n"),
     *each("-h --help", "", "", r"^status 0\nUsage: crasp \[OPTIONS\] COMMAND"),
@@ -257,6 +258,11 @@ CASES = [
     Case("minimize anbn", "--quick", r"(?s)^(?!.*Size 15)"),
     *each("-o --output", "minimize majority", "p.crasp", "Wrote p.crasp"),
     Case("minimize majority -o words.txt", "--force", "Wrote words.txt"),
+    *each("-o --output", f"{GRAFT} --max-length 4", "m", r"m/graft\.json"),
+    Case(f"{GRAFT} -o m", "--max-length 4", "exact to 4 tokens"),
+    Case(f"{GRAFT} -o m --max-length 4", "--host mine", "cannot read the host mine"),
+    Case(f"{GRAFT} -o mine --max-length 4", "--force", r"mine/graft\.json.*mine/notes\.txt"),
+    Case(f"{GRAFT} -o m --max-length 4", "--json", r'\{"folder": "m", "host": "host"'),
     Case("regex a*b*", "--no-minimize", "a violation"),
     *each("-j --jobs", f"sweep majority -o m {QUICK}", "0", "jobs must be at least 1"),
 ]

@@ -24,6 +24,7 @@ STARTS = {
     "compile": ("dyck1 -o m --json", '"num_layers": 4'),
     "explore": ("dyck1 -o page.html", "Wrote page.html"),
     "generate": ("anbncn_generator --prefix ab -n 1", "abc\n"),
+    "graft": (f"ten_lines --host {DATA / 'host'} -o m --max-length 9", "exact to 9 tokens"),
     "info": ("reverse", "RASP program"),
     "learn": (f"{DATA / 'examples.csv'}", ":= C_a(i) > C_b(i)"),
     "minimize": ("astar_bstar", "Proved minimal"),

@@ -13,6 +13,7 @@ import crasp
 from crasp.grafting import blocks, saving
 from crasp.models.checksums import checksum
 
+from support import DATA
 from support.command import command
 from support.effort import EXAMPLES
 from support.generated import random_definitions, written
@@ -183,6 +184,12 @@ def test_locations_and_the_circuit_are_those_of_the_weights(dyck):
     assert command("info", dyck.folder, "--circuit").startswith("input")
     assert 'ban on ")": dimension' in command("info", dyck.folder, "--dimensions")
     assert "is a grafted model" in command("run", dyck.folder, "()", status=2)
+
+
+def test_a_graft_of_the_first_format_opens():
+    graft = crasp.load_graft(DATA / "graft-1")
+    assert (graft.program, graft.max_length) == (DYCK, 16) and 'ban on ")"' in graft.locations
+    assert compare(graft, DATA / "host", [random_ids(Random(x), 16) for x in range(3)]) > 0.02
 
 
 def test_the_hosts_files_carry_over_and_are_never_changed(host, tmp_path, monkeypatch):

@@ -128,6 +128,10 @@ TASKS = {
     "parity_cot": (lambda r, n: r.choices("01", k=n), parity),
     "multiplication_cot": (lambda r, n: sorted(r.choices("ab", k=n)), product_in_rows),
 }
+RULES = {  # For each, some words that it writes, and then some that it does not.
+    "closed_brackets": (["", "([{}])", "([)]", '("")', '"' * 8], [")(", "[", "{]", '"', '"' * 10]),
+    "ten_lines": ([[], ["NEWLINE"] * 9], [["NEWLINE"] * 10]),
+}
 TYPED = {
     "dyck": (DYCK, "ℓr", 12, lambda word: balanced(word, "ℓr")),
     "anbncn": (ANBNCN, *BUNDLED["anbncn"]),
@@ -163,7 +167,14 @@ def test_a_bundled_program(name):
 
 
 def test_every_bundled_program_is_tested():
-    assert library.names() == sorted(BUNDLED | TASKS)
+    assert library.names() == sorted(BUNDLED | TASKS | RULES)
+
+
+@pytest.mark.parametrize("name", RULES)
+def test_a_bundled_rule(name):
+    program, (good, bad) = crasp.load(name), RULES[name]
+    assert str(program) == library.files()[name].read_text(encoding="utf-8")
+    assert program.accepts_all(good).all() and not program.accepts_all(bad).any()
 
 
 @pytest.mark.parametrize("name", TASKS)
