@@ -188,7 +188,8 @@ def test_locations_and_the_circuit_are_those_of_the_weights(dyck):
 
 def test_a_graft_of_the_first_format_opens():
     graft = crasp.load_graft(DATA / "graft-1")
-    assert (graft.program, graft.max_length) == (DYCK, 16) and 'ban on ")"' in graft.locations
+    assert (graft.program, graft.max_length) == (DYCK, 16)
+    assert 'ban on ")"' in graft.locations
     assert compare(graft, DATA / "host", [random_ids(Random(x), 16) for x in range(3)]) > 0.02
 
 

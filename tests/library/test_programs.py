@@ -174,7 +174,8 @@ def test_every_bundled_program_is_tested():
 def test_a_bundled_rule(name):
     program, (good, bad) = crasp.load(name), RULES[name]
     assert str(program) == library.files()[name].read_text(encoding="utf-8")
-    assert program.accepts_all(good).all() and not program.accepts_all(bad).any()
+    assert program.accepts_all(good).all()
+    assert not program.accepts_all(bad).any()
 
 
 @pytest.mark.parametrize("name", TASKS)
