@@ -87,6 +87,9 @@ def test_translated_bundled_programs(name):
         word += program.complete(word)
         assert sequence([*word, "?"]) == [*program.labels(word), None]
         return
-    for word in all_words(program.alphabet, 4):
+    spelled = dict(zip("abcdefgh", program.alphabet, strict=False))  # A symbol may be a whole word.
+    assert len(spelled) == len(program.alphabet)
+    for letters in all_words(spelled, 4):
+        word = [spelled[letter] for letter in letters]
         assert sequence(word) == program.run(word).tolist()
-        assert sequence(word + "?" + word)[len(word) :] == [False] * (len(word) + 1)
+        assert sequence([*word, "?", *word])[len(word) :] == [False] * (len(word) + 1)
