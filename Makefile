@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint tools
+.PHONY: demo test lint tools programs
 
 demo: $(VENV)/installed
 	$(BIN)/crasp trace dyck1 "(()())"
@@ -13,7 +13,11 @@ demo: $(VENV)/installed
 test: tools
 	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
-tools: $(VENV)/installed-test
+tools: $(VENV)/installed-test programs
+	command -v chromium >/dev/null || $(BIN)/python -m playwright install --only-shell chromium \
+		|| echo "Chromium could not be installed." >&2
+
+programs: | $(BIN)/pip
 	tests/install-tools $(BIN)/python
 
 lint: $(VENV)/installed-test

@@ -1,5 +1,6 @@
 """Saved folders in unmodified transformers, and long words."""
 
+import os
 import sys
 import tracemalloc
 
@@ -19,22 +20,23 @@ def dyck():
     return crasp.compile(crasp.load("dyck1"))
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(
-    ("name", "word", "accepted_at"),
+    ("name", "word", "accepted_at", "dtype"),
     [
         # Each word passes through acceptance, with a miss by one on either side.
-        ("dyck1", "(" * 16382 + ")" * 16382 + "())(", [0, 32764, 32766]),
-        ("dyck1", "(" + "()" * 16382 + "))(", [0, 32766]),
-        ("anbncn", "a" * 10922 + "b" * 10922 + "c" * 10924, [0, 32766]),
-        ("anbncn", "a" * 10921 + "ba" + "b" * 10921 + "c" * 10924, [0]),
+        ("dyck1", "(" * 16382 + ")" * 16382 + "())(", [0, 32764, 32766], "bfloat16"),
+        ("dyck1", "(" + "()" * 16382 + "))(", [0, 32766], "float32"),
+        ("anbncn", "a" * 10922 + "b" * 10922 + "c" * 10924, [0, 32766], "bfloat16"),
+        ("anbncn", "a" * 10921 + "ba" + "b" * 10921 + "c" * 10924, [0], "float32"),
     ],
     ids=["nested", "flat", "in order", "one swap"],
 )
 def test_32768_symbols(name, word, accepted_at, dtype):
+    """Each program runs in both types and, in a longer search, so does each word."""
     assert len(word) == 32768
-    (verdicts,) = Stock(crasp.compile(crasp.load(name)), dtype).verdicts([word])
-    assert np.flatnonzero(verdicts).tolist() == accepted_at
+    for each in DTYPES if "CRASP_EXAMPLES" in os.environ else [dtype]:
+        (verdicts,) = Stock(crasp.compile(crasp.load(name)), each).verdicts([word])
+        assert np.flatnonzero(verdicts).tolist() == accepted_at
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
