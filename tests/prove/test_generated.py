@@ -136,7 +136,7 @@ def test_intervals_prove_nothing_false():
     patterns = ["a*b*", ".*a", "(ab)*", ".*", "a.*c.*", "(a|bc)*b?", ".{3}.*", "(...)*", "[ab]*"]
     words = list(all_words(SYMBOLS, 7))
     matches = {p: [bool(re.fullmatch(p, word)) for word in words] for p in patterns}
-    for seed in range(3 * EXAMPLES):
+    for seed in range(9 * EXAMPLES // 2):
         random = Random(seed)
         definitions = random_definitions(random, random.randint(0, 3), seed % 2)
         program, pattern = (
@@ -157,4 +157,4 @@ def test_intervals_prove_nothing_false():
             else:
                 proved += 1
                 assert not wrong[1:].any(), seed
-    assert min(proved, refused) > EXAMPLES
+    assert min(proved, refused) > 1.5 * EXAMPLES

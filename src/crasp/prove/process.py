@@ -39,6 +39,7 @@ class _Solver:
         self.answer: Finding | str | None = None
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (`stop` closes it)
         self._asking: threading.Thread | None = None
+        self._answered = threading.Event()
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=self._errors, env=environment
@@ -46,16 +47,17 @@ class _Solver:
 
     def start(self, job: Job) -> None:
         """A thread talks to the process, as a large job would fill the pipe."""
-        self.answer = None
-        self._asking = threading.Thread(target=self._ask, args=[pickle.dumps(job)], daemon=True)
+        self.answer, self._answered = None, threading.Event()
+        arguments = pickle.dumps(job), self._answered
+        self._asking = threading.Thread(target=self._ask, args=arguments, daemon=True)
         self._asking.start()
 
     def wait(self, seconds: float) -> Finding | str | None:
-        assert self._asking is not None
-        self._asking.join(seconds)
+        # Ctrl-C in a `join` marks the thread as ended, and `stop` would close the pipe under it.
+        self._answered.wait(seconds)
         return self.answer
 
-    def _ask(self, job: bytes) -> None:
+    def _ask(self, job: bytes, answered: threading.Event) -> None:
         process = self.process
         assert process.stdin is not None
         assert process.stdout is not None
@@ -69,6 +71,8 @@ class _Solver:
             self._errors.seek(0)
             last = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
             self.answer = f"it failed ({last or f'status {status}'})"
+        finally:
+            answered.set()
 
     def stop(self) -> None:
         self.process.kill()  # In a forked child, this finds that it is not that one's to kill.

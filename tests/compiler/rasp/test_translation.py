@@ -142,7 +142,7 @@ def test_long_models(name, longest):
 def test_generated_programs(check):
     """With the check off it cannot hide a wrong model, and with it on it refuses no right one."""
     lengths = []
-    for seed in range(check * 10**6, check * 10**6 + 3 * EXAMPLES):
+    for seed in range(check * 10**6, check * 10**6 + 9 * EXAMPLES // 2):
         sequence, model, words = generated(seed, check)
         if model is None:
             continue
@@ -153,7 +153,7 @@ def test_generated_programs(check):
                 run = through_transformers(model, words)
             for word, found in zip(words, run, strict=True):
                 assert agree(found, outcome(sequence, word), model.tolerance), (seed, word)
-    assert len(lengths) > 2.75 * EXAMPLES
+    assert len(lengths) > 4.125 * EXAMPLES
     assert all(sum(length > edge for length in lengths) > 5 for edge in (8, 64, 512))
 
 
