@@ -27,6 +27,7 @@ from crasp.learning.writing import recognizer
 from crasp.prove.prover import compared
 
 _WORDS, _LONGEST, _SYMBOLS = 600, 100, 16  # of each class, and the most that is tried
+_PREFIXES = 2000  # of the accepted words that are merged, as each merge may walk through them all
 _DRAWN, _TESTS = 400, 3
 _NODE = 3  # bits that a formula's node takes, in a code like that of the automaton
 _COMPRESSED = 1.5  # times its own bits that an automaton has to account for
@@ -58,7 +59,7 @@ class SecondOpinion:
         accepted, rejected = ({self._word(k): int(self._times[k]) for k in x} for x in short)
         if not accepted or not rejected or len(symbols) > _SYMBOLS:
             return None
-        found = merging.likeliest(symbols, accepted, list(rejected))
+        found = merging.likeliest(symbols, _shortest(accepted), list(rejected))
         if found is None or _COMPRESSED * merging.bits(found) > self._label_bits:
             return None
         for side, verdict in zip(self._sides, (True, False), strict=True):
@@ -96,3 +97,15 @@ class SecondOpinion:
 
     def _word(self, k: int) -> merging.Word:
         return tuple(self._examples.prefix(k).tolist())
+
+
+def _shortest(words: dict[merging.Word, int]) -> dict[merging.Word, int]:
+    """A narrow language's words share their prefixes, and so it keeps more of them."""
+    prefixes: set[merging.Word] = set()
+    kept = {}
+    for word, times in words.items():
+        if len(prefixes) > _PREFIXES:
+            break
+        prefixes.update(word[: k + 1] for k in range(len(word)))
+        kept[word] = times
+    return kept
