@@ -234,7 +234,7 @@ def test_tf32_is_refused_unless_float16_would_do(dense):
 def test_the_manuals_patch_of_a_subspace(library, tmp_path):
     """The manual's other examples run in test_docs.py. These need more than the test extra."""
     pytest.importorskip(library)
-    page = (Path(__file__).parents[2] / "docs/ecosystem.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/ecosystem.md").read_text(encoding="utf-8")
     blocks = re.findall(r"^```py(?:thon)?\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
     (script := tmp_path / "patch.py").write_text(  # nnsight reads the source of what it runs.
         "import crasp\n" + "".join(x for x in blocks if "def swap" in x or f"import {library}" in x)

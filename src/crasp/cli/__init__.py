@@ -15,7 +15,7 @@ import sys
 import click
 
 from crasp.base.errors import CraspError
-from crasp.cli import analysis, commands, data, experiments, grafting, learning  # noqa: F401
+from crasp.cli import analysis, commands, data, experiments, explorer, grafting, learning  # noqa: F401
 from crasp.cli.group import app
 
 

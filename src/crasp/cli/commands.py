@@ -13,7 +13,7 @@ import click
 import crasp
 from crasp.base.alphabet_text import split_alphabet
 from crasp.base.errors import natural
-from crasp.base.files import open_text, path_text
+from crasp.base.files import path_text
 from crasp.base.progress import Task
 from crasp.base.text import visible
 from crasp.cli import words
@@ -38,7 +38,6 @@ from crasp.display.facts import (
     format_locations,
     model_size,
 )
-from crasp.display.page.seal import save_page
 from crasp.models.folder import GRAFT, check_destination
 from crasp.program.interface import MAX_LENGTH
 
@@ -283,31 +282,6 @@ def generate(
             print(json.dumps(list(drawn)))
         else:
             sys.stdout.writelines(f"{word}\n" for word in drawn)
-
-
-@app.command()
-@source_argument
-@click.argument("given", metavar="[WORD]...", nargs=-1, type=utf8)
-@click.option(
-    "--output", "-o", "file", metavar="FILE.html", required=True, help="The page to write."
-)
-@click.option("--name", metavar="NAME", help="RASP: the sequence to show, if not the last.")
-@split_option
-@force_option
-def explore(
-    source: str, given: tuple[str, ...], file: str, name: str | None, split: bool, force: bool
-) -> None:
-    """Write one page with the source, traces and model.
-
-    The page needs no server and no network. With no WORD, some are chosen.
-    """
-    subject, text = crasp.load_any(source, name), None
-    if os.path.isfile(source):
-        with open_text(source) as stream:
-            text = stream.read()
-    tokens, title = subject.line_format(split).words(given), os.path.basename(source.rstrip(os.sep))
-    save_page(file, crasp.explore(subject, tokens, title=title, source=text), force)
-    print(f"Wrote {visible(file)}. Open it in a browser.", file=sys.stderr)
 
 
 @app.command("list")

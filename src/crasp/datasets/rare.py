@@ -1,4 +1,7 @@
-"""Words with an answer that random words seldom have. docs/data.md says how they are found."""
+"""Words with an answer that random words seldom have.
+
+docs/guides/data.md says how they are found.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Labelled words for any language. docs/data.md states their distribution."""
+"""Labelled words for any language. docs/guides/data.md states their distribution."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What other tools' files need beyond the grammar. See docs/other-tools.md."""
+"""What other tools' files need beyond the grammar. See docs/guides/other-tools.md."""
 
 from __future__ import annotations
 

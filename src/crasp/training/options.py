@@ -1,4 +1,4 @@
-"""The settings of a training run, and their checks. docs/training.md gives the defaults."""
+"""The settings of a training run, and their checks. docs/guides/training.md gives the defaults."""
 
 from __future__ import annotations
 

@@ -64,7 +64,7 @@ def train(
     """Train a small transformer on a program, a regex or a DFA, and test it on longer words.
 
     With an `output` folder the result is saved there, an interrupted run goes on where it was, and
-    a finished one is not repeated. docs/training.md lists the options.
+    a finished one is not repeated. docs/guides/training.md lists the options.
     """
     require("torch", "train")
     run = Run(program, regex, Options.of(options))

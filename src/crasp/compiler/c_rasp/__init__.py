@@ -1,4 +1,7 @@
-"""C-RASP's front end: from the counter machine to a circuit. docs/compiler.md has the method."""
+"""C-RASP's front end: from the counter machine to a circuit.
+
+docs/reference/compiler.md has the method.
+"""
 
 from crasp.base.errors import CompileError
 from crasp.base.outputs import ERROR, NO_LABEL

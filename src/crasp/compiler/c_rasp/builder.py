@@ -1,6 +1,7 @@
 """Making C-RASP's signals, each with the lengths to which floating point gets it right.
 
-A model's exact lengths are the least of its signals'. docs/compiler.md derives the bounds.
+A model's exact lengths are the least of its signals'. docs/reference/compiler.md
+derives the bounds.
 """
 
 from __future__ import annotations

@@ -1,5 +1,6 @@
-"""Compiling to ordinary weights: program → design → Llama → check. docs/llama.md has the method.
+"""Compiling to ordinary weights: program → design → Llama → check.
 
+docs/reference/llama.md has the method.
 `c_rasp.py` and `rasp.py` turn a program into features. Everything after that is the same for both.
 """
 

@@ -1,4 +1,4 @@
-"""RASP's front end: from a plan to a circuit. docs/rasp-compiler.md has the method."""
+"""RASP's front end: from a plan to a circuit. docs/guides/rasp-compiler.md has the method."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Training a model to follow a program's circuit. docs/guided.md has the method.
+"""Training a model to follow a program's circuit. docs/guides/guided.md has the method.
 
 `digits` first splits the hardest counts.
 `alignment` gives each of the program's values a head or an MLP, and `layout` a subspace. `pairs`

@@ -5,7 +5,7 @@ only multiplies by a known number, but for a small *drift* that the features the
 
 The errors are followed from the embedding to the logits. Each gate's error comes off its margin,
 and its gain makes what is left large enough for SiLU or the softmax to saturate. A type in which
-too little is left is struck off. docs/llama.md has the assumptions.
+too little is left is struck off. docs/reference/llama.md has the assumptions.
 """
 
 from __future__ import annotations
