@@ -41,6 +41,7 @@ __all__ = [
     "ProgramError", "RaspError", "RaspModel", "RegexError", "Runnable", "Sampler", "Stream",
     "Sweep", "Trace", "Training", "Verdict", "WordError", "all_of", "always", "any_of", "compile",
     "count", "definable", "definable_all", "empty", "equivalent", "evaluate", "explore",
+    "explore_live",
     "from_regex", "graft", "included", "learn", "learn_from_file", "learn_from_model", "library",
     "load", "load_any", "load_graft", "load_model", "maximum", "minimize", "minimum", "parse",
     "periodic", "rasp", "sample", "sweep", "symbol", "train", "universal", "where",
@@ -58,6 +59,7 @@ _LAZY = {
     "learning.files": ["learn_from_file"],
     "learning.minimizing.minimizer": ["Minimized", "minimize"],
     "learning.learner": ["Learned", "learn"],
+    "live.server": ["explore_live"],
     "models.base": ["BaseModel"],
     "models.checkpoint": ["load_model"],
     "models.model": ["Model"],
@@ -90,6 +92,7 @@ if TYPE_CHECKING:
     from crasp.learning.files import learn_from_file
     from crasp.learning.learner import Learned, learn
     from crasp.learning.minimizing.minimizer import Minimized, minimize
+    from crasp.live.server import explore_live
     from crasp.models.base import BaseModel
     from crasp.models.checkpoint import load_model
     from crasp.models.model import Model

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from crasp.base.text import closest, shortened
 
@@ -15,8 +15,18 @@ class CraspError(Exception):
     """The base of every error that comes from a user's input."""
 
 
+class Place(NamedTuple):
+    """Where a fault starts, counting from 1, and how many characters of that line it covers."""
+
+    line: int
+    column: int
+    length: int
+
+
 class ProgramError(CraspError):
-    """A program that cannot be read or is not well typed."""
+    """A program that cannot be read or is not well typed, with the `places` in its text."""
+
+    places: tuple[Place, ...] = ()
 
 
 class WordError(CraspError):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from crasp.base.errors import RaspError
 from crasp.base.outputs import value_text
 from crasp.display.page import markup
-from crasp.display.page.markup import MAX_MAP, PAGE, Html, Line, tag
+from crasp.display.page.markup import MAX_MAP, PAGE, Html, tag
 from crasp.display.page.origins import selections
 from crasp.display.tables import folded
 from crasp.program.interface import Language
@@ -33,7 +33,7 @@ def _more(shown: int, total: int, noun: str) -> list[Html]:
 
 def _tables(trace: BaseTrace[Any]) -> list[Html]:
     symbols, cells = trace.symbols, folded(trace, _PAGES * PAGE)
-    lines = [Line(*row) for row in islice(cells.items(), _ROWS)]
+    lines = dict(islice(cells.items(), _ROWS))
     starts = range(0, max(min(len(symbols), _PAGES * PAGE), 1), PAGE)
     tables = [markup.table(symbols, lines, start, trace.first) for start in starts]
     return (
@@ -57,15 +57,14 @@ def sequence(plan: Plan, tokens: Sequence[Any]) -> str:
     except RaspError:
         return source(plan.listing(), "RASP")
     found = islice(selections(plan, tokens), _MAPS if len(tokens) <= MAX_MAP else 0)
-    maps = [markup.attention_map(caption, result.symbols, rows) for _, caption, rows in found]
+    maps = [markup.attention_map(caption, result.symbols, rows, 0) for _, caption, rows in found]
     return _framed(*_tables(result), tag("div", *maps, class_="maps"))
 
 
 def selection(selection: Sel) -> str:
-
     symbols = list(map(value_text, selection.tokens[:MAX_MAP]))
     rows = [row[:MAX_MAP] for row in selection[:MAX_MAP]]
-    picture = markup.attention_map("a row for each query, a column for each key", symbols, rows)
+    picture = markup.attention_map("a row for each query, a column for each key", symbols, rows, 0)
     return _framed(picture, *_more(MAX_MAP, len(selection), "positions"))
 
 

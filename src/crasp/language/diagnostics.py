@@ -5,10 +5,13 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from lark import Token
 
+from crasp.base.errors import Place, ProgramError
 from crasp.base.text import visible, width
 
 _CONTEXT = 80  # characters shown on either side of a fault in a long line
@@ -58,14 +61,32 @@ class Source:
         )
         return Span(first.start, max(first.end, last.end))
 
-    def line(self, token: Token) -> int:
-        return (self.pasted or self.text).count("\n", 0, self._origin(Span.of(token)).start) + 1
+    @cached_property
+    def _starts(self) -> list[int]:
+        """Of each line, and of the one after the last."""
+        lengths = (len(line) + 1 for line in (self.pasted or self.text).split("\n"))
+        return [0, *accumulate(lengths)]
 
-    def render(self, fault: Diagnostic, filename: str) -> str:
+    def _place(self, span: Span) -> Place:
+        start, end = self._origin(span)
+        line = min(bisect_right(self._starts, start), len(self._starts) - 1)
+        length = min(end, self._starts[line] - 1) - start
+        return Place(line, start - self._starts[line - 1] + 1, max(length, 1))
+
+    def line(self, token: Token) -> int:
+        return self._place(Span.of(token)).line
+
+    def error(
+        self, faults: Sequence[Diagnostic], filename: str, kind: type[ProgramError] = ProgramError
+    ) -> ProgramError:
+        error = kind("\n".join(self._render(fault, filename) for fault in faults))
+        error.places = tuple(self._place(fault.span) for fault in faults)
+        return error
+
+    def _render(self, fault: Diagnostic, filename: str) -> str:
         source, span = self.pasted or self.text, self._origin(fault.span)
-        start = span.start
-        line = source.count("\n", 0, start) + 1
-        before = source[source.rfind("\n", 0, start) + 1 : start]
+        start, (line, column, _) = span.start, self._place(fault.span)
+        before = source[start - column + 1 : start]
         after = source[start : start + _CONTEXT + 1].partition("\n")[0]
         lead = _shown(before if len(before) <= _CONTEXT else "…" + before[-_CONTEXT:])
         rest = _shown(after if len(after) <= _CONTEXT else after[:_CONTEXT] + "…")

@@ -59,6 +59,13 @@ def parse_listing(text: str, filename: str, limited: bool = True) -> Listing:
         return _parsed(source, filename, limited, whole=True)[1]
 
 
+def parse_placed(text: str, filename: str) -> tuple[Listing, dict[str, int]]:
+    """The listing, and the line of the text that has each definition, counting from 1."""
+    check_size(text, filename)
+    reader, listing = _parsed(_source(text), filename, limited=True, whole=True)
+    return listing, {name: reader.source.line(head) for name, head in reader.places.items()}
+
+
 class Draft:
     """A program that is still being typed, and so needs no verdict."""
 
@@ -105,7 +112,7 @@ def _parsed(source: Source, filename: str, limited: bool, whole: bool) -> tuple[
     except Diagnostic as diagnostic:
         diagnostics.append(diagnostic)
     diagnostics.sort(key=lambda diagnostic: diagnostic.span.start)
-    raise ProgramError("\n".join(source.render(diagnostic, filename) for diagnostic in diagnostics))
+    raise source.error(diagnostics, filename)
 
 
 def _is_latex(text: str) -> bool:

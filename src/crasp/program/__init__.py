@@ -194,6 +194,14 @@ class Program(Recognizer, BaseProgram):
             given.append(list(map(mul, left, right)))
         return self._trace(word, recorder, given)
 
+    def initial_values(self) -> dict[str, int]:
+        """Each row of a trace at position 0, before the first symbol. A Boolean is a bool."""
+        rows, types = self.machine.rows, self.listing.types
+        loop, values = Loop(self.machine, list(rows.values()), False), [0] * len(rows)
+        loop.run(b"", loop.start[:], bytearray(), values, loop.matcher())
+        found = zip(rows, values, strict=True)
+        return {name: bool(x) if types.get(name, True) else int(x) for name, x in found}
+
     def trace_from(self, word: Word, known: Mapping[str, Array]) -> Trace:
         """The trace that follows from taking some of its rows as known."""
         word = word if isinstance(word, str) else self.encoding.split(word)

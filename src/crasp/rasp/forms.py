@@ -86,9 +86,10 @@ class Combine(Compound):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Named(Compound):
-    """Its one operand, a sequence or a selector."""
+    """Its one operand, a sequence or a selector. A `.rasp` text names it on this `line`."""
 
     name: str
+    line: int | None = None
 
 
 SequenceNode = Tokens | Indices | Length | Constant | Row | Apply | Call | Attend | Width | Named

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
@@ -54,10 +54,14 @@ class _Sharing:
 
 @dataclass(frozen=True)
 class Plan:
-    """Equal subexpressions share a step, and the last step is the output."""
+    """Equal subexpressions share a step, and the last step is the output.
+
+    `lines` has the line of a `.rasp` text that gave each name, counting from 1.
+    """
 
     steps: tuple[Step, ...]
     names: dict[str, int]
+    lines: dict[str, int] = field(default_factory=dict, compare=False)
 
     @staticmethod
     def of(root: f.Node, apart: bool = False) -> Plan:
@@ -67,6 +71,7 @@ class Plan:
         """
         shared = _Sharing()
         names: dict[str, int] = {}
+        lines: dict[str, int] = {}
         keys: dict[f.Node, str] = {}
         for node in postorder(root, lambda node: node.operands):
             if not isinstance(node, f.Named):
@@ -77,7 +82,9 @@ class Plan:
             if names.get(name, index) != index:
                 name = fresh(f"{name} ({len(names) + 1})", names)
             names[name], keys[node] = index, name
-        plan = Plan(tuple(shared.steps), names)
+            if node.line is not None:
+                lines.setdefault(name, node.line)
+        plan = Plan(tuple(shared.steps), names, lines)
         return plan._apart(root, keys) if apart else plan
 
     def _apart(self, root: f.Node, keys: dict[f.Node, str]) -> Plan:

@@ -149,6 +149,9 @@ class Gpt2(Network):
     def sources(self, step: int, dimensions: list[int]) -> NoReturn:
         _refuse("named dimensions")
 
+    def writing_heads(self, layer: int, dimensions: list[int]) -> NoReturn:
+        _refuse("named dimensions")
+
     def without(self, slots: Iterable[Slot]) -> NoReturn:
         _refuse("named dimensions")
 

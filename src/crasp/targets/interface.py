@@ -83,5 +83,9 @@ class Network(ABC):
         """Which of the program's dimensions a step reads in order to write these."""
 
     @abstractmethod
+    def writing_heads(self, layer: int, dimensions: list[int]) -> list[int]:
+        """The heads of a layer that write to these of the program's dimensions."""
+
+    @abstractmethod
     def without(self, slots: Iterable[Slot]) -> Self:
         """The network in which these slots stay 0."""

@@ -1,170 +1,391 @@
-"use strict";
-// Shows and highlights what Python has written into the page. It computes no value.
-const $ = (selector) => document.querySelector(selector);
-const $$ = (selector) => [...document.querySelectorAll(selector)];
-const data = JSON.parse($("#data").textContent);
-const help = $("#status").textContent;
-const view = { word: 0, page: 0, step: data.rows.length, row: 0, position: 0 };
-const word = () => data.words[view.word];
-const clamp = (value, size) => Math.max(0, Math.min(value, size - 1));
-const traceRow = (row) => $(row === null ? "#trace .input" : `#trace tr[data-row="${row}"]`);
-const cellAt = (line, position) => {
-  const column = position - view.page * data.page;
-  return column >= 0 ? line?.cells[column + 1] : undefined;
-};
+// Shows and highlights a scene, which scene.py describes. It computes no value of the program.
+const HELP = "Point at a cell, or Tab to the trace and use the arrow keys, to see where it comes from.";
+const NARROWEST_PANEL = 300, NARROWEST_SOURCE = 480; // pixels
+const address = new URLSearchParams(location.hash.slice(1));
+// `step` is the number of rows shown while stepping, and `grown` that of the labels appended.
+// `row` and `position` are the chosen cell, and `from` is the first position in view.
+const USUAL = { word: 0, from: 0, step: null, grown: 0, row: null, position: null, dark: null };
+const view = { ...USUAL };
+for (const key in view) if (/^\d+$/.test(address.get(key))) view[key] = +address.get(key);
+let scene, trace, activations;
 
-function fill(target, id) {
-  const template = document.getElementById(id);
-  $(target).replaceChildren(...(template ? [template.content.cloneNode(true)] : []));
+const word = () => scene.words[view.word];
+const modelRow = (row) => scene.model.rows?.[row] ?? { slots: [], heads: [], place: "" };
+const longestThought = () => word().verdicts.length - 1;
+const isShown = (row) => view.step === null || row < view.step;
+const allShown = () => isShown(scene.rows.length - 1);
+const chosen = () => (view.row === null ? null : { row: view.row, position: view.position });
+
+let retry;
+function remember() {
+  for (const key in view) view[key] === USUAL[key] ? address.delete(key) : address.set(key, view[key]);
+  clearTimeout(retry);
+  try {
+    history.replaceState(null, "", `#${address}`);
+  } catch {
+    retry = setTimeout(remember, 1000); // Some browsers limit how often the address may change.
+  }
 }
 
-function show() {
-  const pages = Math.max(1, Math.ceil(word().length / data.page));
-  view.page = clamp(view.page, pages);
-  const start = view.page * data.page, end = Math.min(start + data.page, word().length);
-  view.position = start + clamp(view.position - start, end - start);
-  for (const part of ["trace", "activations"]) fill(`#${part}`, `${part}-${view.word}-${view.page}`);
-  for (const part of ["selectors", "attention"]) fill(`#${part}`, `${part}-${view.word}`);
-  $$("nav button").forEach((button, k) => button.setAttribute("aria-pressed", k === view.word));
-  $("#pages").hidden = pages === 1;
-  $("#page").textContent = `${start + data.first} to ${end - 1 + data.first} of ${word().length}`;
-  $("#earlier").disabled = view.page === 0;
-  $("#later").disabled = view.page === pages - 1;
-  const entry = cellAt(traceRow(view.row), view.position);
-  if (entry) entry.tabIndex = 0;
-  clear();
-  showStep();
+// The only markup that the script takes is Python's, in which all text is escaped.
+function present(newScene) {
+  scene = newScene;
+  $("#listing").innerHTML = scene.source;
+  $("#graph").innerHTML = scene.model.circuit ?? "";
+  $("#note").textContent = scene.note;
+  show();
 }
 
-function showStep() {
-  const stepping = view.step < data.rows.length;
-  $$(".later, .step").forEach((element) => element.classList.remove("later", "step"));
-  data.rows.forEach((row, k) => {
-    if (!stepping || k < view.step - 1) return;
-    for (const element of [traceRow(k), $(`li[data-line="${row.line}"]`)]) {
-      element?.classList.add(k < view.step ? "step" : "later");
-    }
+function show(changes = {}) {
+  Object.assign(view, changes);
+  view.word = clamp(view.word, scene.words.length);
+  view.grown = Math.min(view.grown, longestThought());
+  if (view.step !== null) view.step = clamp(view.step, scene.rows.length + 1);
+  const given = word().symbols.length - longestThought();
+  const symbols = word().symbols.slice(0, given + view.grown);
+  if (view.row !== null) view.row = clamp(view.row, scene.rows.length);
+  if (view.row !== null) view.position = clamp(view.position, symbols.length);
+  const lines = scene.rows.map(({ name }, row) => ({ name, cells: word().cells[row], later: !isShown(row) }));
+  trace = new Grid($("#trace"), symbols, lines, given);
+  showWords();
+  showSteps();
+  showThought(symbols, given);
+  showModel(symbols, given);
+  showMaps(symbols.length);
+  arrange();
+  scrollTrace(view.from, changes.position ?? null);
+}
+
+// The model has a column of its own if the source and both tables fit side by side.
+function arrange() {
+  const model = new Grid(null, activations.symbols, scene.model.words?.[view.word].lines ?? []);
+  const widths = [trace, model].map((grid) => Math.max(grid.wholeWidth, NARROWEST_PANEL));
+  $("main").style.cssText = `--trace:${widths[0]}px;--model:${widths[1]}px`;
+  $("main").classList.toggle("beside", NARROWEST_SOURCE + widths[0] + widths[1] < $("main").clientWidth);
+}
+
+function badge(verdict) {
+  return verdict && allShown() ? [element("span", { className: `verdict ${verdict.split(" ")[0]}` }, verdict)] : [];
+}
+
+function showWords() {
+  if ($("nav").children.length !== scene.words.length) {
+    const choose = (number) => () => chooseWord(number);
+    $("nav").replaceChildren(...scene.words.map((_, k) => element("button", { type: "button", onclick: choose(k) })));
+  }
+  scene.words.forEach(({ name, verdicts }, k) => {
+    $("nav").children[k].replaceChildren(name, ...badge(verdicts[0]));
+    $("nav").children[k].setAttribute("aria-pressed", k === view.word);
   });
-  $("#count").textContent = `${view.step} of ${data.rows.length} rows`;
-  $("#back").disabled = view.step === 0;
-  $("#all").disabled = !stepping;
+  $("#outcome").replaceChildren(...badge(word().verdicts[view.grown]), allShown() ? ` ${word().reason}` : "");
+  $("#outcome").hidden = !word().verdicts[0] && !word().reason;
+}
+
+function showSteps() {
+  const stepping = view.step !== null, last = scene.rows[view.step - 1];
+  const shown = new Set(scene.rows.filter((_, k) => isShown(k)).map((row) => row.line));
+  const later = new Set(scene.rows.map((row) => row.line).filter((line) => !shown.has(line)));
+  // A line with no row, such as a selector's, comes with the next line that has one.
+  const reached = [...shown].reduce((last, line) => Math.max(last, line ?? -1), -1);
+  const first = scene.rows.reduce((least, row) => Math.min(least, row.line ?? Infinity), Infinity);
+  for (const item of $$("#listing li")) {
+    const line = +item.dataset.line;
+    item.classList.toggle("later", !allShown() && (later.has(line) || (line > reached && line > first)));
+    item.classList.toggle("step", line === last?.line);
+  }
+  document.body.classList.toggle("stepping", stepping);
+  $("#count").textContent = stepping ? `${view.step} of ${scene.rows.length} rows` : "";
   $("#next").textContent = stepping ? "Next row" : "Step through";
+  // A button that is disabled would lose the focus, and with it the keys.
+  for (const [id, off] of [["next", stepping && allShown()], ["back", !view.step], ["all", !stepping]]) {
+    $(`#${id}`).ariaDisabled = off;
+  }
   reveal($("li.step"));
 }
 
-function reveal(element) {
-  const box = element?.closest(".source, .scroll");
-  if (!box) return;
-  const top = element.getBoundingClientRect().top - box.getBoundingClientRect().top;
-  if (top < 48 || top > box.clientHeight - 24) box.scrollTop += top - box.clientHeight / 2;
+function showThought(symbols, given) {
+  const done = view.grown === longestThought();
+  const joint = symbols.every((symbol) => symbol.length < 2) ? "" : " ";
+  const prompt = symbols.slice(Math.max(scene.first, given - 60), given).join(joint);
+  $("#thought").hidden = !longestThought() || !allShown();
+  $("#grow").ariaDisabled = $("#finish").ariaDisabled = done;
+  $("#shrink").ariaDisabled = !view.grown;
+  $("#grown").textContent = `${view.grown} appended. ${done ? word().ending : ""}`;
+  const appended = element("b", { className: "appended" }, allShown() ? symbols.slice(given).join(joint) : "");
+  $("#chain").replaceChildren(given - 60 > scene.first ? "…" : "", prompt, joint, appended);
 }
 
-function clear() {
-  $$(".here, .from").forEach((element) => element.classList.remove("here", "from"));
-  $("#status").textContent = help;
+// While stepping, only what belongs to the rows so far is shown.
+function showModel(symbols, given) {
+  const { note, flags, circuit, words } = scene.model, own = words?.[view.word] ?? { lines: [] };
+  const held = new Set(scene.rows.flatMap((_, row) => (isShown(row) ? modelRow(row).slots : [])));
+  const isDue = (line) => allShown() || held.has(line.slot) || ("row" in line && isShown(line.row));
+  const lines = own.lines.filter(isDue);
+  const which = flags ? [". It is what ", element("code", {}, `crasp compile ${flags}`), " gives, which keeps a place for every row."] : [];
+  $("#about").replaceChildren(note, ...which, own.note ? ` ${own.note}` : "");
+  activations = new Grid($("#activations"), symbols.slice(0, own.lines[0]?.cells.length), lines, given);
+  $("#activations").hidden = !lines.length;
+  $("#circuit").hidden = !circuit || !allShown();
+  $("#attention").innerHTML = own.maps ?? "";
+}
+
+const mapsOf = (row) => [...scene.rows[row].origins.flatMap((x) => x.selectors.slice(0, 1)).map(String), ...modelRow(row).heads];
+
+// A chain of thought's maps are cut to the positions that it has reached.
+function showMaps(size) {
+  $("#selectors").innerHTML = word().maps;
+  const due = new Set(scene.rows.flatMap((_, row) => (isShown(row) ? mapsOf(row) : [])));
+  for (const figure of $$("figure")) {
+    figure.hidden = !allShown() && !due.has(figure.dataset.link);
+    if (view.grown === longestThought()) continue;
+    const count = size - figure.dataset.first;
+    figure.style.setProperty("--reached", Math.min(1, count / figure.dataset.size));
+    figure.querySelectorAll("tr").forEach((row, query) => {
+      [...row.cells].forEach((cell, key) => (cell.hidden = key > count));
+      row.hidden = query > count;
+    });
+  }
+  for (const part of $$("#selectors, #attention")) {
+    part.hidden = !part.querySelector("figure:not([hidden])") && !(allShown() && part.children.length === 1);
+  }
+}
+
+function scrollTrace(from, kept = null) {
+  trace.show(from, kept);
+  view.from = trace.from;
+  $("#pages").hidden = !trace.lastStart;
+  $("#range").textContent = `${trace.from} to ${trace.to - 1} of ${trace.size - scene.first}`;
+  Object.assign($("#slider"), { max: trace.lastStart, value: trace.from });
+  $("#goto").max = trace.size - 1;
+  $("#start").ariaDisabled = $("#earlier").ariaDisabled = !trace.from;
+  $("#end").ariaDisabled = $("#later").ariaDisabled = trace.to === trace.size;
+  for (const [row, position] of allShown() ? word().marks : []) trace.cell(row, position)?.classList.add("fault");
+  if (view.step) trace.row(view.step - 1).classList.add("step");
+  activations.show(trace.from);
+  point(chosen());
+  remember();
+}
+
+// Scrolls a panel, and not the page, which would move from under the mouse.
+function reveal(target) {
+  const box = target?.closest("#listing, #editor, .grid");
+  if (!box) return;
+  const top = target.getBoundingClientRect().top - box.getBoundingClientRect().top;
+  if (top < 48 || top > box.clientHeight - 24) box.scrollTop += top - box.clientHeight / 2;
 }
 
 // A selector is a list of different rows, each a hexadecimal mask, and the row of each query.
 function selected(selector, queries) {
   const [masks, rows] = word().selectors[selector];
   let mask = 0n;
-  for (const row of new Set(queries.map((query) => rows[query]))) mask |= BigInt(`0x${masks[row]}`);
-  return [...mask.toString(2)].reverse().flatMap((bit, key) => (bit === "1" ? [key] : []));
-}
-
-function sources([, nearest, farthest, selectors], position) {
-  if (selectors.length) {
-    const known = selectors.every((selector) => selector in word().selectors);
-    return known ? selectors.reduce((queries, selector) => selected(selector, queries), [position]) : [];
+  for (const row of new Set(queries.map((query) => rows[query - scene.first]))) {
+    if (row !== undefined) mask |= BigInt(`0x${masks[row]}`);
   }
-  const first = Math.max(farthest === null ? 0 : position - farthest, view.page * data.page);
-  return Array.from({ length: position - nearest - first + 1 }, (_, k) => first + k);
+  return [...mask.toString(2)].reverse().flatMap((bit, key) => (bit === "1" ? [key + scene.first] : []));
 }
 
-function point(index, position, scroll = true) {
-  clear();
-  const row = data.rows[index], cell = cellAt(traceRow(index), position);
-  const line = $(`li[data-line="${row.line}"]`), slot = $(`#activations tr[data-slot="${row.slot}"]`);
-  const maps = $$(`.map tr[data-query="${position}"]`);
-  for (const element of [cell, line, slot, cellAt(slot, position), ...maps]) element?.classList.add("here");
-  for (const origin of row.origins) {
-    const source = traceRow(origin[0]);
-    for (const key of cell ? sources(origin, position) : []) cellAt(source, key)?.classList.add("from");
+// The positions that a cell takes from this origin, or null if the word is too long to have links.
+function sources({ nearest, farthest, selectors, counted }, position) {
+  if (!selectors.every((selector) => selector in word().selectors)) return null;
+  const first = farthest === null ? 0 : Math.max(0, position - farthest);
+  const range = selectors.length
+    ? selectors.reduce((queries, selector) => selected(selector, queries), [position])
+    : Array.from({ length: position - nearest - first + 1 }, (_, k) => first + k);
+  return counted === null ? range : range.filter((k) => word().counted[counted][k] === "1");
+}
+
+// Lights up a cell's sources, points to those that are out of view, and gives their rows' positions.
+function lightSources(row, position) {
+  const found = new Map();
+  for (const origin of scene.rows[row].origins) {
+    const keys = position === null ? null : sources(origin, position);
+    found.set(origin.row, keys && [...new Set([...(found.get(origin.row) ?? []), ...keys])].sort((a, b) => a - b));
   }
-  if (scroll) [line, slot].forEach(reveal);
-  const names = new Set(row.origins.map(([k]) => (k === null ? "the input" : data.rows[k].name)));
-  $("#status").textContent = [
-    cell && index < view.step ? `${row.name} is ${cell.textContent} at ${position + data.first}` : row.name,
-    names.size && `from ${[...names].slice(0, 8).join(", ")}${names.size > 8 ? ", …" : ""}`,
-    row.line !== null && `line ${row.line + 1}`,
-    row.place,
-  ].filter(Boolean).join(" · ");
+  for (const [source, keys] of found) {
+    const before = keys?.filter((k) => k < trace.from).length, after = keys?.filter((k) => k >= trace.to).length;
+    for (const key of keys ?? []) trace.cell(source, key)?.classList.add("from");
+    const { firstChild, lastChild } = trace.row(source), brief = (count) => (count > 999 ? "1k+" : count);
+    if (before) firstChild.dataset.before = `◂${brief(before)}`;
+    if (after) lastChild.dataset.after = `${brief(after)}▸`;
+  }
+  return found;
 }
 
-function pointAt(element) {
-  const owner = element.closest?.("[data-row], [data-slot], [data-line]");
-  const { row, slot, line } = owner?.dataset ?? {};
-  const index = row ?? data.rows.findIndex((x) => `${x.slot}` === slot || `${x.line}` === line);
-  if (index < 0) return clear();
-  const position = element.tagName === "TD" ? view.page * data.page + element.cellIndex - 1 : -1;
-  if (row !== undefined && element === document.activeElement) Object.assign(view, { row: +row, position });
-  point(+index, position, row !== undefined);
+function lightModel(row, position) {
+  const { slots } = modelRow(row);
+  activations.show(trace.from, position);
+  const lines = activations.lines.flatMap((line, k) => (slots.includes(line.slot) || line.row === row ? [k] : []));
+  for (const line of lines) for (const part of [activations.row(line), activations.cell(line, position)]) part?.classList.add("here");
+  for (const figure of $$("figure").filter((x) => mapsOf(row).includes(x.dataset.link))) {
+    figure.classList.add("own");
+    if (position === null) continue;
+    figure.querySelectorAll("tr")[position - figure.dataset.first + 1]?.classList.add("here");
+    figure.style.setProperty("--query", (position - figure.dataset.first + 0.5) / figure.dataset.size);
+  }
+  return lines;
 }
 
-function move(rows, positions) {
-  const row = clamp(view.row + rows, data.rows.length);
-  const position = clamp(view.position + positions, word().length);
-  Object.assign(view, { row, position, page: Math.floor(position / data.page) });
-  show();
-  cellAt(traceRow(row), position)?.focus();
+const link = (text, action) => element("button", { type: "button", className: "link", onclick: action }, text);
+const parted = (items, separator) => items.flatMap((item, k) => (k ? [separator, item] : [item]));
+
+// Each source is a link to its nearest cell that is out of view, or else to its last.
+function describeSource([row, keys]) {
+  const name = row === null ? "the input" : scene.rows[row].name;
+  if (!keys?.length) return keys ? `${name} nowhere` : name;
+  const where = keys.length > 4 ? `${keys.length} positions from ${keys[0]} to ${keys.at(-1)}` : keys.join(", ");
+  const position = keys.findLast((k) => k < trace.from) ?? keys.find((k) => k >= trace.to) ?? keys.at(-1);
+  return link(`${name} at ${where}`, () => (row === null ? scrollTrace(view.from, position) : choose(row, position)));
+}
+
+function describePlace(row, position, lines) {
+  const { place } = modelRow(row), own = lines.filter((line) => "slot" in activations.lines[line]);
+  if (!own.length || position === null || position >= activations.size) return place;
+  const values = own.map((line) => activations.lines[line].cells[position]).join(" and ");
+  return link(`${place}; the model has ${values}`, () => activations.row(own[0]).scrollIntoView({ block: "center" }));
+}
+
+// `origin` is the panel that the mouse is in, which is not scrolled.
+function point(target, origin = null) {
+  for (const lit of $$(".here, .from, .own, .cursor, [data-before], [data-after]")) {
+    lit.classList.remove("here", "from", "own", "cursor");
+    lit.style.removeProperty("--query");
+    for (const name of ["data-before", "data-after"]) lit.removeAttribute(name);
+  }
+  $("#cursor")?.removeAttribute("id");
+  const cursor = view.row === null ? null : trace.cell(view.row, view.position);
+  if (cursor) Object.assign(cursor, { id: "cursor" }).classList.add("cursor");
+  $("#trace").setAttribute("aria-activedescendant", cursor ? "cursor" : "");
+  if (!target || !isShown(target.row) || !trace.size) return $("#status").replaceChildren(HELP);
+  const { row, position } = target, { name, line } = scene.rows[row];
+  const code = $$(`#source li[data-line="${line}"]`);
+  for (const part of [trace.cell(row, position) ?? trace.row(row), ...code]) part.classList.add("here");
+  const found = [...lightSources(row, position)].sort(([, a], [, b]) => !!b?.length - !!a?.length);
+  const lines = lightModel(row, position);
+  for (const part of [...code, activations.rows[lines[0]]]) if (!origin?.contains(part ?? null)) reveal(part);
+  const parts = [
+    [position === null ? name : `${name} is ${word().cells[row][position]} at ${position}`],
+    found.length && ["from ", ...parted(found.slice(0, 8).map(describeSource), ", "), found.length > 8 ? ", …" : ""],
+    line !== null && [`line ${line + 1}`],
+    modelRow(row).place && [describePlace(row, position, lines)],
+  ];
+  $("#status").replaceChildren(...parted(parts.filter(Boolean), " · ").flat());
+}
+
+// The row and the position that an element of any panel stands for.
+function targetOf(node) {
+  const inTrace = trace.locate(node), inModel = activations.locate(node), item = node.closest("li[data-line]");
+  const line = activations.lines[inModel?.line];
+  const holds = (_, k) => (line ? k === line.row || modelRow(k).slots.includes(line.slot) : scene.rows[k].line === +item?.dataset.line);
+  const row = inTrace?.line ?? scene.rows.findIndex(holds);
+  return row < 0 ? null : { row, position: (inTrace ?? inModel)?.position ?? null };
+}
+
+function choose(row, position) {
+  Object.assign(view, { row: clamp(row, view.step || scene.rows.length), position: clamp(position, trace.size) });
+  $("#trace").focus({ preventScroll: true });
+  scrollTrace(view.from, view.position);
+  $("#cursor")?.scrollIntoView({ block: "nearest" });
+}
+
+function chooseWord(number) {
+  show({ word: number, from: 0, grown: 0, row: null, position: null });
 }
 
 function step(to) {
-  view.step = clamp(to, data.rows.length + 1);
-  showStep();
+  show({ step: to });
+  trace.rows[view.step - 1]?.scrollIntoView({ block: "nearest" });
 }
 
-function choose(changes) {
-  const inTable = $("#trace").contains(document.activeElement);
-  Object.assign(view, changes);
-  show();
-  if (inTable) move(0, 0);
+function grow(to) {
+  if (!allShown() || !longestThought()) return;
+  const grown = clamp(to, longestThought() + 1);
+  show({ grown, row: scene.rows.length - 1, position: word().symbols.length - longestThought() + grown - 1 });
 }
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const isDark = () => Boolean(view.dark ?? prefersDark.matches);
+const showTheme = () => document.body.classList.toggle("dark", isDark());
 
 const actions = {
-  next: () => step(view.step < data.rows.length ? view.step + 1 : 0),
-  back: () => step(view.step - 1),
-  all: () => step(data.rows.length),
-  earlier: () => choose({ page: view.page - 1 }),
-  later: () => choose({ page: view.page + 1 }),
-  theme: () => document.body.classList.toggle("dark"),
+  next: () => step(view.step === null ? 0 : view.step + 1),
+  back: () => step((view.step ?? scene.rows.length) - 1),
+  all: () => step(null),
+  grow: () => grow(view.grown + 1),
+  shrink: () => grow(view.grown - 1),
+  finish: () => grow(longestThought()),
+  start: () => scrollTrace(0),
+  earlier: () => scrollTrace(trace.endingAt(Math.max(trace.from - 1, 0))),
+  later: () => scrollTrace(trace.to),
+  end: () => scrollTrace(trace.size),
+  theme: () => {
+    view.dark = +!isDark();
+    showTheme();
+    remember();
+  },
 };
 const keys = {
-  n: actions.next, p: actions.back, a: actions.all, t: actions.theme,
-  "[": () => choose({ word: clamp(view.word - 1, data.words.length), page: 0 }),
-  "]": () => choose({ word: clamp(view.word + 1, data.words.length), page: 0 }),
+  n: actions.next, p: actions.back, a: actions.all, t: actions.theme, "+": actions.grow, "-": actions.shrink,
+  "[": () => chooseWord(view.word - 1), "]": () => chooseWord(view.word + 1),
 };
-const tableKeys = {
-  ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1],
-  PageUp: [0, -data.page], PageDown: [0, data.page], Home: [0, -Infinity], End: [0, Infinity],
-};
+const clickerKeys = { PageDown: actions.next, PageUp: actions.back, ArrowRight: actions.next, ArrowLeft: actions.back };
 
-for (const [id, action] of Object.entries(actions)) $(`#${id}`).addEventListener("click", action);
-$$("nav button").forEach((button, k) => button.addEventListener("click", () => choose({ word: k, page: 0 })));
-for (const type of ["mouseover", "focusin", "click"]) {
-  $("main").addEventListener(type, (event) => pointAt(event.target));
+function actionOf({ key, target }) {
+  if (target.matches("input, textarea, select")) return null;
+  const inTrace = target === $("#trace"), page = trace.to - trace.from;
+  if (view.step !== null && key in clickerKeys && !(inTrace && key.startsWith("Arrow"))) return clickerKeys[key];
+  const move = {
+    ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1],
+    PageUp: [0, -page], PageDown: [0, page], Home: [0, -Infinity], End: [0, Infinity],
+  }[key];
+  return inTrace && move ? () => choose(view.row + move[0], (view.position ?? trace.from) + move[1]) : keys[key];
 }
-document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const inTable = $("#trace").contains(event.target);
-  const sideways = event.target === document.body && /Left|Right/.test(event.key);
-  if (event.key in tableKeys && (inTable || sideways)) move(...(inTable ? tableKeys[event.key] : [0, 0]));
-  else if (event.key in keys) keys[event.key]();
-  else return;
-  event.preventDefault();
-});
-const dark = matchMedia("(prefers-color-scheme: dark)");
-const follow = () => document.body.classList.toggle("dark", dark.matches);
-dark.addEventListener("change", follow);
-follow();
-show();
+
+function listen() {
+  for (const [id, action] of Object.entries(actions)) {
+    $(`#${id}`).onclick = (event) => scene && event.currentTarget.ariaDisabled !== "true" && action();
+  }
+  $("#slider").oninput = (event) => scrollTrace(+event.target.value);
+  $("#goto").onchange = ({ target }) => {
+    if (!target.value) return;
+    view.from = Math.round(target.value - (trace.to - trace.from) / 2);
+    choose(view.row ?? scene.rows.length - 1, Math.round(target.value));
+  };
+  $("#trace").onfocus = () => {
+    if (scene && view.row === null && $("#trace").matches(":focus-visible")) choose(0, Math.max(trace.from, scene.first));
+  };
+  // The browser also reports a mouse at rest when the page changes under it.
+  let rest;
+  $("#page").onmousemove = ({ target, clientX, clientY }) => {
+    if (scene && rest !== (rest = `${clientX} ${clientY}`)) point(targetOf(target) ?? chosen(), target.closest("section"));
+  };
+  $("#page").onmouseleave = () => scene && point(chosen());
+  for (const grid of $$(".grid")) {
+    grid.onclick = ({ target }) => {
+      const found = targetOf(target);
+      if (found && isShown(found.row)) choose(found.row, found.position ?? trace.from);
+    };
+    grid.onwheel = (event) => {
+      if (Math.abs(event.deltaX) <= Math.abs(event.deltaY) || !trace.lastStart) return;
+      event.preventDefault();
+      scrollTrace(view.from + Math.sign(event.deltaX) * Math.ceil(Math.abs(event.deltaX) / 24));
+    };
+  }
+  document.addEventListener("keydown", (event) => {
+    const action = scene && !(event.ctrlKey || event.metaKey || event.altKey) && actionOf(event);
+    if (!action) return;
+    event.preventDefault();
+    action();
+  });
+  addEventListener("resize", () => scene && show());
+  addEventListener("hashchange", () => location.reload()); // as when an address is pasted
+  prefersDark.addEventListener("change", showTheme);
+  showTheme();
+  $("h1").textContent = document.title;
+}
+
+function startStatic(data) {
+  listen();
+  $("#remake").hidden = !data.command;
+  $("#remake pre").textContent = data.command;
+  present(data);
+}

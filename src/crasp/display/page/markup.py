@@ -10,13 +10,13 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from crasp.base.text import shortened, visible
 from crasp.program.interface import Language
 from crasp.program.trace import BaseTrace
 
-PAGE = 40  # positions in one table
+PAGE = 40  # positions in one table of a notebook
 MAX_MAP = 512  # positions in an attention map
 _LABELLED_MAP = 24
 
@@ -32,15 +32,6 @@ _SYNTAX = {
 
 class Html(str):
     """Markup. Any other string is text, and is escaped wherever it goes."""
-
-
-class Line(NamedTuple):
-    """A row of a table. `link` ties it to the other views of the same value."""
-
-    label: str
-    cells: Sequence[str]
-    link: Mapping[str, object] = {}
-    heading: str = ""
 
 
 @lru_cache(maxsize=4096)
@@ -67,18 +58,17 @@ def asset(name: str) -> Html:
     return Html(Path(__file__).with_name(name).read_text(encoding="utf-8"))
 
 
-def table(symbols: Sequence[str], lines: Iterable[Line], start: int, first: int) -> Html:
+def table(
+    symbols: Sequence[str], lines: Mapping[str, Sequence[str]], start: int, first: int
+) -> Html:
     """The positions of one page. `first` is the number that the first position goes by."""
     shown = range(start, min(start + PAGE, len(symbols)))
     numbers = (tag("td", str(k + first)) for k in shown)
     heads = (tag("th", shortened(symbols[k], 16), scope="col") for k in shown)
     rows = []
-    for line in lines:
-        if line.heading:
-            rows.append(tag("tr", tag("th", line.heading, colspan=len(shown) + 1), class_="group"))
-        label = tag("th", shortened(line.label, 32), scope="row", title=visible(line.label))
-        cells = Html("".join(map(_cell, line.cells[start : start + PAGE])))
-        rows.append(tag("tr", label, cells, **{f"data_{k}": v for k, v in line.link.items()}))
+    for name, cells in lines.items():
+        label = tag("th", shortened(name, 32), scope="row", title=visible(name))
+        rows.append(tag("tr", label, Html("".join(map(_cell, cells[start : start + PAGE])))))
     head = (
         tag("tr", tag("th"), *numbers, class_="numbers"),
         tag("tr", tag("th", "input"), *heads, class_="input"),
@@ -99,42 +89,58 @@ def verdict(trace: BaseTrace[Any]) -> Html:
     return tag("span", shortened(trace.verdict), class_=f"verdict {trace.verdict.split()[0]}")
 
 
-def attention_map(caption: str, symbols: Sequence[str], weights: Any, offset: int = 0) -> Html:
+def attention_map(
+    caption: str, symbols: Sequence[str], weights: Any, first: int, link: str | None = None
+) -> Html:
     """A row for each query. Each row is shaded relative to its largest weight.
 
-    `offset` is how many tokens come before the word.
+    `first` is the position of the first symbol, and `link` names the selector or the head.
     """
     import numpy as np
 
     weights = np.asarray(weights, float).reshape(len(symbols), len(symbols))
     shades = weights / np.maximum(weights.max(axis=1, keepdims=True, initial=0), 1e-30)
     if len(symbols) > _LABELLED_MAP:
-        picture = f"data:image/png;base64,{_png((255 * shades).round().astype(np.uint8))}"
-        body = tag(
-            "div",
-            class_="bitmap",
-            style=f"mask-image:url({picture})",
-            role="img",
-            aria_label=caption,
-        )
-        return tag("figure", tag("div", body, class_="frame"), tag("figcaption", caption))
-    rows = [tag("tr", tag("td"), *(tag("th", shortened(s, 4), scope="col") for s in symbols))]
-    for query, symbol in enumerate(symbols):
+        body = _bitmap(caption, (255 * shades).round().astype(np.uint8), first)
+    else:
+        body = _grid(symbols, shades.tolist(), weights.tolist(), first)
+    size = {"data_first": first, "data_size": len(symbols)}
+    return tag("figure", body, tag("figcaption", caption), data_link=link, **size)
+
+
+def map_list(heading: str, maps: Sequence[Html], size: int) -> Html:
+    """`size` is the number of tokens, which may be why there are no maps."""
+    if not maps:
+        note = f"{heading}: maps are drawn for up to {MAX_MAP} tokens."
+        return tag("p", note) if size > MAX_MAP else Html()
+    key = tag("p", "A row for each query, and a column for each key.")
+    return joined([tag("h2", heading), key, tag("div", *maps, class_="maps")])
+
+
+def _grid(symbols: Sequence[str], shades: Any, weights: Any, first: int) -> Html:
+    labels = [
+        joined([tag("small", str(k) * (k >= 0)), shortened(symbol, 4)])
+        for k, symbol in enumerate(symbols, first)
+    ]
+    rows = [tag("tr", tag("td"), *(tag("th", label, scope="col") for label in labels))]
+    for label, row, exact in zip(labels, shades, weights, strict=True):
         cells = (
-            tag("td", style=f"--w:{shade:.2f}", title=f"{weight:.3g}")
+            f'<td style="--w:{shade:.2f}" title="{weight:.3g}"></td>'
             if shade > 0.005
-            else tag("td")
-            for shade, weight in zip(shades[query], weights[query], strict=True)
+            else "<td></td>"
+            for shade, weight in zip(row, exact, strict=True)
         )
-        rows.append(
-            tag(
-                "tr",
-                tag("th", shortened(symbol, 4), scope="row"),
-                *cells,
-                data_query=query - offset,
-            )
-        )
-    return tag("figure", tag("table", *rows, class_="map"), tag("figcaption", caption))
+        rows.append(tag("tr", tag("th", label, scope="row"), Html("".join(cells))))
+    return tag("table", *rows, class_="map")
+
+
+def _bitmap(caption: str, alpha: Any, first: int) -> Html:
+    picture = f"mask-image:url(data:image/png;base64,{_png(alpha)})"
+    body = tag("div", class_="bitmap", style=picture, role="img", aria_label=caption)
+    last = first + len(alpha) - 1
+    ticks = [tag("small", str(k) if k >= 0 else "BOS") for k in (first, (first + last) // 2, last)]
+    axes = tag("div", *ticks, class_="keys"), tag("div", *ticks, class_="queries")
+    return tag("div", *axes, tag("div", body, class_="frame"), class_="plot")
 
 
 def _png(alpha: Any) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
@@ -27,13 +28,31 @@ _Route = tuple[int, tuple[int, ...], int]  # a step, the selectors on the way to
 class Origin(NamedTuple):
     """A cell comes from this row at the positions so far back, or at those that a step selects.
 
-    The row is None for the input.
+    The row is None for the input. Of those positions, a count takes only the ones where the
+    Boolean `counted` holds, which is a row of the program or one of `counted_formulas`.
     """
 
     row: str | None
     nearest: int = 0
     farthest: int | None = 0
     selectors: tuple[int, ...] = ()
+    counted: str | None = None
+
+
+def counted_formulas(program: Program) -> dict[n.Node, str]:
+    """A name for each formula that is counted and is not a row. No program can use such a name."""
+    counts = (x for x in n.walk_all(program.listing.definitions) if isinstance(x, n.Count))
+    formulas = (x.operands[0] for x in counts if not isinstance(x.operands[0], n.Name | n.Symbol))
+    return {node: f"#{number}" for number, node in enumerate(dict.fromkeys(formulas))}
+
+
+def with_formulas(program: Program, formulas: Mapping[n.Node, str]) -> Program:
+    """The same program, with a row for each of these."""
+    definitions, left = [], dict(formulas)
+    for definition in program.listing.definitions:
+        own = [node for node in n.walk(definition.value) if node in left]
+        definitions += [*(n.Definition(left.pop(node), node, True) for node in own), definition]
+    return Program(replace(program.listing, definitions=tuple(definitions)))
 
 
 def program_patterns(program: Program) -> dict[_Counted, int]:
@@ -45,29 +64,35 @@ def program_patterns(program: Program) -> dict[_Counted, int]:
     return {counted: number for number, counted in enumerate(dict.fromkeys(ranges))}
 
 
-def program_origins(program: Program) -> dict[str, list[Origin]]:
+def program_origins(program: Program, formulas: Mapping[n.Node, str]) -> dict[str, list[Origin]]:
     """A count of matches reads as a selector does. Inside a count it has its whole range."""
-    origins, patterns = (
-        {name: [Origin(None)] for name in program.machine.rows},
-        program_patterns(program),
-    )
+    origins = {name: [Origin(None)] for name in program.machine.rows}
+    patterns, types = program_patterns(program), program.listing.types
+
+    def row(node: n.Node) -> str:
+        if isinstance(node, n.Name | n.Symbol):
+            return node.name if isinstance(node, n.Name) else symbol_test(node.symbol, types)
+        return formulas[node]
+
     for definition in program.listing.definitions:
         found: dict[Origin, None] = {}
         stack: list[tuple[n.Node, Origin]] = [(definition.value, Origin(None))]
         while stack:
             node, place = stack.pop()
             if isinstance(node, n.Name | n.Symbol):
-                types = program.listing.types
-                name = node.name if isinstance(node, n.Name) else symbol_test(node.symbol, types)
-                found[place._replace(row=name)] = None
+                found[place._replace(row=row(node))] = None
             elif isinstance(node, n.Count):
+                counted = row(node.operands[0])
                 if node.matches and place.farthest == 0:
                     number = patterns[node.nearest, node.farthest, node.matches]
-                    found[place := place._replace(selectors=(*place.selectors, number))] = None
+                    place = place._replace(selectors=(*place.selectors, number), counted=counted)
+                    found[place] = None
                 else:
                     unbounded = place.selectors or None in (place.farthest, node.farthest)
                     farthest = None if unbounded else (place.farthest or 0) + (node.farthest or 0)
-                    place = Origin(None, place.nearest + node.nearest, farthest)
+                    place = Origin(None, place.nearest + node.nearest, farthest, (), counted)
+                    if not any(isinstance(x, n.Name | n.Symbol) for x in n.walk(node)):
+                        found[place] = None  # It counts positions alone.
             stack += [(operand, place) for operand in reversed(node.operands)]
         origins[definition.name] = list(found)
     if labelling := [x.name for x in program.listing.definitions if x.label is not None]:

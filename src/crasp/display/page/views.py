@@ -2,52 +2,64 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
-from crasp.base.alphabet import Word
-from crasp.base.errors import CraspError, GenerationError, RaspError
-from crasp.datasets.sampler import sample
-from crasp.datasets.source import Record
+from crasp.base.alphabet import Word, quote
+from crasp.base.outputs import EOS
+from crasp.base.text import shortened, visible
+from crasp.display.page import examples
 from crasp.display.page.origins import (
     Origin,
+    counted_formulas,
     match_maps,
     plan_origins,
     program_origins,
     program_patterns,
     selections,
+    with_formulas,
 )
+from crasp.language.names import NEXT_EOS, OUTPUT, next_name
+from crasp.models.base import BaseModel
 from crasp.models.model import Model
 from crasp.models.rasp_model import RaspModel
 from crasp.program import Program
-from crasp.program.interface import Language
+from crasp.program.interface import BaseProgram, Language
 from crasp.program.trace import BaseTrace, Trace
-from crasp.rasp.expressions import EXAMPLE, Input, SOp, as_tokens
+from crasp.rasp.expressions import Input, SOp, as_tokens
 from crasp.rasp.results import RaspTrace
 
-_EXAMPLES = (EXAMPLE, "31415", "683+345", "0110")
+MAX_THOUGHT = 500  # labels that are appended to a prompt
 _OUTPUT = "the model's output"
 _MAX_SELECTED = 2048  # positions, times the square root of the selectors, up to which cells link
+_LLAMA_LENGTHS = (16, 32, 64, 128, 256, 512)
 Selections = Iterable[tuple[int, str, list[list[bool]]]]
+Cells = Mapping[str, Sequence[str]]
+
+
+class Reason(NamedTuple):
+    """Why a word has its verdict, and the cells that show it. The row None is the input."""
+
+    text: str = ""
+    marks: tuple[tuple[str | None, int], ...] = ()
 
 
 class View(ABC):
-    """A program's `source`, the `origins` of its rows, and what gives its traces."""
+    """A program's `source`, the `origins` of its rows, and what gives its traces.
+
+    `lines` has the line of the source that sets each name, counting from 1.
+    """
 
     source: str
+    lines: Mapping[str, int]
     origins: dict[str, list[Origin]]
     tracer: Any
 
     @abstractmethod
     def __init__(self, subject: Any, source: str | None) -> None: ...
-
-    @abstractmethod
-    def lines(self) -> dict[str, int]:
-        """The line of the source that sets each name."""
 
     @abstractmethod
     def some_words(self) -> list[Any]: ...
@@ -59,61 +71,65 @@ class View(ABC):
     def trace(self, tokens: Sequence[Any]) -> BaseTrace[Any]:
         """A model that is no longer the compiled one has only its output to show."""
 
-    def bounds(self, words: Sequence[Sequence[Any]]) -> dict[str, Any]:
-        """The options with which to compile a model for these words."""
-        return {}
+    def cells(self, trace: BaseTrace[Any]) -> Cells:
+        """The values as text, from position 0."""
+        return trace.cells()
 
+    @abstractmethod
+    def bounds(self, words: Sequence[Sequence[Any]], target: str) -> dict[str, Any]:
+        """The options with which to compile a model for these words."""
+
+    @abstractmethod
     def selections(self, tokens: Sequence[Any]) -> Selections | None:
         """None if the program has no selectors to draw."""
-        return None
+
+    def counted(self, trace: BaseTrace[Any], names: Collection[str]) -> dict[str, str]:
+        """Where these Booleans of the origins hold, as a 0 or a 1 for each position."""
+        return {}
+
+    def thought(self, tokens: Sequence[Any]) -> tuple[list[str], str]:
+        """The chain of thought that follows a prompt, and how it ends."""
+        return [], ""
+
+    def reason(self, trace: BaseTrace[Any], cells: Cells) -> Reason:
+        return Reason("The empty word has no positions, and so no values." * (not trace.symbols))
 
 
 class CraspView(View):
     def __init__(self, subject: Program | Model, source: str | None) -> None:
-        self.tracer = subject if isinstance(subject, Program) else subject.program
-        self.source, self.origins = self.tracer.source, program_origins(self.tracer)
+        self.tracer = program = subject if isinstance(subject, Program) else subject.program
+        self._formulas = counted_formulas(program)
+        self.source, self.origins = program.source, program_origins(program, self._formulas)
         self._model = None if isinstance(subject, Program) else subject
-
-    def lines(self) -> dict[str, int]:
-        listing = self.tracer.listing
-        code = [k for k, x in enumerate(self.source.splitlines()) if x and not x.startswith("//")]
-        lines = zip(code[-len(listing.lines) :], listing.lines, strict=True)
-        return {definition.name: number for number, line in lines for definition in line}
+        self._trained = self._model if self._model and not self._model.is_compiled else None
+        self._longest = self._model.limits.runtime if self._model else 2**63
+        numbered = enumerate(self.source.splitlines(), 1)
+        code = [k for k, line in numbered if line and not line.startswith("//")]
+        lines = zip(code[-len(program.listing.lines) :], program.listing.lines, strict=True)
+        self.lines = {definition.name: number for number, line in lines for definition in line}
 
     def some_words(self) -> list[Any]:
-        """One that is accepted and one that nearly is, or two with different labels."""
-        words: list[Record] = []
-        unnamed = list("123" if self.tracer.encoding.matched else "x" * (not self.tracer.alphabet))
-        symbols = list(dict.fromkeys([*self.tracer.alphabet, *unnamed]))
-        limit = min(self._model.limits.runtime if self._model else 30, 30)
-        choices: list[dict[str, Any]] = [{"near_miss": 1, "positive": share} for share in (1, 0)]
-        for options in [{}] if self.tracer.output.labels else choices:
-            for lengths in ((min(6, limit), min(9, limit)), (0, limit)):
-                with suppress(GenerationError):
-                    words += sample(
-                        self.tracer, 1 + (not options), lengths, alphabet=symbols, **options
-                    )
-                    break
-        return [record["word"] for record in words] or [""]
+        return examples.program_words(self.tracer, self._longest)
 
-    def bounds(self, words: Sequence[Sequence[Any]]) -> dict[str, Any]:
-        seen = list(dict.fromkeys(chain(*words, self.tracer.alphabet)))
-        return {"alphabet": seen or ["1"]} if self.tracer.encoding.matched else {}
+    def bounds(self, words: Sequence[Sequence[Any]], target: str) -> dict[str, Any]:
+        bounds: dict[str, Any] = {}
+        if self.tracer.encoding.matched:
+            bounds["alphabet"] = sorted({*chain(*words, self.tracer.alphabet)}) or ["1"]
+        if target == "llama":
+            longest = min(max(map(len, words)), _LLAMA_LENGTHS[-1])
+            bounds["max_length"] = next(x for x in _LLAMA_LENGTHS if x >= longest)
+        return bounds
 
     def selections(self, tokens: Sequence[Any]) -> Selections | None:
         if not (patterns := program_patterns(self.tracer)):
             return None
-        return (
-            match_maps(patterns, tokens)
-            if len(tokens) ** 2 * max(len(patterns), 4) <= 4 * _MAX_SELECTED**2
-            else ()
-        )
+        return match_maps(patterns, tokens) if _fits(tokens, len(patterns)) else ()
 
     def tokens(self, word: Word) -> Sequence[str]:
         return list(self.tracer.encoding.split(word))
 
     def trace(self, tokens: Sequence[str]) -> BaseTrace[Any]:
-        if (model := self._model) is None or model.is_compiled:
+        if (model := self._trained) is None:
             return self.tracer.trace(tokens)  # type: ignore[no-any-return]
         if model.output.labels:
             labels = model.labels(tokens)
@@ -122,6 +138,59 @@ class CraspView(View):
             )
         return Trace(tokens, model.encoding, {_OUTPUT: model.run(tokens)}, model.accepts(tokens))
 
+    def cells(self, trace: BaseTrace[Any]) -> Cells:
+        return {name: [self._initial[name], *row] for name, row in trace.cells().items()}
+
+    @cached_property
+    def _initial(self) -> dict[str, str]:
+        answer = (self._trained or self.tracer).answer("")
+        values = {_OUTPUT: answer, OUTPUT: answer, **self.tracer.initial_values()}
+        return {name: answer_text(value) for name, value in values.items()}
+
+    def counted(self, trace: BaseTrace[Any], names: Collection[str]) -> dict[str, str]:
+        if any(name not in trace.rows for name in names):
+            trace = self._with_formulas.trace(trace.symbols)
+        return {x: "0" + (trace.rows[x].view("u1") + ord("0")).tobytes().decode() for x in names}
+
+    @cached_property
+    def _with_formulas(self) -> Program:
+        return with_formulas(self.tracer, self._formulas)
+
+    def thought(self, tokens: Sequence[str]) -> tuple[list[str], str]:
+        subject, thought = self._trained or self.tracer, list[str]()
+        if EOS not in subject.output.labels:
+            return [], ""
+        subject.encoding.encode(tokens)  # This names a foreign symbol's position.
+        stream = subject.stream().feed(tokens)
+        while (label := stream.label) not in (None, EOS):
+            if subject.encoding.declared and label not in subject.encoding.codes:
+                return thought, f"The label {shortened(quote(label))} is not in the alphabet."
+            if len(thought) >= min(MAX_THOUGHT, self._longest - len(tokens)):
+                return thought, f"It goes on past these {len(thought):,} labels."
+            thought.append(label)
+            stream.feed([label])
+        return thought, "It ends with EOS." if label else "No OUTPUT line holds here."
+
+    def reason(self, trace: BaseTrace[Any], cells: Cells) -> Reason:
+        program, end = self.tracer, len(trace.symbols)
+        if self._trained or program.output.labels:
+            return Reason()
+        accepted = trace.verdict == "accept"
+        if not program.is_generator:
+            name = program.names[-1]
+            where = f"the last position, {end:,}" if end else "position 0, as the word is empty"
+            text = f"{shortened(name)} is {cells[name][end]} at {where}."
+            return Reason(text, ((name, end),) * (not accepted))
+        for before, symbol in enumerate(trace.symbols):
+            if (name := next_name(symbol)) not in cells or cells[name][before] == "F":
+                cause = f"is F at {before:,}" if name in cells else "is not defined"
+                text = f"{shortened(quote(symbol))} is forbidden at {before + 1:,}"
+                marks = (None, before + 1), (name, before)
+                return Reason(f"{text}, as {shortened(name)} {cause}.", marks)
+        if accepted:
+            return Reason("Each symbol is allowed where it stands, and so is the end.")
+        return Reason(f"It cannot end here, as {NEXT_EOS} is F at {end:,}.", ((NEXT_EOS, end),))
+
 
 class RaspView(View):
     def __init__(self, subject: SOp | RaspModel, source: str | None) -> None:
@@ -129,19 +198,17 @@ class RaspView(View):
         self.tracer, self.source = subject, source or subject.source
         self._plan = None if program is None else program.plan
         self.origins = plan_origins(self._plan) if self._plan else {}
-
-    def lines(self) -> dict[str, int]:
-        heads = (re.match(r"\s*([^#=]+?)\s*=(?!=)", line) for line in self.source.splitlines())
-        return {x.strip(): k for k, head in enumerate(heads) if head for x in head[1].split(",")}
+        if source:
+            self.lines = self._plan.lines if self._plan else {}
+        else:  # The listing has a line for each name.
+            heads = [line.partition(" = ")[0] for line in self.source.split("\n")]
+            self.lines = {name: number for number, name in enumerate(heads, 1)}
+            self.lines |= {x: self.lines.get(visible(x), 0) for x in self.origins}
 
     def some_words(self) -> list[Any]:
         if isinstance(model := self.tracer, RaspModel):
             return [(model.alphabet * 2)[: min(model.max_length, 8)]]
-        for word in _EXAMPLES:
-            with suppress(RaspError):
-                self.tracer(word)
-                return [word]
-        raise CraspError("the program has no value on the usual examples; give a word")
+        return [examples.sequence_word(self.tracer)]
 
     def tokens(self, word: Input) -> Sequence[Any]:
         return (
@@ -153,17 +220,28 @@ class RaspView(View):
             return RaspTrace(tokens, {_OUTPUT: model.run(tokens)})
         return self.tracer.trace(tokens)  # type: ignore[no-any-return]
 
-    def bounds(self, words: Sequence[Sequence[Any]]) -> dict[str, Any]:
-        alphabet = {repr(token): token for word in words for token in word}.values()
-        return {"alphabet": list(alphabet), "max_length": max(1, *map(len, words))}
+    def bounds(self, words: Sequence[Sequence[Any]], target: str) -> dict[str, Any]:
+        seen = {repr(token): token for word in words for token in word}
+        alphabet = [seen[text] for text in sorted(seen)]
+        return {"alphabet": alphabet, "max_length": max(1, *map(len, words))}
 
     def selections(self, tokens: Sequence[Any]) -> Selections | None:
         if (plan := self._plan) is None:
             return None
-        selectors = max(sum(map(plan.is_selector, range(len(plan.steps)))), 4)
-        return (
-            selections(plan, tokens) if len(tokens) ** 2 * selectors <= 4 * _MAX_SELECTED**2 else ()
-        )
+        selectors = sum(map(plan.is_selector, range(len(plan.steps))))
+        return selections(plan, tokens) if _fits(tokens, selectors) else ()
 
 
-VIEWS: dict[Language, type[View]] = {"C-RASP": CraspView, "RASP": RaspView}
+def answer_text(value: int | str | None) -> str:
+    """A C-RASP value or label, as a trace shows it."""
+    return "-" if value is None else "FT"[value] if isinstance(value, bool) else str(value)
+
+
+def _fits(tokens: Sequence[Any], selectors: int) -> bool:
+    return len(tokens) ** 2 * max(selectors, 4) <= 4 * _MAX_SELECTED**2
+
+
+def view_of(subject: BaseProgram | BaseModel, source: str | None = None) -> View:
+    """`source` is the text of a `.rasp` file."""
+    views: dict[Language, type[View]] = {"C-RASP": CraspView, "RASP": RaspView}
+    return views[subject.language](subject, source)

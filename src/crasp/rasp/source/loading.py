@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from crasp.base.collector import collector_paused
 from crasp.base.errors import ProgramError, RaspError, UnknownName
@@ -12,17 +12,24 @@ from crasp.base.files import MAX_SOURCE, PathLike, check_size, open_text, path_t
 from crasp.base.outputs import Value
 from crasp.base.progress import Task
 from crasp.base.text import composed, shortened, visible
-from crasp.rasp.expressions import SOp
+from crasp.rasp.expressions import EXAMPLE, SOp
 
 if TYPE_CHECKING:
     from crasp.rasp.source.reader import Reader, Session
 
 
 class Definitions(Mapping[str, Value]):
-    """What a file defines: sequences, selectors, constants, lists, dictionaries and functions."""
+    """What a file defines: sequences, selectors, constants, lists, dictionaries and functions.
 
-    def __init__(self, values: dict[str, Value], label: str) -> None:
-        self._values, self._label = values, visible(label)
+    `example` is the input that it gives with `set example`, if it does.
+    """
+
+    def __init__(self, values: dict[str, Value], label: str, example: Value = None) -> None:
+        self._values, self._label, self.example = values, visible(label), example
+
+    @property
+    def sequences(self) -> list[str]:
+        return [name for name, value in self.items() if isinstance(value, SOp)]
 
     def __getitem__(self, name: str) -> Value:
         if name not in self._values:
@@ -37,8 +44,7 @@ class Definitions(Mapping[str, Value]):
 
     def output(self, name: str | None = None) -> SOp:
         """The sequence with this name, or else the one that was defined last."""
-        sequences = [name for name, value in self.items() if isinstance(value, SOp)]
-        if not sequences:
+        if not (sequences := self.sequences):
             raise RaspError(f"{self._label} defines no sequence")
         value = self[sequences[-1] if name is None else name]
         if not isinstance(value, SOp):
@@ -52,20 +58,30 @@ class Definitions(Mapping[str, Value]):
 
 def load(path: PathLike) -> Definitions:
     """The definitions of a file in the original RASP language."""
-    return Definitions(_read(path_text(path), new_session()), path_text(path))
+    session = new_session()
+    return _definitions(_read(path_text(path), session), path_text(path), session)
 
 
-def parse(text: str, filename: str = "<string>") -> Definitions:
-    """The same from a text. `filename` appears in error messages."""
+def parse(text: str, filename: str = "<string>", *, files: bool = True) -> Definitions:
+    """The same from a text. `filename` is for error messages, and `files` allows `load`."""
     if not isinstance(text, str):
         raise ProgramError(f"parse takes a program's text, not {type(text).__name__}")
-    return Definitions(_run(text.removeprefix("\ufeff"), filename, new_session()), filename)
+    session = new_session(files)
+    return _definitions(_run(text.removeprefix("\ufeff"), filename, session), filename, session)
 
 
-def new_session() -> Session:
+def _definitions(values: dict[str, Value], label: str, session: Session) -> Definitions:
+    return Definitions(values, label, None if session.example is EXAMPLE else session.example)
+
+
+def new_session(files: bool = True) -> Session:
     from crasp.rasp.source.reader import Session  # RASP in Python does without Lark.
 
-    return Session(_loaded)
+    return Session(_loaded if files else _refused)
+
+
+def _refused(name: str, reader: Reader) -> NoReturn:
+    raise RaspError("this program cannot load a file; paste the file's text in its place")
 
 
 def _loaded(name: str, reader: Reader) -> dict[str, Value]:

@@ -22,6 +22,7 @@ from crasp.base.text import closest, counted, shortened
 from crasp.language.diagnostics import Diagnostic, Source, Span
 from crasp.language.types import MAX_DIGITS
 from crasp.rasp.expressions import EXAMPLE, Selector, SOp, where
+from crasp.rasp.forms import Named
 from crasp.rasp.scalars import plain
 from crasp.rasp.source import standard
 from crasp.rasp.source.standard import FIXED, STANDARD, BareRelation, is_atom, kind, operand
@@ -49,6 +50,7 @@ class Session:
     example: Value = EXAMPLE
     steps: int = 0
     reading: list[str] = field(default_factory=list)
+    loading: int | None = None  # the line of the first text whose `load` is being read
 
 
 @cache
@@ -87,15 +89,14 @@ class Reader:
             hint = "a statement ends with ;" if "SEMICOLON" in expected else ""
             if "RETURN" in expected and text[at:].startswith("}"):
                 hint = "a function ends with a return statement"
-            message = Source(self.text).render(
-                Diagnostic(Span(at, at + 1), found, hint), self.label
-            )
-            raise (Unfinished if found.endswith("early") else ProgramError)(message) from None
+            fault = Diagnostic(Span(at, at + 1), found, hint)
+            cause = Unfinished if found.endswith("early") else ProgramError
+            raise Source(self.text).error([fault], self.label, cause) from None
 
     def _error(self, place: ParseNode, message: str, hint: str = "") -> ProgramError:
         meta: Any = place if isinstance(place, Token) else place.meta
         span = Span(meta.start_pos, meta.end_pos)
-        return ProgramError(Source(self.text).render(Diagnostic(span, message, hint), self.label))
+        return Source(self.text).error([Diagnostic(span, message, hint)], self.label)
 
     def _at(self, place: ParseNode, function: Callable[..., Value], *arguments: Value) -> Value:
         """Call a function on a user's values, and blame this place if they do not suit it."""
@@ -126,7 +127,7 @@ class Reader:
             case "shown":
                 yield None, self._value(parts[0], scope)
             case "loading":
-                loaded = self._at(node, self.session.load, parts[0][1:-1], self)
+                loaded = self._at(node, self._load, parts[0])
                 for name in (name for name in loaded if not name.startswith("_")):
                     scope[name] = loaded[name]
                     yield name, scope[name]
@@ -139,6 +140,14 @@ class Reader:
                     self._bind(parts[0], item, scope)
                     for statement in parts[2].children:
                         yield from self._statement(statement, scope)
+
+    def _load(self, name: Token) -> MutableMapping[str, Value]:
+        session, outer = self.session, self.session.loading
+        session.loading = outer or name.line
+        try:
+            return session.load(name[1:-1], self)
+        finally:
+            session.loading = outer
 
     def _function(self, node: Tree[Token], scope: Scope) -> Callable[..., Value]:
         parts: list[Any] = node.children
@@ -173,8 +182,10 @@ class Reader:
         for token, each in zip(targets, values):  # noqa: B905 (they were just compared)
             self._check_name(token)
             own.pop(name := token.value, None)  # The latest definition comes last.
-            own[name] = each.name(name) if shows and isinstance(each, _EXPRESSIONS) else each
-            bound.append((name, own[name]))
+            if shows and isinstance(each, _EXPRESSIONS):
+                each = type(each)(Named((each.node,), name, self.session.loading or token.line))
+            own[name] = each
+            bound.append((name, each))
         return bound
 
     def _items(self, node: ParseNode, scope: Scope) -> Iterator[Value]:

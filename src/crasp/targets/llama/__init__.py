@@ -56,6 +56,10 @@ class Llama(Weights, Network):
             rows = [matrix[neurons] * layer.mlp_norm for matrix in (layer.gate, layer.up)]
         return np.asarray(self._touched(np.vstack(rows)).any(axis=0))
 
+    def writing_heads(self, layer: int, dimensions: list[int]) -> list[int]:
+        heads = working_heads(self, self.layers[layer])
+        return [x.number for x in heads if self._touched(x.output.T)[:, dimensions].any()]
+
     def _touched(self, vectors: Matrix) -> Flags:
         """For each row, the program's dimensions along which it is not 0."""
         if self.axes is None:

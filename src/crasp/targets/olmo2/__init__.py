@@ -85,6 +85,10 @@ class Olmo2(Weights, Network):
             weights = np.exp(scores - scores.max(axis=1, keepdims=True))
             yield head, weights / weights.sum(axis=1, keepdims=True)
 
+    def writing_heads(self, layer: int, dimensions: list[int]) -> list[int]:
+        channels = np.asarray(self.layers[layer].output[dimensions].any(axis=0))
+        return list(map(int, np.flatnonzero(channels.reshape(self.shape.heads, -1).any(axis=1))))
+
     def sources(self, step: int, dimensions: list[int]) -> Flags:
         layer = self.layers[(step - 1) // 2]
         if step % 2:
