@@ -216,14 +216,38 @@ def are_spaced(texts: Sequence[str]) -> bool:
     return 5 * sum(size > 1 for size in sizes) > sum(size > 0 for size in sizes)
 
 
+def _check_spacing(rows: Sequence[Row], place: Callable[[int], str]) -> None:
+    """Raise if some words are written with spaces and others without, and neither way prevails."""
+    parts = {k: composed(x.word).split() for k, x in enumerate(rows) if isinstance(x.word, str)}
+    spaced = [k for k, x in parts.items() if len(x) > 1]
+    joined = [k for k, x in parts.items() if len(x) == 1 < len(x[0])]
+    if not spaced or not joined or len(parts) < len(rows):
+        return
+    has_whole_words = any(len(token) > 1 for k in spaced for token in parts[k])
+    if has_whole_words == are_spaced([" ".join(x) for x in parts.values()]):
+        return
+    tokens = set(chain.from_iterable(parts.values()))
+    is_stray = len(spaced) <= max(2, len(rows) // 100) and len(tokens) > len(set("".join(tokens)))
+    if not (has_whole_words and is_stray):
+        first, second = (shortened(quote(" ".join(parts[x[0]]))) for x in (joined, spaced))
+        raise CraspError(
+            f"{place(joined[0])}: {first} may be one symbol or several, as {second} at "
+            f"{place(spaced[0])} has white space; give --alphabet (alphabet)"
+        )
+
+
 def _alphabet(
     rows: Sequence[Row], given: Iterable[str] | None, place: Callable[[int], str]
 ) -> Alphabet:
     """By default a string's symbols are its characters, unless the words have spaces."""
     texts = [composed(row.word) for row in rows if isinstance(row.word, str)]
     if given is not None:
-        symbols = read_alphabet(given, set("".join(texts)) - {" "})
+        named = {*"".join(texts)}
+        if any(text.split()[1:] for text in texts):
+            named.update(*map(str.split, texts))
+        symbols = read_alphabet(given, named - {" "})
     else:
+        _check_spacing(rows, place)
         parts = [text.split() for text in texts]
         is_spaced = are_spaced(texts) or len(texts) < len(rows)
         found = set(chain.from_iterable(parts if is_spaced else map("".join, parts)))

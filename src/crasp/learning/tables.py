@@ -18,6 +18,7 @@ from crasp.learning.records import LABEL_NAMES, WORD_NAMES, Records, known_name,
 from crasp.rasp.learning.examples import whole
 
 Rows = list[tuple[int, list[str]]]  # each with the line on which it ends
+Place = Callable[[int], str]
 
 _DELIMITERS = "\t", ",", ";", "|", " "
 _VERDICTS = (
@@ -26,6 +27,9 @@ _VERDICTS = (
     ("positive", "negative"), ("pos", "neg"), ("t", "f"), ("y", "n"),
 )  # fmt: skip
 _ADVICE = "a table has a column of words and one of labels, or a header that names word and label"
+_MISSING = {"?", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+_SUMMARY = re.compile(r"(?i)\W*(((grand|sub)\W?)?totals?|sum|count|average|mean)\W*")
+_FEW = 6  # rows, among which one can stand out
 _TOP = 200  # lines that settle the delimiter
 
 
@@ -51,6 +55,7 @@ def read_table(lines: Sequence[str], label: str, rasp: bool) -> Records:
     if not is_listed and [] in cells:
         raise CraspError(f"{records.place(cells.index([]))}: this row has no label")
     _check_spelling(cells, records.place)
+    _check_foreign(texts, words, answers, records.place)
     labels = (x if is_listed or x[1:] else x[0] for x in meanings(cells))
     items = [{"word": x, "label": y} for x, y in zip(texts, labels, strict=True)]
     return records._replace(items=items)
@@ -72,20 +77,46 @@ def _verdicts(texts: Sequence[str]) -> dict[str, bool] | None:
     return None
 
 
-def _check_spelling(cells: Sequence[list[str]], place: Callable[[int], str]) -> None:
-    """A misspelt verdict, or a row of totals, would turn all the verdicts into labels."""
+def _check_spelling(cells: Sequence[list[str]], place: Place) -> None:
+    """A misspelt or missing verdict, or a row of totals, would turn the verdicts into labels."""
     counts = Counter(x.casefold() for row in cells for x in row)
-    usual = [text for text, _ in counts.most_common(2)]
+    missing = _MISSING - ({"-"} if "+" in counts else set())
+    usual = [text for text, _ in counts.most_common() if text not in missing][:2]
     others = {x for x in counts if x not in usual}
-    is_unlike = any(len(x) > 1 for x in others)  # T, F and P are three labels.
-    if (
-        is_unlike
-        and NO_LABEL not in others
-        and _verdicts(usual)
-        and 0 < sum(map(counts.__getitem__, others)) <= 2
-    ):
+    is_rare = sum(counts[x] for x in others - missing) <= 2
+    is_count = counts.total() < 20 and others == {"2"}  # as in a small table of 0, 1 and 2
+    are_labels = len(usual) < 2 or not _verdicts(usual) or NO_LABEL in others or is_count
+    if others and is_rare and not are_labels:
         k, text = next((k, x) for k, row in enumerate(cells) for x in row if x.casefold() in others)
-        raise CraspError(f"{place(k)}: {shortened(quote(text))} is not {' or '.join(usual)}")
+        raise CraspError(
+            f"{place(k)}: {shortened(quote(text))} is not {' or '.join(usual)}; correct or remove "
+            "it or, if it is a third label, give the examples as JSON Lines"
+        )
+
+
+def _check_foreign(
+    texts: Sequence[str], words: Sequence[list[str]], answers: Sequence[str], place: Place
+) -> None:
+    """A heading or a total is known by its name, or by being at an end and unlike every row."""
+    rows = Counter(symbol for word in words for symbol in set(word))
+    own = {k: n for k, word in enumerate(words) if (n := sum(rows[x] == 1 for x in set(word)))}
+    totals = Counter(texts)
+    suspects = [
+        k
+        for k, text in enumerate(texts)
+        if _SUMMARY.fullmatch(text) and any(rows[x] == totals[text] for x in words[k])
+    ]
+    if len(words) >= _FEW and len(own) <= 2:
+        last, labels = len(words) - 1, Counter(answers)
+        suspects += (k for k in (0, last) if own.get(k, 0) + (labels[answers[k]] == 1) > 1)
+        numbers = list(map(whole, answers))
+        if not words[last] and labels[answers[last]] == 1 and None not in numbers:
+            suspects += [last] * (numbers[last] in (last, sum(filter(None, numbers[:last]))))
+    for k in suspects[:1]:
+        raise CraspError(
+            f"{place(k)}: {shortened(f'{texts[k]}, {answers[k]}')} looks like a heading or a "
+            "total; remove it or, if it is an example, give the examples as JSON Lines"
+        )
 
 
 def _named(cells: list[str]) -> tuple[int, int] | None:
