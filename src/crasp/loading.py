@@ -19,7 +19,7 @@ from crasp.models.folder import (
     STEPS,
     config_entry,
     is_model_folder,
-    may_be_trained,
+    may_be_changed,
 )
 from crasp.program import Program, parse
 from crasp.program.interface import BaseProgram, refuse_rasp_options
@@ -28,14 +28,15 @@ if TYPE_CHECKING:
     from crasp.models.base import BaseModel
     from crasp.rasp import Definitions
 
+_NEEDED = "and C-RASP is needed here"
+
 
 def load(name: PathLike) -> Program:
     """Read a program from a file, from the bundled programs, or from a compiled model's folder."""
     label = path = path_text(name)
     if is_rasp(path):
         raise ProgramError(
-            f"{visible(label)} is a RASP program, and C-RASP is needed here; "
-            "crasp.rasp takes it, and so do run, trace, info, compile, explore and repl"
+            f"{visible(label)} is a RASP program, {_NEEDED}; in Python, crasp.load_any takes both"
         )
     if os.path.isdir(path) or not os.path.exists(path):
         bundled = library.files()
@@ -43,13 +44,9 @@ def load(name: PathLike) -> Program:
             path = str(bundled[label])
         elif is_model_folder(path):
             if os.path.exists(os.path.join(path, STEPS)) or "rasp" in (config_entry(path) or ()):
-                raise ProgramError(f"{visible(label)} is a RASP model, and C-RASP is needed here")
-            if may_be_trained(path):  # Opening it says whether it is still the program's model.
-                try:
-                    return parse(str(_load_model(path).program), label)
-                except ModelError:
-                    if not os.path.exists(os.path.join(path, SOURCE)):
-                        raise
+                raise ProgramError(f"{visible(label)} is a RASP model, {_NEEDED}")
+            if may_be_changed(path):
+                _check_compiled(path)
             label = path = os.path.join(path, SOURCE)
         elif os.path.exists(os.path.join(path, GRAFT)):
             advice = f"transformers runs it, and its rule is {visible(os.path.join(label, SOURCE))}"
@@ -84,6 +81,18 @@ def _load_model(path: str) -> BaseModel:
     return load_model(path)
 
 
+def _check_compiled(path: str) -> None:
+    """A folder stands for its program only while its weights are known to compute that."""
+    from crasp.models.checkpoint import open_model
+
+    if not (model := open_model(path)).is_compiled:
+        state = "is a trained model" if model.origin else "is no longer the compiled model"
+        raise ModelError(
+            f"{visible(path)} {state}, and a program is needed here. `crasp show` prints the one "
+            "that it came from, and `crasp learn --model` finds one that behaves as its weights do"
+        )
+
+
 def load_rasp(path: str) -> Definitions:
     from crasp import rasp
 
@@ -102,7 +111,11 @@ def is_rasp(path: str) -> bool:
 
 
 def _not_found(name: str) -> str:
-    guess = f"{name}.crasp" if os.path.isfile(f"{name}.crasp") else closest(name, library.names())
+    from crasp.rasp.library import PROGRAMS
+
+    files = (name + suffix for suffix in (".crasp", ".rasp"))
+    guess = next(filter(os.path.isfile, files), None)
+    guess = guess or closest(name, library.names()) or closest(name, PROGRAMS)
     advice = f"did you mean {visible(guess)}?" if guess else "`crasp list` shows the bundled ones"
     if ":=" in name:
         advice = "save a program's text in a file, or give it to crasp.parse"

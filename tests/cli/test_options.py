@@ -95,7 +95,11 @@ def training_cases(name):
         *cases_of_testing(line),
         *(Case(line, f"--{x} {k}", f'"{x.replace("-", "_")}": {k}') for x, k in settings.items()),
         Case(line, "--positions rotary", '"positions": "rotary"'),
-        Case(line, "--objective next-symbols", '"objective": "next-symbols"'),
+        Case(
+            line.replace("majority", "tomita2"),
+            "--objective next-symbols",
+            '"objective": "next-symbols"',
+        ),
         Case(line.replace("--steps 0", "--accuracy 1e-9"), "--steps 2", '"steps": 2,'),
         *each("-n --count", line, "77", '"count": 77'),
         *each("-o --output", line, "other", "Wrote other"),
@@ -192,14 +196,23 @@ CASES = [
     Case("prove astar_bstar --regex a*b*", "--invariant", r"After every word:\n.*C_[bV]\(i\)"),
     Case("prove majority --empty", "--json", r'"status": "refuted".*"counterexample": \["a"\]'),
     Case("regex", "--patterns patterns.txt", r"^status 0\nnot definable\t\(aa\)\*\n"),
-    Case("regex (ab+ba)*", "--syntax textbook", r"(?s)^status 0\n.*Y\(i\)"),
-    Case("regex (ab+ba)*", "--syntax python", r"^status 1\nnot definable"),
-    Case("regex a*", "--alphabet ab", 'alphabet "a" "b"\n'),
-    Case("regex (a|b)*b", "--end-marker", r"(?s)^status 1\nnot definable.*at the end marker"),
+    Case("regex (ab+ba)* --no-minimize", "--syntax textbook", r"(?s)^status 0\n.*Y\(i\)"),
+    Case("regex (ab+ba)* --no-minimize", "--syntax python", r"^status 1\nnot definable"),
+    Case("regex a* --no-minimize", "--alphabet ab", 'alphabet "a" "b"\n'),
+    Case(
+        "regex (a|b)*b --no-minimize",
+        "--end-marker",
+        r"(?s)^status 1\nnot definable.*at the end marker",
+    ),
     Case("regex (aa)*", "--extensions", r"Y\(i\) := i % 2 = 0"),
-    Case("regex (a{13})*b* --extensions", "--max-period 13", "i % 13 = 0"),
-    Case("regex (ab|bba)* --extensions", "--max-window 1", "bounds: period 12 and window 1"),
-    Case("regex ab", "--generator", r"Next_EOS\(i\) := "),
+    Case("regex (aa)* --extensions", "--no-extensions", r"^status 1\nnot definable"),
+    Case("regex (a{13})*b* --extensions --no-minimize", "--max-period 13", "i % 13 = 0"),
+    Case(
+        "regex (ab|bba)* --extensions --no-minimize",
+        "--max-window 1",
+        "bounds: period 12 and window 1",
+    ),
+    Case("regex ab --no-minimize", "--generator", r"Next_EOS\(i\) := "),
     Case("regex (aa)*", "--json", r'\{"pattern": "\(aa\)\*", "definable": false'),
     *each("-n --count", "sample majority --length 9", "3", r"0\n(\{.*\n){3}files"),
     Case("sample majority -n 4", "--length 77", r'(.*"length": 77,.*\n){4}'),
@@ -248,7 +261,7 @@ CASES = [
     Case("learn --length 1-3", f"--model {SAVED}", r"1-3 \(learned\)"),
     Case(FROM_MODEL, "--length 1-2", r"1-2 \(learned\)"),
     Case(FROM_MODEL, "--test-length 2-2", r"\n// 2-2 +500"),
-    Case(FROM_MODEL, "--target hello", "is not hello"),
+    Case(FROM_MODEL, "--against hello", "is not hello"),
     Case(FROM_MODEL, "--regex ∅", "is not ∅"),
     Case(f"{FROM_MODEL} --regex (a+b)", "--syntax textbook", "^status 1"),
     Case("minimize astar_bstar", "--by depth", "no plain C-RASP program is shallower"),
@@ -264,11 +277,18 @@ CASES = [
     Case(f"{GRAFT} -o mine --max-length 4", "--force", r"mine/graft\.json.*mine/notes\.txt"),
     Case(f"{GRAFT} -o m --max-length 4", "--json", r'\{"folder": "m", "host": "host"'),
     Case("regex a*b*", "--no-minimize", "a violation"),
-    *each("-j --jobs", f"sweep majority -o m {QUICK}", "0", "jobs must be at least 1"),
+    *each("-j --jobs", f"sweep majority -o m {QUICK} -j 1", "0", "jobs must be at least 1"),
 ]
 
 
 OMITTED = {}  # what happens without the option, which many cases share
+
+
+@pytest.fixture(autouse=True)
+def no_plots_of_runs(monkeypatch):
+    """Drawing them would take most of each run's time, and no case looks at one."""
+    for kind in crasp.Training, crasp.Sweep:
+        monkeypatch.setattr(kind, "plot", lambda _: mock.Mock())
 
 
 def what_happens(line, then, folder):

@@ -53,7 +53,32 @@ def started(tmp_path):
     return started
 
 
-@pytest.mark.parametrize("name", app.commands)
+WITH_TORCH = ["graft", "sweep", "train"]
+
+
+def test_the_commands_that_need_torch_work_with_no_more_imported_beforehand(tmp_path):
+    """Each starts in a fork of one process that has torch, which takes seconds to import."""
+    script = """
+import os, runpy, sys, torch
+for line in sys.argv[1:]:
+    if not (child := os.fork()):
+        os.mkdir(name := line.split()[0])
+        os.chdir(name)
+        for stream in (1, 2):
+            os.dup2(os.open("printed", os.O_WRONLY | os.O_CREAT | os.O_APPEND), stream)
+        sys.argv[1:] = line.split()
+        runpy.run_module("crasp", run_name="__main__")
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+"""
+    lines = [f"{name} {STARTS[name][0]}" for name in WITH_TORCH]
+    statuses = subprocess.check_output([sys.executable, "-c", script, *lines], cwd=tmp_path)
+    for name, status in zip(WITH_TORCH, statuses.split(), strict=True):
+        printed = (tmp_path / name / "printed").read_text(encoding="utf-8")
+        assert status == b"0", printed
+        assert STARTS[name][1] in printed
+
+
+@pytest.mark.parametrize("name", [name for name in app.commands if name not in WITH_TORCH])
 def test_each_command_works_with_nothing_imported_beforehand(started, name):
     arguments, expected = STARTS[name]
     done = started(name, *arguments.split(), stdin=b"x = 1 + 2\n")
@@ -71,6 +96,14 @@ def test_the_status_reaches_the_shell(started, arguments, status):
     assert b"Traceback" not in done.stderr
 
 
+def test_a_bug_has_a_status_that_is_no_answer():
+    script = "import crasp.cli; crasp.empty = None; crasp.cli.main()"
+    arguments = [sys.executable, "-c", script, "prove", "dyck1", "--empty"]
+    done = subprocess.run(arguments, capture_output=True)
+    assert done.returncode == 70
+    assert re.search(b"(?s)Traceback.*this is a bug in crasp", done.stderr)
+
+
 def test_output_is_utf8_whatever_the_environment_says(started):
     done = started("show", "hello", PYTHONIOENCODING="ascii")
     assert not done.stdout.isascii()
@@ -86,12 +119,12 @@ def test_compiling_twice_gives_the_same_bytes(started, tmp_path):
 
 
 def test_a_closed_pipe_ends_quietly(tmp_path):
-    (tmp_path / "words").write_text("()\n" * 300_000)
+    (tmp_path / "words").write_text("(())(())\n" * 200_000)
     arguments = [*COMMAND, "run", "dyck1", "--words", tmp_path / "words"]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        assert process.stdout.readline() == b"accept\t()\n"
+        assert process.stdout.readline() == b"accept\t(())(())\n"
         process.stdout.close()
-        assert process.stderr.read() == b""
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
 def test_a_pipe_is_answered_line_by_line():
@@ -154,7 +187,7 @@ sys.stdout = io.TextIOWrapper(io.BufferedWriter(Closed(1, "w", closefd=False)))
 main()
 """
     done = subprocess.run([sys.executable, "-c", script, "run", "dyck1", "()"], capture_output=True)
-    assert (done.returncode, done.stderr) == (1, b"")
+    assert (done.returncode, done.stderr) == (141, b"")
 
 
 @pytest.fixture
@@ -194,14 +227,29 @@ def assert_cleared(shown):
 
 
 @pytest.mark.parametrize("size", [(24, 80), (0, 0)])
-def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(many_words, size):
+def test_a_terminal_gets_a_progress_bar(many_words, size):
     output, shown = on_a_terminal("run", "dyck1", "--words", many_words, size=size)
     assert re.search(r"\r\[#+-+\] +\d+%  [\d,]+ lines", shown)
     assert_cleared(shown)
-    arguments = [*COMMAND, "run", "dyck1", "--words", many_words]
-    piped = subprocess.run(arguments, capture_output=True, check=True)
-    assert output == piped.stdout == b"accept\t(())\n" * 500_000
-    assert piped.stderr == b""
+    assert output == b"accept\t(())\n" * 500_000
+
+
+def test_a_pipe_gets_no_progress_bar(started, many_words):
+    piped = started("run", "dyck1", "--words", many_words)
+    assert (piped.returncode, piped.stdout, piped.stderr) == (0, b"accept\t(())\n" * 500_000, b"")
+
+
+def test_a_log_gets_none_of_the_hubs_progress_bars():
+    script = """
+import crasp.cli
+@crasp.cli.app.command()
+def download():
+    from huggingface_hub.utils import tqdm
+    list(tqdm(range(3), disable=False))
+crasp.cli.main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "download"], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_words_from_a_pipe_are_counted_on_a_terminal(many_words):

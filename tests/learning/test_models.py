@@ -26,7 +26,7 @@ def test_the_program_describes_the_model_and_not_the_target(tmp_path):
     almost = crasp.parse("alphabet a b; Y := #Q_a > #Q_b and #true < 15")
     crasp.compile(almost).save(tmp_path / "m")
     flags = "--model", tmp_path / "m", "--length", "1-10", "--json"
-    facts = json.loads(command("learn", *flags, "--target", "majority"))
+    facts = json.loads(command("learn", *flags, "--against", "majority"))
     assert [x["share"] == 1 for x in facts["agreement"]] == [True, False, False]
     word = facts["agreement"][1]["shortest_difference"]
     assert len(word) == 15

@@ -290,14 +290,14 @@ def test_the_commands_take_a_fine_tuned_copy(folder, place, caplog):
         (["info", "--circuit"], 2, CHANGED),
         (["trace", "()"], 2, CHANGED),
         (["show"], 0, str(crasp.load("dyck1"))),
-        (["sample", "-n", 1, "--length", 2], 0, '"label"'),
         (["explore", "-o", folder.parent / "page.html"], 0, ""),
-        (["compile", "-o", folder.parent / "olmo"], 0, ""),
-        (["compile", "-o", tuned], 2, "--force"),
     ]:
         caplog.clear()
         assert words in command(name, tuned, *arguments, status=status)
         assert caplog.text.count(CHANGED) == 1
+    for name, *arguments in ["sample"], ["compile", "-o", tuned], ["prove", "dyck1"], ["minimize"]:
+        assert CHANGED in command(name, tuned, *arguments, status=2)
+    assert "--force" in command("compile", "dyck1", "-o", tuned, status=2)
     assert CHANGED in (folder.parent / "page.html").read_text()
     assert contents(tuned) == before
     command("compile", "dyck1", "-o", tuned, "--force")

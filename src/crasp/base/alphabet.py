@@ -127,14 +127,17 @@ class Alphabet:
     def by_character(self) -> bool:
         return self.longest == 1 and not self.matched
 
+    @cached_property
+    def may_spell(self) -> bool:
+        return self.matched == "text" and self.longest == 1
+
     def is_spelled(self, text: str) -> bool:
         """Whether this has no space and so is read by character, though tokens may be words."""
-        return (
-            self.matched == "text"
-            and self.longest == 1
-            and " " not in text
-            and len(text.split()) == 1
-        )
+        return self.may_spell and " " not in text and len(text.split()) == 1
+
+    def batch(self, words: Iterable[Word]) -> Sequence[Word]:
+        """As a list, if they can all be read in one way."""
+        return each_word(OneReading(self), listed(words)) if self.may_spell else listed(words)
 
     @cached_property
     def normal_form(self) -> str | None:
@@ -282,6 +285,27 @@ class Alphabet:
             f"symbol {shortened(quote(symbol))} at position {position} "
             f"is not in the alphabet {listing}{advice}"
         )
+
+
+class OneReading:
+    """It passes words on, until some have whole-word tokens and another would be spelled out.
+
+    That one is more likely a single token, and its letters would match each other.
+    """
+
+    def __init__(self, alphabet: Alphabet) -> None:
+        self._alphabet, self._seen = alphabet, dict[bool, str]()
+
+    def __call__(self, word: W) -> W:
+        if isinstance(word, str) and max(map(len, composed(word).split()), default=0) > 1:
+            self._seen.setdefault(self._alphabet.is_spelled(word), word)
+            if len(self._seen) > 1:
+                alone, parted = (shortened(repr(self._seen[x])) for x in (True, False))
+                raise WordError(
+                    f"{alone} would be read by character, but {parted} by whole words; if it is "
+                    "one token, give --split or, in Python, lists of tokens"
+                )
+        return word
 
 
 def unquote(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import sys
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from crasp.base.text import shortened, visible
 
 PathLike = str | os.PathLike[str]
 MAX_SOURCE = 5_000_000  # characters of a program
+FORCE = "with --force (in Python, force=True)"
 
 
 def path_text(path: PathLike) -> str:
@@ -48,11 +50,36 @@ def file_label(path: str | None) -> str:
 
 
 def check_unused(path: str, force: bool) -> None:
+    """Raise unless this file can be written and, without `force`, is new. It is for before work."""
+    _check_plain(path_text(path))
     if os.path.lexists(path) and not force:
-        raise CraspError(
-            f"{visible(path)} exists; choose another name, or replace it with --force "
-            "(in Python, force=True)"
-        )
+        raise CraspError(f"{visible(path)} exists; choose another name, or replace it {FORCE}")
+    if cause := unwritable(os.path.dirname(os.path.realpath(path))):
+        raise CraspError(f"cannot write {visible(path)}: {cause}")
+
+
+def check_plot(path: str, force: bool) -> None:
+    if not path.lower().endswith(".png"):
+        raise CraspError(f"a plot is written as PNG, and {visible(path)} is not named so")
+    check_unused(path, force)
+
+
+def unwritable(folder: str) -> str | None:
+    """Why nothing can be put in this folder, which would be made if it is missing."""
+    if not os.path.isdir(nearest := _existing(folder)):
+        return os.strerror(errno.ENOTDIR)
+    return None if os.access(nearest, os.W_OK) else os.strerror(errno.EACCES)
+
+
+def _existing(path: str) -> str:
+    while not os.path.lexists(path) and path != (parent := os.path.dirname(path)):
+        path = parent
+    return path
+
+
+def _check_plain(path: str) -> None:
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise CraspError(f"cannot write {visible(path)}: it is not a plain file")
 
 
 def write_text(path: str, text: str) -> None:
@@ -61,15 +88,11 @@ def write_text(path: str, text: str) -> None:
 
 
 @contextmanager
-def replacing_file(path: str, parents: bool = False) -> Iterator[TextIOWrapper]:
-    """Replace a file whole, or not at all. With `parents`, its folder is made if need be."""
-    target = os.path.realpath(path)
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise CraspError(f"cannot write {visible(path)}: it is not a plain file")
-    beside = folder = os.path.dirname(target)
-    while parents and not os.path.lexists(beside):
-        beside = os.path.dirname(beside)
-    staged = os.path.join(beside, f".crasp-{os.urandom(8).hex()}")
+def replacing_file(path: str) -> Iterator[TextIOWrapper]:
+    """Replace a file whole, or not at all. Its folder is made if need be."""
+    _check_plain(path)
+    folder = os.path.dirname(target := os.path.realpath(path))
+    staged = os.path.join(_existing(folder), f".crasp-{os.urandom(8).hex()}")
     try:
         try:
             with open(staged, "x", encoding="utf-8", newline="\n") as stream:

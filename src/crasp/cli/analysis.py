@@ -17,22 +17,27 @@ import crasp
 from crasp.base.deadline import OutOfTime, until
 from crasp.base.text import shortened, visible
 from crasp.cli.group import (
+    PROOF_STATUS,
+    Status,
     alphabet_option,
     app,
     columns,
+    extensions_option,
+    generator_option,
     json_option,
     print_array,
+    regex_option,
     syntax_option,
+    timeout_option,
     utf8,
 )
-
-PROOF_STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
+from crasp.models.folder import is_model_folder
 
 
 @app.command()
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="[B]", required=False)
-@click.option("--regex", type=utf8, metavar="PATTERN", help="A regex in place of B.")
+@regex_option()
 @syntax_option
 @click.option("--subset", is_flag=True, help="B accepts every word that A accepts.")
 @click.option("--superset", is_flag=True, help="A accepts every word that B accepts.")
@@ -40,7 +45,7 @@ PROOF_STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 @click.option("--universal", is_flag=True, help="A accepts every word.")
 @click.option("--always", metavar="NAME", help="This definition of A holds at every position.")
 @alphabet_option
-@click.option("--timeout", type=float, default=10, metavar="SECONDS", help="When to give up.")
+@timeout_option(default=10)
 @click.option("--memory", type=int, default=1000, metavar="MB", help="The memory cap.")
 @click.option(
     "--engine", type=click.Choice(["search", "arithmetic", "spacer"]), help="Use only this engine."
@@ -50,8 +55,8 @@ PROOF_STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 def prove(first: str, second: str | None, regex: str | None, as_json: bool, **options: Any) -> int:
     """Prove a claim for every length, or find a counterexample.
 
-    By default the claim is that A and B accept the same words. The exit status is 0 if it is
-    proved, 1 if it is refuted, and 3 if that is unknown.
+    By default the claim is that A and B, or A and --regex, accept the same words. The exit status
+    is 0 if it is proved, 1 if it is refuted, and 3 if that is unknown.
     """
     given = {
         flag: options.pop(flag) for flag in ("subset", "superset", "empty", "universal", "always")
@@ -66,7 +71,7 @@ def prove(first: str, second: str | None, regex: str | None, as_json: bool, **op
     files = [first] if second is None else [first, second]
     kind: Any = "included" if flag in ("subset", "superset") else flag
     order, regexes = -1 if flag == "superset" else 1, [] if regex is None else [regex]
-    labels = [*(shortened(x, 200) for x in files), *(f"the regex {shortened(x)}" for x in regexes)]
+    labels = [*map(_label, files), *(f"the regex {shortened(x)}" for x in regexes)]
     # The timeout covers reading the programs and, if that is a small part of it, Python's start.
     timeout, claim = options["timeout"], getattr(crasp, kind)
     deadline = time.monotonic() + timeout - min(time.process_time(), timeout / 4)
@@ -86,16 +91,21 @@ def prove(first: str, second: str | None, regex: str | None, as_json: bool, **op
     return PROOF_STATUS[verdict.status]
 
 
+def _label(source: str) -> str:
+    """A model has a longest word, so a claim for every length is about its program."""
+    return "the program of " * is_model_folder(source) + shortened(source, 200)
+
+
 @app.command()
 @click.argument("pattern", type=utf8, required=False)
 @click.option("--patterns", "file", metavar="FILE", help="Decide a pattern a line, or a table.")
 @syntax_option
 @alphabet_option
 @click.option("--end-marker", is_flag=True, help="Read the verdict after the last symbol.")
-@click.option("--extensions", is_flag=True, help="Allow periodic and local predicates.")
+@extensions_option(default=False)
 @click.option("--max-period", type=int, default=12, metavar="M", help="The largest period to try.")
 @click.option("--max-window", type=int, default=3, metavar="K", help="How far to try looking back.")
-@click.option("--generator", is_flag=True, help="Print a generator for the language.")
+@generator_option
 @click.option("--no-minimize", is_flag=True, help="Keep the lines that follow the automaton.")
 @json_option
 def regex(
@@ -116,9 +126,8 @@ def regex(
     if pattern is None:
         if generator:
             raise crasp.CraspError("--patterns only decides; give one PATTERN for its generator")
-
         _print_answers(crasp.definable_all(str(file), **options), as_json)
-        return 0
+        return Status.DONE
 
     answer = crasp.definable(pattern, **options)
     facts = {"pattern": pattern, **answer.to_dict()}
@@ -135,7 +144,7 @@ def regex(
                 if extended:
                     text = f"{answer}\nWith {extended.needs} it is definable: add --extensions.\n"
     sys.stdout.write(json.dumps(facts) + "\n" if as_json else text)
-    return 0 if answer else 1
+    return Status.DONE if answer else Status.NO
 
 
 def _shorter(program: crasp.Program) -> crasp.Program:

@@ -13,6 +13,7 @@ import click
 import crasp
 from crasp.base.alphabet_text import split_alphabet
 from crasp.base.errors import natural
+from crasp.base.extras import require
 from crasp.base.files import path_text
 from crasp.base.progress import Task
 from crasp.base.text import visible
@@ -20,28 +21,33 @@ from crasp.cli import words
 from crasp.cli.group import (
     alphabet_option,
     app,
+    chosen_format,
     columns,
+    count_option,
     force_option,
+    format_option,
     json_option,
+    max_length_option,
     name_option,
+    output_option,
     print_array,
+    rasp_option,
+    seed_option,
+    sequence_options,
     source_argument,
-    split_option,
+    target_option,
     utf8,
 )
 from crasp.cli.patches import patched_trace
 from crasp.display.facts import (
-    TARGET_ADVICE,
     aligned,
     describe,
     exact_types,
     format_locations,
     model_size,
 )
-from crasp.models.folder import GRAFT, check_destination
+from crasp.models.folder import GRAFT, check_destination, config_entry
 from crasp.program.interface import MAX_LENGTH
-
-NATURAL = click.IntRange(min=0)
 
 
 def _model(subject: crasp.BaseProgram | crasp.BaseModel) -> crasp.BaseModel | None:
@@ -55,8 +61,7 @@ def _model(subject: crasp.BaseProgram | crasp.BaseModel) -> crasp.BaseModel | No
 @source_argument
 @click.argument("given", metavar="[WORD]...", nargs=-1, type=utf8)
 @click.option("--words", "file", metavar="FILE", help="Read the words from a file.")
-@name_option
-@split_option
+@sequence_options
 @click.option(
     "--spaces",
     type=click.Choice(["keep", "strip"]),
@@ -92,9 +97,7 @@ def run(
 @app.command()
 @source_argument
 @click.argument("word", type=utf8)
-@click.option(
-    "--format", "style", type=click.Choice(["table", "markdown", "latex", "json"]), default="table"
-)
+@format_option("table", "markdown", "latex", "json")
 @click.option("--where", is_flag=True, help="Say in which dimension of the model each row lives.")
 @click.option(
     "--patch",
@@ -103,8 +106,7 @@ def run(
     multiple=True,
     help="Run with these values in a row, as in C_l=1,1,2 or V=F,T,F. May be repeated.",
 )
-@name_option
-@split_option
+@sequence_options
 @json_option
 def trace(
     source: str,
@@ -122,7 +124,7 @@ def trace(
     """
     if patch and where:
         raise crasp.CraspError("--where shows a model and --patch runs a program; choose one")
-    subject, style = crasp.load_any(source, name), "json" if as_json else style
+    subject, style = crasp.load_any(source, name), chosen_format(style, "table", as_json)
     (tokens,) = subject.line_format(split).words([word])
     if (tracer := _model(subject) if where else subject) is None:
         raise crasp.CraspError("--where needs a RASP program's model; compile it first")
@@ -136,27 +138,18 @@ def trace(
 
 @app.command()
 @source_argument
-@click.option(
-    "--output", "-o", metavar="DIR", required=True, help="A new or empty folder, or a crasp model."
-)
+@output_option(required=True)
 @force_option
-@click.option(
-    "--target",
-    type=click.Choice(["olmo2", "llama"]),
-    default="olmo2",
-    help=f"The architecture: {TARGET_ADVICE}.",
-)
+@target_option(default="olmo2")
 @click.option("--dense", is_flag=True, help="Llama: hide the program in a random basis.")
-@click.option("--seed", type=NATURAL, metavar="N", help="Chooses the basis of --dense.")
+@seed_option("0, for the basis of --dense")
 @click.option("--onnx", is_flag=True, help="Also write model.onnx.")
 @click.option("--gguf", is_flag=True, help="Llama: also write model.gguf, for llama.cpp.")
 @click.option("--keep", is_flag=True, help="Keep every definition readable in the residual stream.")
 @click.option("--no-check", is_flag=True, help="Do not check each step against the interpreter.")
 @alphabet_option
-@click.option(
-    "--max-length", type=int, metavar="N", help="RASP, matches and Llama: the longest word."
-)
-@click.option("--name", metavar="NAME", help="RASP: the sequence to compile, if not the last.")
+@max_length_option()
+@name_option
 @json_option
 def compile(
     source: str,
@@ -170,13 +163,17 @@ def compile(
 ) -> None:
     """Write a Hugging Face checkpoint that computes the program.
 
-    A RASP program needs --alphabet and --max-length, and --target llama needs --max-length. A
-    program that matches tokens needs --alphabet if it declares none.
+    -o names a new or empty folder, or a compiled model. A RASP program needs --alphabet and
+    --max-length, and --target llama needs --max-length. A program that matches tokens needs
+    --alphabet if it declares none.
     """
     program: Any = crasp.load_any(source, name, weights=False)
     if options["alphabet"] is not None:
         options["alphabet"] = split_alphabet(options["alphabet"], spaces=program.needs_bounds)
     check_destination(output, force)
+    for extra, is_needed in ("onnx", onnx), ("gguf", gguf and options["target"] == "llama"):
+        if is_needed:
+            require(extra, extra)
     model = crasp.compile(program, check=not options.pop("no_check"), **options)
     model.save(output, onnx=onnx, gguf=gguf, force=force)
     facts = model.network_facts()
@@ -197,8 +194,7 @@ def compile(
 @click.option("--dimensions", is_flag=True, help="Also name each residual dimension.")
 @click.option("--circuit", is_flag=True, help="Print a Llama model's circuit instead.")
 @click.option("--dot", is_flag=True, help="Print that circuit for Graphviz.")
-@name_option
-@split_option
+@sequence_options
 @json_option
 def info(
     source: str,
@@ -244,17 +240,9 @@ def info(
 
 @app.command()
 @source_argument
-@click.option(
-    "--count", "-n", type=NATURAL, metavar="N", help="How many: 10 words, or 1 for a prompt."
-)
-@click.option("--seed", type=NATURAL, metavar="N", help="Makes the words repeatable.")
-@click.option(
-    "--max-length",
-    type=NATURAL,
-    default=MAX_LENGTH,
-    metavar="N",
-    help="Of a word, or of what follows a prompt. A longer draw is dropped and drawn again.",
-)
+@count_option("10, or 1 for a prompt")
+@seed_option("a new one each time")
+@max_length_option(default=MAX_LENGTH)
 @click.option("--prefix", type=utf8, default="", metavar="WORD", help="Start every word with this.")
 @click.option(
     "--prompt", type=utf8, metavar="WORD", help="Print what follows this, which may be any word."
@@ -263,10 +251,11 @@ def info(
 def generate(
     source: str, count: int | None, prefix: str, prompt: str | None, as_json: bool, **options: Any
 ) -> None:
-    """Sample words from a generator, one a line, or go on from a prompt.
+    """Draw words from a generator, or go on from a prompt.
 
-    A generator draws each token uniformly from those that it allows. A program with OUTPUT lines
-    appends its label until that is EOS.
+    A generator draws each token uniformly from those that it allows, and a draw that passes
+    --max-length is dropped and drawn again. A program with OUTPUT lines appends its label until
+    that is EOS. A prompt does not count towards the length.
     """
     if prefix and prompt is not None:
         raise crasp.CraspError("give --prefix, which the generator has to allow, or --prompt")
@@ -285,7 +274,7 @@ def generate(
 
 
 @app.command("list")
-@click.option("--rasp", is_flag=True, help="List the RASP programs instead.")
+@rasp_option
 @json_option
 def list_programs(rasp: bool, as_json: bool) -> None:
     """List the bundled programs."""
@@ -318,11 +307,13 @@ def repl(files: tuple[str, ...]) -> None:
 
 @app.command()
 @source_argument
-@click.option("--format", "style", type=click.Choice(["text", "latex"]), default="text")
+@format_option("text", "latex")
 @json_option
 def show(source: str, style: str, as_json: bool) -> None:
     """Print a program in canonical form, or for a paper."""
-    program = crasp.load(source)
+    entry = config_entry(source)  # A Llama may have been trained since it had this program.
+    is_llama = entry is not None and "rasp" not in entry
+    program: Any = crasp.load_model(source).program if is_llama else crasp.load(source)
     text = program.to_latex() + "\n" if style == "latex" else str(program)
     if as_json:
         text = json.dumps({"source": text, **program.facts()}) + "\n"

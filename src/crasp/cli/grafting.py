@@ -9,8 +9,7 @@ import click
 
 import crasp
 from crasp.base.text import visible
-from crasp.cli.experiments import output_option
-from crasp.cli.group import app, force_option, json_option
+from crasp.cli.group import app, force_option, json_option, max_length_option, output_option
 
 
 @app.command()
@@ -21,20 +20,15 @@ from crasp.cli.group import app, force_option, json_option
     metavar="NAME_OR_FOLDER",
     help="A Llama, as named on the hub or by its folder.",
 )
-@output_option
-@click.option(
-    "--max-length",
-    type=int,
-    required=True,
-    metavar="N",
-    help="The most tokens in a text, the prompt's included.",
-)
+@output_option(required=True)
+@max_length_option(required=True)
 @force_option
 @json_option
 def graft(source: str, host: str, output: str, max_length: int, force: bool, as_json: bool) -> None:
-    """Put a generator inside a pretrained language model, which then cannot break its rule.
+    """Put a generator's rule inside a pretrained language model.
 
-    DIR gets a stock checkpoint. The program reads the characters of the text that are in its
+    The folder gets a stock checkpoint that cannot break the rule, in texts of up to --max-length
+    tokens, the prompt's included. The program reads the characters of the text that are in its
     alphabet, where SPACE, NEWLINE and TAB stand for white space.
     """
     found = crasp.graft(source, host, output, max_length=max_length, force=force)

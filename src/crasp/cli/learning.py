@@ -11,36 +11,41 @@ import click
 import crasp
 from crasp.base.files import check_unused, write_text
 from crasp.base.text import counted, visible
-from crasp.cli.analysis import PROOF_STATUS
-from crasp.cli.data import span
 from crasp.cli.group import (
+    PROOF_STATUS,
+    Status,
     alphabet_option,
     app,
+    extensions_option,
     force_option,
+    generator_option,
     json_option,
+    length_option,
+    output_option,
+    rasp_option,
+    regex_option,
+    seed_option,
     source_argument,
     syntax_option,
-    utf8,
+    test_length_option,
+    timeout_option,
+    together,
 )
 
-_RANGE, _LISTED = "LEAST-GREATEST", 20
+_LISTED = 20
 _FOR_FILES = "rasp", "generator"
-_FOR_MODELS = "target", "regex", "syntax", "length", "test_length"
+_FOR_MODELS = "against", "regex", "syntax", "length", "test_length"
 
-output_option = click.option("--output", "-o", metavar="FILE", help="Write the program here.")
-timeout_option = click.option(
-    "--timeout", type=float, default=60, metavar="SECONDS", help="When to stop."
-)
-seed_option = click.option(
-    "--seed", type=int, default=0, metavar="N", help="Equal seeds give equal programs."
+search_options = together(
+    timeout_option(default=60), seed_option(default=0), output_option(), force_option, json_option
 )
 
 
 @app.command()
 @click.argument("file", required=False)
 @click.option("--model", metavar="DIR", help="Learn from this checkpoint's answers instead.")
-@click.option("--rasp", is_flag=True, help="Learn RASP, with an output for each token.")
-@click.option("--generator", is_flag=True, help="Learn the next symbols, not the labels.")
+@rasp_option
+@generator_option
 @alphabet_option
 @click.option(
     "--noise",
@@ -48,27 +53,13 @@ seed_option = click.option(
     metavar="SHARE",
     help="Of labels that may be wrong.  [default: 0; 0.02 for a model]",
 )
-@click.option(
-    "--extensions/--no-extensions", default=True, help="Allow periods and windows, where needed."
-)
-@click.option("--target", metavar="PROGRAM", help="With --model: prove the result equal to this.")
-@click.option("--regex", type=utf8, metavar="PATTERN", help="A regex in place of --target.")
+@extensions_option(default=True)
+@click.option("--against", metavar="PROGRAM", help="Prove the result equal to this.")
+@regex_option()
 @syntax_option
-@click.option(
-    "--length", type=span, metavar=_RANGE, help="With --model: the lengths to learn from."
-)
-@click.option(
-    "--test-length",
-    type=span,
-    multiple=True,
-    metavar=_RANGE,
-    help="With --model: further lengths to compare at.",
-)
-@timeout_option
-@seed_option
-@output_option
-@force_option
-@json_option
+@length_option("1-50, or a model's own")
+@test_length_option
+@search_options
 def learn(
     file: str | None,
     model: str | None,
@@ -80,7 +71,8 @@ def learn(
     """Learn a program from labelled words, or from a trained model.
 
     FILE is what `crasp sample` writes, a CSV or TSV table, FLaRe's folder, or - for standard input.
-    The exit status is 1 if no program is found or the target is refuted, and 3 if that is unknown.
+    The options from --against to --test-length go with --model. The exit status is 1 if no program
+    is found or the proof of it fails, and 3 if that proof ends in "unknown".
     """
     if (file is None) == (model is None):
         raise crasp.CraspError("give either a FILE of examples or --model DIR")
@@ -106,12 +98,12 @@ def learn(
         else:
             print(error.best, file=sys.stderr)
         print(f"not learned: {error}", file=sys.stderr)
-        return 1
+        return Status.NO
     if isinstance(found, crasp.Description):
         _give(found.program, found.report().splitlines(), output, as_json and _facts(found))
-        return 0 if found.verdict is None else PROOF_STATUS[found.verdict.status]
+        return Status.DONE if found.verdict is None else PROOF_STATUS[found.verdict.status]
     _give(found, _suspects(getattr(found, "suspects", [])), output, as_json and _facts(found))
-    return 0
+    return Status.DONE
 
 
 def _facts(found: Any) -> dict[str, Any]:
@@ -151,13 +143,9 @@ def _give(program: crasp.BaseProgram, report: list[str], output: str | None, fac
 @source_argument
 @click.option("--by", type=click.Choice(["size", "depth"]), default="size", help="What to lessen.")
 @click.option("--quick", is_flag=True, help="Try only the cheapest ways.")
-@timeout_option
-@seed_option
-@output_option
-@force_option
-@json_option
+@search_options
 def minimize(source: str, output: str | None, force: bool, as_json: bool, **options: Any) -> None:
-    """Print a smaller or shallower program that is proved equal to PROGRAM.
+    """Print a smaller or shallower program that is proved equal.
 
     Its opening comment has the sizes, and says "minimal" only if that is proved too.
     """

@@ -48,7 +48,7 @@ def write_records(
     for file in files:
         check_unused(file, force)
     with ExitStack() as stack:
-        streams = [stack.enter_context(replacing_file(file, parents=True)) for file in files]
+        streams = [stack.enter_context(replacing_file(file)) for file in files]
         if layout != "flare":
             streams[0].writelines(json_pieces(records, layout == "json"))
             return

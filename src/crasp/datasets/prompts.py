@@ -67,7 +67,7 @@ class PromptedWords(Source):
         self._codes = words.codes(symbols)
         self._distinct = bool(words.program.listing.matches) if distinct is None else distinct
         if self._distinct and longest > len(symbols):
-            raise CraspError(
+            raise GenerationError(
                 f"a prompt of {longest:,} symbols cannot have them all different, as there are "
                 f"{len(symbols):,}; choose other lengths, or give --no-distinct (distinct=False)"
             )

@@ -42,7 +42,7 @@ def subject_of(
     syntax: Syntax | None = None,
     name: str | None = None,
 ) -> Subject:
-    """A string is a path or a bundled name, unless it has a regex's operators and names no file."""
+    """A string is a path or a bundled name, unless it has a regex's operators and is no path."""
     if (program is None) == (regex is None):
         raise CraspError("give either a PROGRAM or --regex (regex)")
     found = program if regex is None else regex
@@ -64,7 +64,7 @@ def subject_of(
 def is_name(program: object) -> bool:
     if not isinstance(program, str):
         return isinstance(program, os.PathLike)
-    is_path = os.path.exists(program) or program.lower().endswith(_SUFFIXES)
+    is_path = os.path.exists(program) or "/" in program or program.lower().endswith(_SUFFIXES)
     return is_path or ":=" in program or not _OPERATOR.search(program)
 
 

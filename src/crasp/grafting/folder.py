@@ -12,10 +12,10 @@ from typing import Any
 
 from crasp.base.errors import ModelError
 from crasp.base.extras import require
-from crasp.base.files import PathLike, path_text
+from crasp.base.files import FORCE, PathLike, path_text
 from crasp.base.text import counted, shortened, visible
 from crasp.models.checksums import FIELD, checksum
-from crasp.models.folder import CIRCUIT, FILES, FORCE, GRAFT, SOURCE, typed
+from crasp.models.folder import CIRCUIT, FILES, GRAFT, SOURCE, typed
 from crasp.models.metadata import slots_of
 from crasp.network.graph import CircuitGraph
 from crasp.network.slots import Slot

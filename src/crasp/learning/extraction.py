@@ -37,7 +37,7 @@ _SEARCH = 0.75  # of the time. The rest is for measuring and for the proof.
 
 def learn_from_model(
     model: Any,
-    target: Any = None,
+    against: Any = None,
     timeout: float = 60,
     *,
     regex: Any = None,
@@ -52,8 +52,8 @@ def learn_from_model(
     """A program that behaves as a model or a checkpoint does, and their agreement by length.
 
     It is learned on words of the model's training lengths, or of `length`, and may differ from the
-    model at a share `noise` of their positions. The `target`, a program, a regex or a DFA, plays no
-    part in that: the result is only compared with it, by the prover.
+    model at a share `noise` of their positions. `against` is a program, a regex or a DFA, and plays
+    no part in that: the result is only compared with it, by the prover.
     """
     deadline, noise = deadline_after(timeout), checked_noise(noise)
     soon = deadline - (1 - _SEARCH) * (deadline - time.monotonic())
@@ -61,7 +61,7 @@ def learn_from_model(
     is_stock = not isinstance(model, BaseModel | Training) and not is_ours(path_text(model))
     ours = None if is_stock else as_model(model)
     usual = ours.origin[2:] if ours and ours.origin else USUAL
-    has_target = target is not None or regex is not None
+    has_target = against is not None or regex is not None
     if isinstance(ours, RaspModel):
         if has_target:
             raise CraspError("a RASP program cannot be proved equal to a target")
@@ -69,13 +69,13 @@ def learn_from_model(
         return _checked(rasp_description(ours, spans, soon, noise, random), noise)
     oracle = Oracle.of(ours, alphabet) if ours else Oracle.of_stock(path_text(model), alphabet)
     spans, dialogue = _spans(length, test_length, usual, oracle.longest), Dialogue(oracle, random)
-    goal = _goal(subject_of(target, regex, oracle.symbols, syntax), oracle) if has_target else None
+    goal = _goal(subject_of(against, regex, oracle.symbols, syntax), oracle) if has_target else None
     with Task("learning from the model"):
         language = Language(len(oracle.symbols), bool(extensions), MAX_DEPTH)
         program = dialogue.program(spans[0], language, noise, soon)
         found = Description(program, tuple(dialogue.agreement(program, x) for x in spans))
         if goal is not None:
-            title = goal.source if isinstance(goal, RegularLanguage) else title_of(target)
+            title = goal.source if isinstance(goal, RegularLanguage) else title_of(against)
             verdict = _compared(program, goal, deadline)
             found = replace(found, target=shortened(title or "the target"), verdict=verdict)
     return _checked(found, noise)
@@ -83,7 +83,7 @@ def learn_from_model(
 
 def _goal(subject: Subject, oracle: Oracle) -> Program | RegularLanguage:
     if not isinstance(subject, Program | RegularLanguage):
-        raise CraspError("the target must be a C-RASP program, a regex or a DFA")
+        raise CraspError("--against (against) takes a C-RASP program, a regex or a DFA")
     if oracle.has_labels != (isinstance(subject, Program) and bool(subject.output.labels)):
         raise CraspError("only one of the model and the target gives labels")
     return subject

@@ -9,7 +9,7 @@ from itertools import accumulate, chain, pairwise
 from operator import length_hint
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from crasp.base.alphabet import Alphabet, Codes, Word, concatenated, listed
+from crasp.base.alphabet import Alphabet, Codes, Word, concatenated
 from crasp.base.errors import WordError
 from crasp.base.progress import Task
 from crasp.base.threads import cores, in_threads
@@ -81,7 +81,7 @@ class Interpreter:
         Numba takes half a second to start, and is then up to twice as fast as lanes. So the first
         batch stays in lanes, as do those of a `patient` caller, who has more to do for each word.
         """
-        batch = listed(words)
+        batch = self.alphabet.batch(words)
         if (size := _size(batch)) + len(batch) <= SMALL:
             return self._in_python(batch)
         lanes = self._fills_lanes(batch)
@@ -104,7 +104,7 @@ class Interpreter:
             flags, starts, ends = self._flags(part)
             return map(split(flags).__getitem__, map(slice, starts, ends))
 
-        batch = listed(words)
+        batch = self.alphabet.batch(words)
         try:
             return list(chain.from_iterable(self._in_parts(run, batch)))
         except WordError:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from crasp.base.errors import ModelError
-from crasp.base.files import PathLike, path_text
+from crasp.base.files import FORCE, PathLike, path_text, unwritable
 from crasp.base.text import visible
 from crasp.models.checksums import FIELD, checksum
 
@@ -41,7 +41,6 @@ _SCRATCH = ".crasp-"
 RESUME = f"{_SCRATCH}resume.pt"  # of a training run that was interrupted
 _PATIENCE = 60  # seconds to wait for another save, which holds the lock only to move its files
 _CARD_END = "the top logit is `<error>`.\n"  # in versions 1 and 2
-FORCE = "with --force (in Python, force=True)"
 
 
 def is_model_folder(folder: PathLike) -> bool:
@@ -53,12 +52,13 @@ def config_entry(folder: PathLike) -> dict[str, Any] | None:
     return _ours(Path(folder, CONFIG), ENTRY)
 
 
-def may_be_trained(folder: PathLike) -> bool:
-    """Whether this is a Llama whose network's files are not as the compiler wrote them."""
-    if config_entry(folder) is None:
-        return False
+def may_be_changed(folder: PathLike) -> bool:
+    """Whether a model's program or network is not, byte for byte, what the compiler wrote."""
+    names = [name for name in (SOURCE, CONFIG, WEIGHTS) if os.path.isfile(Path(folder, name))]
     metadata = _metadata(folder)
-    return metadata is None or bool(_not_ours(Path(folder), metadata, [CONFIG, WEIGHTS]))
+    with suppress(OSError):
+        return metadata is None or bool(_not_ours(Path(folder), metadata, names))
+    return True
 
 
 def _metadata(folder: PathLike) -> dict[str, Any] | None:
@@ -77,6 +77,8 @@ def _ours(path: Path, key: str | None = None) -> dict[str, Any] | None:
 def check_destination(folder: PathLike, force: bool = False, check: Check | None = None) -> None:
     """Raise unless a model can be saved here and, without `force`, nothing would be lost."""
     target = Path(os.path.realpath(label := path_text(folder)))
+    if not target.is_file() and (cause := unwritable(str(target))):
+        raise ModelError(f"cannot write {visible(label)}: {cause}")
     with _reported(label):
         if target.exists():
             with _locked(target, label):

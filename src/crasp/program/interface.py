@@ -14,7 +14,7 @@ from crasp.program.trace import BaseTrace
 
 Language = Literal["C-RASP", "RASP"]
 MAX_LENGTH = 1000  # of a generated word, by default
-_NOT_FOR_RASP = "generate takes a C-RASP generator; in Python, RASP has .decode"
+_NOT_FOR_RASP = "this is RASP, and C-RASP is needed here; in Python, RASP has .decode"
 
 
 class LineFormat(NamedTuple):
@@ -88,4 +88,4 @@ class BaseProgram(Runnable):
 
 def refuse_rasp_options(given: object) -> None:
     if given:
-        raise CraspError("--name, --output and --split are for RASP programs, and not for models")
+        raise CraspError("a sequence's name and --split are for RASP programs, and not for models")

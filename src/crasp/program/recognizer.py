@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from crasp.base.alphabet import Alphabet, Word, quote
+from crasp.base.alphabet import Alphabet, OneReading, Word, quote
 from crasp.base.errors import CraspError, GenerationError, natural
 from crasp.base.outputs import EOS
 from crasp.base.progress import Task
@@ -76,10 +76,11 @@ class Recognizer(Runnable):
         return np.array([*self.output.labels, None], object)[labels].tolist()  # type: ignore[no-any-return]
 
     def line_format(self, split: bool = False, spaces: str | None = None) -> LineFormat:
-        refuse_rasp_options(split)
+        refuse_rasp_options(split and not self.encoding.matched)
         if spaces is not None:
             raise CraspError("--spaces is for RASP; in C-RASP, white space is never a symbol")
-        return LineFormat(self.encoding.is_comment, "strip")
+        usual = OneReading(self.encoding) if self.encoding.may_spell else None
+        return LineFormat(self.encoding.is_comment, "strip", str.split if split else usual)
 
     @abstractmethod
     def _at_empty_word(self) -> Cursor: ...

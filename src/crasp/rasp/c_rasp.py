@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 
 from crasp.base.alphabet import Alphabet
@@ -26,22 +25,17 @@ def from_crasp(program: Program, name: str | None = None) -> SOp:
     """
     if not isinstance(program, Program):
         raise RaspError(f"from_crasp takes a C-RASP Program, not {type(program).__name__}")
-    machine = program.machine
-    root = machine.verdict if name is None else machine.names[program.defined(name)]
-    labels = program.output.labels if name is None else ()
-    claims = machine.outputs[1 : 1 + len(labels)]
-    values = _sequences(program, [root, *claims])
-    holds, label = values[root], _first_label(labels, [values[x] for x in claims])
-    if name is None and program.encoding.declared:
-        holds &= so_far.value(~tokens.has(program.alphabet)) == 0
-    return where(holds, label, None) if labels else holds
+    value = with_every_row(program, name)
+    if name is not None or not program.encoding.declared:
+        return value
+    is_word = so_far.value(~tokens.has(program.alphabet)) == 0
+    return where(is_word, value, None) if program.output.labels else value & is_word
 
 
-def with_every_row(program: Program) -> SOp:
-    """The verdict or the label, with each definition a sequence that its users really read."""
+def with_every_row(program: Program, name: str | None = None) -> SOp:
+    """The same within the alphabet. Each definition is a sequence that its users really read."""
     lowering = Apart(program.listing, program.encoding, program.names)
     machine, labels = lowering.machine(program.listing), program.output.labels
-    roots = machine.outputs[1 : 1 + len(labels)] or [machine.verdict]
     values: dict[int, SOp] = {}
     for index, operation in enumerate(machine.operations):
         if not isinstance(operation, m.Given):
@@ -51,7 +45,10 @@ def with_every_row(program: Program) -> SOp:
         else:
             left, right = lowering.products[row - len(program.names)]
             values[index] = values[left] * values[right]
-    return _first_label(labels, [values[x] for x in roots]) if labels else values[roots[0]]
+    if name is not None:
+        return values[machine.names[program.defined(name)]]
+    claims = [values[x] for x in machine.outputs[1 : 1 + len(labels)]]
+    return _first_label(labels, claims) if labels else values[machine.verdict]
 
 
 def _first_label(labels: Sequence[str], claims: Sequence[SOp]) -> SOp:
@@ -85,17 +82,6 @@ class Translator(Lowering):
                 values[index] = _translated(self.operations, index, self._symbols, values)
             found[definition.name] = values[root] = values[root].name(definition.name)
         return found
-
-
-def _sequences(program: Program, roots: Iterable[int]) -> dict[int, SOp]:
-    machine, names = program.machine, defaultdict(list)
-    for name, index in machine.names.items():
-        names[index].append(name)
-    values: dict[int, SOp] = {}
-    for index in machine.needed(roots):
-        value = _translated(machine.operations, index, program.alphabet, values)
-        values[index] = reduce(SOp.name, names[index], value)
-    return values
 
 
 def _translated(

@@ -53,6 +53,11 @@ def evaluate(model: Any, program: Any = None, *, regex: Any = None, **options: A
     ours = as_model(model)
     origin, title = ours.origin, None
     if program is None and regex is None:
+        if origin and not ours.source:
+            raise CraspError(
+                f"this model was trained on {visible(origin.subject)}, which is no program; "
+                "give that again, with --regex (regex) if it is a pattern"
+            )
         if (program := ours.program) is None:
             raise CraspError("a RASP model's folder does not hold its program; give it")
         title = origin.subject if origin else None

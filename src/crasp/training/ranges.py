@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from crasp.base.errors import CraspError
+from crasp.base.errors import GenerationError
 from crasp.datasets.sampler import MAX_LENGTH, span_of, spans_of
 from crasp.training.options import Options
 from crasp.training.problems import Case, Problem
@@ -38,7 +38,7 @@ class Ranges:
         cases = self._problem.draw(span, count, stream)
         fitting = [x for x in cases if self._limit is None or len(x.word) <= self._limit]
         if not fitting or (asked is not None and len(fitting) < len(cases)):
-            raise CraspError(
+            raise GenerationError(
                 f"lengths {span[0]}-{span[-1]} have words of {max(len(x.word) for x in cases):,} "
                 f"symbols, and the model takes at most {self._limit:,}; choose shorter lengths, or "
                 "make the model for longer ones"
@@ -50,7 +50,7 @@ class Ranges:
 
     def longer_tests(self) -> dict[range, list[Case]]:
         """A default range that has no words is left out."""
-        tests, excused = {}, [CraspError] * (self._options.test_length is None)
+        tests, excused = {}, [GenerationError] * (self._options.test_length is None)
         for span in self._longer:
             with suppress(*excused):
                 tests[span] = self.draw(span, self._options.test_count, TESTING)

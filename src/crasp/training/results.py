@@ -6,10 +6,8 @@ import json
 from copy import deepcopy
 from typing import Any
 
-from crasp.base.errors import CraspError
-from crasp.base.files import PathLike, check_unused, path_text, replacing_file
+from crasp.base.files import PathLike, check_plot, path_text, replacing_file
 from crasp.base.progress import Task
-from crasp.base.text import visible
 from crasp.models.base import BaseModel
 from crasp.models.checkpoint import save_model
 from crasp.models.folder import FIGURES, PLOT
@@ -79,9 +77,7 @@ class Evaluation:
 
     def save_plot(self, file: PathLike, *, force: bool = False) -> None:
         """Write that as PNG. The figure's own `savefig` has other formats."""
-        if not (path := path_text(file)).lower().endswith(".png"):
-            raise CraspError(f"a plot is written as PNG, and {visible(path)} is not named so")
-        check_unused(path, force)
+        check_plot(path := path_text(file), force)
         with replacing_file(path) as stream:
             stream.buffer.write(png(self.plot()))
 

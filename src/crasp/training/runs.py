@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ import numpy as np
 from crasp.base.arrays import Matrix
 from crasp.base.errors import CraspError, ModelError
 from crasp.base.extras import require
-from crasp.base.files import PathLike, path_text
+from crasp.base.files import FORCE, PathLike, path_text
 from crasp.base.progress import Task
 from crasp.base.text import visible
 from crasp.datasets.subjects import RegularLanguage, subject_of
@@ -110,7 +111,8 @@ class Run:
         text = repr(subject.automaton) if isinstance(subject, RegularLanguage) else problem.source
         task = problem.title, text, problem.objective, problem.words.symbols, self._ranges.spans
         digest = hashlib.sha256(ascii([task, self.settings]).encode())
-        for word, answers, _, _ in self._first_test:
+        longer = self._ranges.longer_tests().values() if problem.is_rasp else ()
+        for word, answers, _, _ in chain(self._first_test, *longer):
             is_array = isinstance(answers, np.ndarray)
             digest.update(
                 word.tobytes() + (answers.tobytes() if is_array else ascii(answers).encode())
@@ -144,7 +146,7 @@ class Run:
         if not force and file.exists() and saved_state(file, self.identity) is None:
             raise CraspError(
                 f"{visible(path_text(folder))} holds an interrupted run with other settings; "
-                "repeat those, choose another folder, or start again with --force (force=True)"
+                f"repeat those, choose another folder, or start again {FORCE}"
             )
 
     @staticmethod

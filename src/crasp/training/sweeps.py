@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from crasp.base.errors import CraspError, UnknownName, natural
 from crasp.base.extras import require
-from crasp.base.files import PathLike, path_text, replacing_file, write_text
+from crasp.base.files import FORCE, PathLike, path_text, replacing_file, write_text
 from crasp.base.progress import Task
 from crasp.base.text import shortened, visible
 from crasp.datasets.subjects import subject_of
@@ -198,7 +198,7 @@ def _check_summary(root: Path, force: bool) -> None:
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         raise CraspError(
             f"{visible(str(root))} has a {SUMMARY} or {PLOT} that crasp did not write; choose "
-            "another folder, or replace it with --force (in Python, force=True)"
+            f"another folder, or replace it {FORCE}"
         ) from None
 
 

@@ -19,6 +19,8 @@ _CONNECTING = re.compile(
     r"\s*(and|or|not|if|else|iff|implies|xor|nor|unless|when|whenever|provided|then|but|otherwise"
     r"|plus|minus|times)\b"
 )
+# After a formula, these go on with it even if only words follow.
+_CONTINUING = re.compile(r"\s*(and|or|xor|nor|but|unless|except|provided|else|plus|minus|times)\b")
 _WORDS = ("prose", "outside")
 
 
@@ -69,7 +71,11 @@ def _parts(row: list[Piece]) -> tuple[list[Piece], list[Piece]]:
         return heading, []
     formulas = max((k for k, piece in enumerate(row) if piece.kind == "math"), default=-1)
     for start in _comment_starts(row):
-        if start > sign and not (start < formulas and _CONNECTING.match(row[start].text)):
+        piece = row[start]
+        goes_on = (start < formulas and _CONNECTING.match(piece.text)) or (
+            start and piece.kind == "prose" and _CONTINUING.match(piece.text)
+        )
+        if start > sign and not goes_on:
             return row[:start], row[start:]
     return row, []
 
