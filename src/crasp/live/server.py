@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import errno
 import json
+import os
 import re
 import socket
 import threading
@@ -15,7 +16,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from tornado.httpserver import HTTPServer
-from tornado.netutil import bind_sockets
 from tornado.web import Application, Finish, RequestHandler
 
 from crasp.base.alphabet import quote
@@ -68,10 +68,11 @@ def explore_live(
         "alphabet": " ".join(map(quote, alphabet or ())),
         "length": "" if max_length is None else str(max_length),
     }
-    with suppress(RuntimeError):
-        asyncio.get_running_loop()
-        raise CraspError("this serves until Ctrl-C; from a notebook, run it in a terminal")
-    asyncio.run(_serve(_page(start), _listening(port), browser))
+    with _listening(port) as listener:
+        with suppress(RuntimeError):
+            asyncio.get_running_loop()
+            raise CraspError("this serves until Ctrl-C; instead of a notebook, use a terminal")
+        asyncio.run(_serve(_page(start), listener, browser))
 
 
 def _page(start: Mapping[str, Any]) -> str:
@@ -83,19 +84,21 @@ def _page(start: Mapping[str, Any]) -> str:
     return page("crasp", data, f"{POLICY}; connect-src 'self'", Html(script), style, markup)
 
 
-def _listening(port: int | None) -> list[socket.socket]:
+def _listening(port: int | None) -> socket.socket:
     if not (port is None or (isinstance(port, int) and 0 <= port < 2**16)):
         raise CraspError(f"a port is a number from 0 to 65535, not {port!r}")
     try:
-        return bind_sockets(PORT if port is None else port, _LOOPBACK)
+        return socket.create_server((_LOOPBACK, PORT if port is None else port))
     except OSError as error:
         if port is None:
             return _listening(0)
         advice = "; choose another, or leave out --port" * (error.errno == errno.EADDRINUSE)
-        raise CraspError(f"cannot listen on port {port}: {error.strerror}{advice}") from None
+        raise CraspError(
+            f"cannot listen on port {port}: {os.strerror(error.errno or 0)}{advice}"
+        ) from None
 
 
-async def _serve(html: str, sockets: list[socket.socket], browser: bool) -> None:
+async def _serve(html: str, listener: socket.socket, browser: bool) -> None:
     workers = {lane: Worker() for lane, _ in _WORK.values()}
     routes: list[Any] = [
         ("/", _Page, {"html": html}),
@@ -104,8 +107,9 @@ async def _serve(html: str, sockets: list[socket.socket], browser: bool) -> None
     application = Application(routes, log_function=lambda _: None, default_handler_class=_Guarded)
     server = HTTPServer(application, max_body_size=_MAX_REQUEST)
     try:
-        server.add_sockets(sockets)
-        address = f"http://{_LOOPBACK}:{sockets[0].getsockname()[1]}/"
+        listener.setblocking(False)
+        server.add_socket(listener)
+        address = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/"
         print(address, flush=True)
         if browser:  # Opening it may block.
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()

@@ -111,7 +111,7 @@ function showThought(symbols, given) {
   $("#grow").ariaDisabled = $("#finish").ariaDisabled = done;
   $("#shrink").ariaDisabled = !view.grown;
   $("#grown").textContent = `${view.grown} appended. ${done ? word().ending : ""}`;
-  const appended = element("b", { className: "appended" }, allShown() ? symbols.slice(given).join(joint) : "");
+  const appended = element("span", { className: "appended" }, allShown() ? symbols.slice(given).join(joint) : "");
   $("#chain").replaceChildren(given - 60 > scene.first ? "…" : "", prompt, joint, appended);
 }
 
@@ -238,7 +238,8 @@ function describeSource([row, keys]) {
 }
 
 function describePlace(row, position, lines) {
-  const { place } = modelRow(row), own = lines.filter((line) => "slot" in activations.lines[line]);
+  const { place, slots } = modelRow(row);
+  const own = slots.flatMap((slot) => lines.filter((line) => activations.lines[line].slot === slot));
   if (!own.length || position === null || position >= activations.size) return place;
   const values = own.map((line) => activations.lines[line].cells[position]).join(" and ");
   return link(`${place}; the model has ${values}`, () => activations.row(own[0]).scrollIntoView({ block: "center" }));
