@@ -25,7 +25,9 @@ TARGETS = [{}, {"target": "llama"}]
 def test_words_are_split_on_spaces_and_else_into_characters():
     program = crasp.parse(DISTINCT)
     words = ["abc", "aba", "the cat sat", "the cat the", "12 21", ["ab", "ba"], "all "]
-    assert program.accepts_all(words).tolist() == [True, False, True, False, True, True, True]
+    verdicts = [True, False, True, False, True, True, True]
+    assert list(map(program.accepts, words)) == verdicts
+    assert [*program.accepts_all(words[:2]), *program.accepts_all(words[2:])] == verdicts
     assert program.trace("aba").symbols == ("a", "b", "a")
 
 
