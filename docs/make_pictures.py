@@ -1,12 +1,13 @@
 """Make the manual's pictures. It needs Chromium and the test extra: python docs/make_pictures.py"""
 
-import shutil
+import sys
 from pathlib import Path
-
-from playwright.sync_api import sync_playwright
 
 import crasp
 from crasp.rasp import library
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from support.browser import cell, chromium, live
 
 FOLDER = Path(__file__).with_name("pictures")
 
@@ -18,11 +19,11 @@ def main():
         "dyck-trace": dyck.trace("(()())"),
         "dyck-model": crasp.compile(dyck, keep=True),
     }
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1400, "height": 640})
-        page.set_content(crasp.explore(dyck, ["(()())", "())("], title="dyck1"))
-        page.hover("#trace tr[data-row='5'] td:nth-of-type(4)")
+    with live("dyck1", "(()())") as (_, address), chromium(sys.exit) as browser:
+        page = browser.new_page(viewport={"width": 1500, "height": 720})
+        page.goto(address)
+        page.wait_for_selector("#attention figure")
+        cell(page, "C_l", 4).click()
         page.screenshot(path=FOLDER / "explorer.png")
         page = browser.new_page(viewport={"width": 700, "height": 500})
         for name, drawing in drawings.items():

@@ -208,19 +208,16 @@ def test_a_rasp_value_has_its_own_selector_head_and_activations(visit, target):
     assert page.inner_text("li.here").startswith("sort =")
     assert page.inner_text("#selectors .own tr.here th") == "1a"
     assert page.locator("#selectors .own [scope=col] small").all_inner_texts() == list("0123")
-    assert status(page).endswith(
-        "where 0 is a, 1 is b, 2 is c, 3 is d, 4 is 0; the model has 1"
-        if target == "olmo2"
-        else "the model has b"
+    assert f"the model has {'b' if target == 'llama' else 1}: dimension" in status(page)
+    assert target == "llama" or status(page).endswith(
+        "where 0 is a, 1 is b, 2 is c, 3 is d, 4 is 0"
     )
 
     mean = library.so_far.reduce("mean", tokens == "a", 0).name("mean")
     page = visit(crasp.explore(mean, ["aab" * 10], target=target))
     cell(page, "mean", 2).hover()
     assert table(page, "activations")["mean"][:3] == ["1", "1", "2/3"]
-    assert target == "llama" or re.search(
-        r"\d ÷ dimension \d+; the model has 2 and 3", status(page)
-    )
+    assert target == "llama" or re.search(r"has 2 and 3: dimension \d+ ÷ dimension", status(page))
     assert page.locator("#selectors .own .keys small").all_inner_texts() == ["0", "14", "29"]
 
 
@@ -405,7 +402,7 @@ def test_the_command(cli, tmp_path):
         assert cause in cli("explore", *arguments, status=2)
     assert "position 2" in cli("explore", "dyck1", "(x", "-o", "page.html", status=2)
     assert "not an HTML file" in cli("explore", "dyck1", "-o", "p.rasp", status=2)
-    assert "cannot write" in cli("explore", "dyck1", "-o", "no/page.html", status=2)
+    assert "cannot write" in cli("explore", "dyck1", "-o", "p.rasp/page.html", status=2)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["p.rasp", "page.html"]
     with pytest.raises(crasp.CraspError, match="at most 200 words and 2,000,000 cells"):
         crasp.explore(crasp.load("dyck1"), ["()" * 100_000])

@@ -18,7 +18,7 @@ from support.browser import live
 
 JSON = {"Content-Type": "application/json"}
 ENDLESS = "def f(n) { return 1 if n == 0 else f(n - 1) + f(n - 1); }\nx = tokens * f(60);"
-GREEDY = "x = [0];\nfor k in range(22) { x = x + x; }\ny = [x + x for k in range(40)];\nz = tokens;"
+GREEDY = "x = [0];\nfor k in range(22) { x = x + x; }\ny = [x + x for k in range(9)];\nz = tokens;"
 
 
 def request(address, path="/", fields=None, headers=None, body=None):

@@ -2,6 +2,7 @@
 const { start, bundled } = JSON.parse($("#data").textContent);
 const texts = new Map(Object.values(bundled).flatMap(Object.entries));
 const PATIENCE = 50, GIVE_UP = 1000; // milliseconds: for the model, and for an outdated request
+const END = Number.MAX_SAFE_INTEGER;
 const GONE = "The server does not answer. It has been stopped, or the text is far too long for it.";
 
 // An `input` of null leaves the choice of a word to the server.
@@ -47,6 +48,7 @@ let slow;
 function refresh() {
   let whole = false, traced = null, note = null;
   edition++;
+  document.body.classList.add("pending");
   clearTimeout(slow);
   const showTrace = (reply) => {
     if (whole) return;
@@ -72,7 +74,7 @@ function receive(reply) {
   $("#input").ariaInvalid = inWord;
   showText(error?.places ?? []);
   document.body.classList.toggle("stale", Boolean(error));
-  document.body.dataset.edition = edition;
+  document.body.classList.remove("pending");
   if (error) return reveal($("#backdrop mark"));
   document.body.classList.remove("waiting");
   if (state.input === null) $("#input").value = live.input;
@@ -151,7 +153,7 @@ async function prove(event) {
   if (own.signal.aborted) return;
   say("#report", reply.error?.message ?? reply.report, reply.status ?? "error");
   if (typeof reply.input !== "string") return;
-  Object.assign(view, { from: Number.MAX_SAFE_INTEGER, row: null, position: null });
+  Object.assign(view, { from: END, row: null, position: null });
   change({ input: reply.input });
 }
 
@@ -187,7 +189,11 @@ for (const part of [...$("#live").content.children]) {
 const group = (label, names) => element("optgroup", { label }, ...Object.keys(names).map((name) => new Option(name)));
 $("#menu").append(...Object.entries(bundled).map(([language, programs]) => group(language, programs)));
 $("#against").append(group("a bundled program", bundled["C-RASP"]));
-for (const key of ["text", "input", "name", "target", "length", "alphabet", "against", "other"]) {
+$("#input").oninput = ({ target }) => {
+  if (target.selectionStart === target.value.length) view.from = END; // The trace follows the typing.
+  change({ input: target.value });
+};
+for (const key of ["text", "name", "target", "length", "alphabet", "against", "other"]) {
   $(`#${key}`).oninput = ({ target }) => change({ [key]: target.value });
 }
 $("#split").oninput = ({ target }) => change({ split: target.checked ? "1" : "" });

@@ -242,7 +242,7 @@ function describePlace(row, position, lines) {
   const own = slots.flatMap((slot) => lines.filter((line) => activations.lines[line].slot === slot));
   if (!own.length || position === null || position >= activations.size) return place;
   const values = own.map((line) => activations.lines[line].cells[position]).join(" and ");
-  return link(`${place}; the model has ${values}`, () => activations.row(own[0]).scrollIntoView({ block: "center" }));
+  return link(`the model has ${values}: ${place}`, () => activations.row(own[0]).scrollIntoView({ block: "center" }));
 }
 
 // `origin` is the panel that the mouse is in, which is not scrolled.
