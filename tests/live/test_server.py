@@ -129,12 +129,13 @@ def test_a_program_is_stopped_at_each_limit_and_the_next_one_runs():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "killed"])
-def test_no_process_is_left_behind(number):
+def test_no_process_is_left_behind(number, tmp_path, monkeypatch):
     """Ctrl-C comes during a proof, whose solver is a further process."""
     hard = """alphabet a b; A := #(#Q_a > 2 * #Q_b); B := #(#Q_b > 3 * #Q_a)
         Y := 97 * A = 89 * B + 99991"""
     claim = {"text": hard, "against": "program", "other": "alphabet a b\nY := false"}
     path, fields = ("/prove", claim) if number == signal.SIGINT else ("/scene", {"text": ENDLESS})
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     with live(start_new_session=True) as (process, address), ThreadPoolExecutor() as threads:
         asking, own = threads.submit(request, address, path, fields), psutil.Process(process.pid)
         while len(family := own.children(recursive=True)) < (4 if path == "/prove" else 2):
@@ -148,6 +149,7 @@ def test_no_process_is_left_behind(number):
                 break
             psutil.wait_procs(left, 0.1)
         assert not left
+    assert number == signal.SIGKILL or not list(tmp_path.iterdir())
 
 
 def is_running(process):

@@ -92,7 +92,8 @@ class _Request:
         self.title = re.sub(r"[^\w.-]", "_", fields.get("title", ""))[:100] or "program"
         with _blaming("program"):
             self.program, self.view, self.sequences, self._example = _read(self.text, self.name)
-        self.split = bool(self.sequences and fields.get("split"))
+        self._splits = bool(self.sequences or self.program.encoding.matched)
+        self.split = self._splits and bool(fields.get("split"))
 
     @cached_property
     def word(self) -> Any:
@@ -105,7 +106,8 @@ class _Request:
                 if last and {*program.encoding.split(last)} <= {*program.alphabet}:
                     return last
         word = self.view.some_words()[0] if self._example is None else self._example
-        return " ".join(word) if self.split and isinstance(word, str) else word
+        spelled = self.split and self.sequences and isinstance(word, str) and " " not in word
+        return " ".join(word) if spelled else word
 
     @cached_property
     def scene(self) -> Scene:
@@ -140,6 +142,7 @@ class _Request:
         live = {
             "input": word if isinstance(word, str) else " ".join(map(str, word)),
             "sequences": self.sequences,
+            "splits": self._splits,
             "bounds": list(scene.bounds(self.fields.get("target", "olmo2"))),
             "canonical": "" if self.sequences else self.program.source,
         }

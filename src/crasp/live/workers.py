@@ -9,6 +9,7 @@ import asyncio
 import json
 import os
 import sys
+import tempfile
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ from typing import Any, NamedTuple
 import psutil
 
 _WATCH = 0.05  # seconds between looks at the memory
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # The browser and the other workers need cores too.
 _START = 60  # seconds that a process may take to start, which do not count against a request
 
 
@@ -46,6 +48,7 @@ class Worker:
         self._process: Process | None = None
         self._ready = self._closed = False
         self._lock = asyncio.Lock()
+        self._scratch = tempfile.TemporaryDirectory(prefix="crasp-")  # A killed one cannot tidy up.
 
     async def prepare(self) -> None:
         async with self._lock:
@@ -81,6 +84,7 @@ class Worker:
         self._kill()  # This ends the request that has the lock.
         async with self._lock:
             await self._stop()
+        self._scratch.cleanup()
 
     async def _start(self) -> Process:
         if self._closed:
@@ -94,7 +98,7 @@ class Worker:
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=DEVNULL,
-                env=os.environ | {"PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | {"PYTHONPATH": path, "TMPDIR": self._scratch.name} | _ONE_THREAD,
                 start_new_session=True,
             )
         return self._process

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from crasp.base.errors import CraspError, GenerationError, RaspError, WordError
+from crasp.base.text import visible
 from crasp.datasets.sampler import sample
 from crasp.datasets.source import Record
 from crasp.program import Program
@@ -45,11 +46,15 @@ def sequence_word(sequence: SOp) -> str:
     words = sorted(_USUAL, key=lambda word: -len(named.keys() & word))
     if named and not named.keys() & words[0]:
         words.insert(0, ("".join(named) * 2)[:8])
+    faults = []
     for word in words:
-        with suppress(RaspError):
+        try:
             sequence(word)
+        except RaspError as fault:
+            faults.append(f"On {visible(word)}, {fault}")
+        else:
             return word
-    raise CraspError("the program has no value on the usual examples; give a word")
+    raise CraspError(f"the program has no value on the usual examples; give a word. {faults[0]}")
 
 
 def _constants(sequence: SOp) -> Iterator[object]:
