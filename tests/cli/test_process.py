@@ -30,7 +30,7 @@ STARTS = {
     "minimize": ("astar_bstar", "Proved minimal"),
     "list": ("--rasp", "The tokens backwards."),
     "prove": ("anbn --regex a*b* --subset", "proved\n"),
-    "regex": ("(ab)*", "Y(i)"),
+    "regex": ("a*b*", "Y(i)"),
     "repl": ("", "x = 3\n"),
     "run": ("sort cab", "a b c\tcab\n"),
     "sample": ("hello -n 1 --positive 1 --length 5", '"word": "hello"'),
@@ -56,10 +56,12 @@ def started(tmp_path):
 WITH_TORCH = ["graft", "sweep", "train"]
 
 
-def test_the_commands_that_need_torch_work_with_no_more_imported_beforehand(tmp_path):
-    """Each starts in a fork of one process that has torch, which takes seconds to import."""
+def test_the_commands_that_need_torch_work_with_nothing_of_crasp_imported(tmp_path):
+    """Each starts in a fork of one process, which has the slow libraries and nothing of crasp."""
     script = """
-import os, runpy, sys, torch
+import gc, os, runpy, sys
+gc.disable()
+import matplotlib.figure, torch._dynamo
 for line in sys.argv[1:]:
     if not (child := os.fork()):
         os.mkdir(name := line.split()[0])
@@ -69,6 +71,7 @@ for line in sys.argv[1:]:
         sys.argv[1:] = line.split()
         runpy.run_module("crasp", run_name="__main__")
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+os._exit(0)
 """
     lines = [f"{name} {STARTS[name][0]}" for name in WITH_TORCH]
     statuses = subprocess.check_output([sys.executable, "-c", script, *lines], cwd=tmp_path)
