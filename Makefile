@@ -34,5 +34,5 @@ $(VENV)/installed: pyproject.toml | $(BIN)/pip
 	touch $@
 
 $(VENV)/installed-test: pyproject.toml | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[test]"
+	tests/install-packages $(BIN)/python
 	touch $@ $(VENV)/installed
