@@ -1,13 +1,13 @@
 """A checkpoint in plain transformers is right or answers <error>, whatever it is run with."""
 
 from contextlib import nullcontext
+from functools import cache
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 import torch
-from transformers import pipeline
 
 import crasp
 from crasp.rasp import aggregate, library, tokens
@@ -20,6 +20,7 @@ THREE_WORDS = """alphabet "the" "cat" "sat"
 L := #true; Next_the := L = 0; Next_cat := L = 1; Next_sat := L = 2; Next_EOS := L = 3"""
 
 
+@cache
 def compiled(text):
     if text in library.PROGRAMS:
         return crasp.compile(library.PROGRAMS[text](), alphabet="abcde", max_length=20)
@@ -228,6 +229,8 @@ def test_the_tokenizer_composes_accents_as_crasp_does():
 
 
 def test_a_pipeline_keeps_whole_words_apart(tmp_path):
+    from transformers import pipeline  # It is slow to import, and each worker collects this file.
+
     compiled(THREE_WORDS).save(tmp_path)
     generate = pipeline("text-generation", str(tmp_path))
     assert generate("the")[0]["generated_text"] == "the cat sat"

@@ -18,6 +18,7 @@ from support.command import command
 from support.effort import EXAMPLES
 from support.generated import random_definitions, written
 from support.hosts import BOS, EOS, PAD, SPECIAL, TEXTS, masks, opened, save_host
+from support.stock import widened
 
 ALL = [""] * len(SPECIAL) + TEXTS + ["", ""]
 DYCK = crasp.load("dyck1_generator")
@@ -50,14 +51,15 @@ def random_ids(random, length):
     return [random.choice([x for x in (BOS, random.choice(tokens), 0) if x != ids[1]]), *ids[1:]]
 
 
+@widened()
 def compare(graft, host, texts, attention="sdpa"):
     """It gives the share of the tokens that were banned."""
     shares = []
+    wanted_masks = [masks(graft.program, ALL, ids) for ids in texts]
     for dtype in (getattr(torch, name) for name in graft.types):
         own, theirs = (opened(x, dtype, attention) for x in (graft.folder, host))
-        for ids in texts:
+        for ids, allowed in zip(texts, wanted_masks, strict=True):
             found, wanted = (x(torch.tensor([ids])).logits[0].float() for x in (own, theirs))
-            allowed = masks(graft.program, ALL, ids)
             assert ((found.softmax(-1) > 0) == allowed).all(), (dtype, ids)
             assert (found - wanted)[allowed].abs().max() < (2e-4 if dtype == torch.float32 else 0.5)
             shares.append(1 - allowed.float().mean())

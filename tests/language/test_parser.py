@@ -6,6 +6,7 @@ import pytest
 
 import crasp
 
+from support.effort import sized
 from support.reference import all_words
 
 CONTEXT = "P := Q_p\nB := Q_b\nC := #Q_c\n"
@@ -150,15 +151,18 @@ def test_comments_are_kept_but_do_not_affect_equality():
     assert len({program, crasp.parse("Y := Q_a")}) == 1
 
 
+DEEP = sized(1100, 3000)  # Python's limit on recursion is 1,000.
+
+
 @pytest.mark.parametrize(
     "text",
     [
         "Y := " + "(" * 3000 + "Q_a" + ")" * 3000,
         "Y := " + "not " * 3000 + "Q_a",
         "Y := " + "#(" * 1500 + "Q_a" + ") > 0" * 1500,
-        "Y := " + " + ".join(f"#(#Q_a > {k})" for k in range(3000)) + " > 0",
+        "Y := " + " + ".join(f"#(#Q_a > {k})" for k in range(DEEP)) + " > 0",
         "Y := (" + "".join(f"#Q_a = {k} ? {k} : " for k in range(1500)) + "0) > 0",
-        "P0 := Q_a\n" + "".join(f"P{k + 1} := P{k} and #Q_b <= {k}\n" for k in range(3000)),
+        "P0 := Q_a\n" + "".join(f"P{k + 1} := P{k} and #Q_b <= {k}\n" for k in range(DEEP)),
     ],
     ids=["brackets", "negations", "counts", "sum", "conditionals", "definitions"],
 )

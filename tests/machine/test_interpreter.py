@@ -6,23 +6,28 @@ import random
 import subprocess
 import sys
 import tracemalloc
+from typing import get_args
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import crasp
+from crasp.base import arrays
 from crasp.base.alphabet import SPACES, Alphabet
 from crasp.machine import interpreter, native
+from crasp.machine import operations as m
 
-from support.generated import programs, words
+from support.effort import sized
+from support.generated import random_definitions, written
 from support.reference import evaluate
 
 
 @pytest.fixture(scope="class")
 def always_numba():
+    """Loops with equal code are compiled once."""
+    jit, compiled = arrays.jit, {}
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(arrays, "jit", lambda x: compiled.setdefault(x.__code__, jit(x)))
         for name in ("SMALL", "_WORTH_COMPILING", "_WORTH_PER_OPERATION"):
             patch.setattr(interpreter, name, 0)
         patch.setattr(interpreter, "_SLICE", 3)
@@ -47,13 +52,27 @@ ALPHABETS = {
 }
 
 
+SEEDS = sized([1, 3, 7, 10], range(24))
+
+
+def seeded(seed):
+    generator = random.Random(seed)
+    return written(random_definitions(generator, 1 + seed % 3), seed % 2, generator)
+
+
+def test_the_generated_programs_have_each_operation_that_numba_is_given():
+    loops = [crasp.parse(seeded(seed).text)._verdict.loop for seed in SEEDS]
+    kinds = {type(loop.machine.operations[k]) for loop in loops for k in loop.needed}
+    assert kinds == set(get_args(m.Operation)) - {m.Matched, m.Given}
+
+
 @pytest.mark.usefixtures("always_numba")
 class TestThroughNumba:
-    @settings(max_examples=12)
-    @given(programs((1, 3)), st.data())
-    def test_generated_programs(self, generated, data):
-        program = crasp.parse(generated.text)
-        sample = ["", *data.draw(words(generated))]
+    @pytest.mark.parametrize("seed", SEEDS)
+    def test_generated_programs(self, seed):
+        generated, generator = seeded(seed), random.Random(seed)
+        program, symbols = crasp.parse(generated.text), "abc" if generated.declared else "abcx"
+        sample = ["".join(generator.choices(symbols, k=k)) for k in (0, 3, 5, 9, 17, 30, 30, 80)]
         expected = [evaluate(generated.definitions, word) for word in sample]
         verdicts = [list(values.values())[-1][-1] for values in expected]
         assert program.accepts_all(sample).tolist() == verdicts

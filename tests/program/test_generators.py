@@ -7,9 +7,10 @@ import torch
 
 import crasp
 
+from support.effort import sized
 from support.languages import balanced, equal_blocks
 from support.reference import all_words
-from support.stock import DTYPES, Stock
+from support.stock import DTYPES, Stock, widened
 
 STUCK = 'alphabet "a" "b"\nNext_a := #1 < 2\nNext_b := false\nNext_EOS := false'
 POSITIONAL = """
@@ -35,6 +36,7 @@ def make(request):
     return lambda program: program if request.param == "program" else crasp.compile(program)
 
 
+@widened()
 def sample(stock, count, length, **options):
     torch.manual_seed(0)
     prompt = stock.tokenizer([""] * count, return_tensors="pt")
@@ -47,22 +49,24 @@ def sample(stock, count, length, **options):
 def test_transformers_generates_only_the_language(name, dtype):
     symbols, belongs = LANGUAGES[name]
     stock = Stock(crasp.compile(crasp.load(name)), dtype)
-    rows = sample(stock, 1000, 20)
+    count = sized(400, 1000)
+    rows = sample(stock, count, 20)
     finished = ["".join(row[: row.index("<eos>")]) for row in rows if "<eos>" in row]
     cut = ["".join(row) for row in rows if "<eos>" not in row]
     assert len(set(finished)) > 5
     assert cut
     assert all(map(belongs, finished))
     assert all(map(completes(symbols), cut))
-    assert sample(stock, 1000, 20, use_cache=False) == rows
+    assert sample(stock, count, 20, use_cache=False) == rows
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_cached_decoding_with_periods_and_windows(dtype):
     program = crasp.parse(POSITIONAL)
     stock = Stock(crasp.compile(program), dtype)
-    rows = sample(stock, 100, 60)
-    assert sample(stock, 100, 60, use_cache=False) == rows
+    count = sized(30, 100)
+    rows = sample(stock, count, 60)
+    assert sample(stock, count, 60, use_cache=False) == rows
     words = ["".join(row[: row.index("<eos>")]) for row in rows if "<eos>" in row]
     assert len(set(words)) > 10
     assert program.accepts_all(words).all()

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import crasp
 
+from support.effort import sized
 from support.models import compiled
 from support.stock import Stock
 
@@ -122,7 +123,8 @@ def test_a_long_word_goes_through_the_runtime_in_pieces():
     model, expected = compiled(text), crasp.parse(text).run(word)
     assert 100 < expected.sum() < 8900
     assert (model.run(word) == expected).all()
-    assert Stock(model).verdicts(["".join(word)])[0][1:] == expected.tolist()
+    length = sized(3000, 9000)
+    assert Stock(model).verdicts(["".join(word[:length])])[0][1:] == expected[:length].tolist()
 
 
 def test_an_alphabet_has_to_be_the_declared_one():

@@ -18,7 +18,7 @@ from crasp.states.legend import Legend
 from crasp.states.product import Product
 from crasp.states.system import System
 
-from support.effort import EXAMPLES
+from support.effort import EXAMPLES, sized
 from support.generated import SYMBOLS, random_definitions, written
 from support.pairs import judged
 from support.reference import all_words
@@ -130,8 +130,8 @@ def test_simplification_keeps_the_meaning():
     assert proved >= 0.9 * (EXAMPLES // 3)
 
 
-def test_intervals_prove_nothing_false():
-
+def test_intervals_prove_nothing_false(monkeypatch):
+    monkeypatch.setattr(intervals, "_MAX_MOVES", sized(10_000, intervals._MAX_MOVES))
     proved = refused = 0
     patterns = ["a*b*", ".*a", "(ab)*", ".*", "a.*c.*", "(a|bc)*b?", ".{3}.*", "(...)*", "[ab]*"]
     words = list(all_words(SYMBOLS, 7))

@@ -15,6 +15,7 @@ from crasp import always, empty, equivalent, included, load, parse, universal
 from crasp.library import alternating_blocks, bounded_dyck, piecewise_testable
 
 from support.claims import PROVED, REFUTED, nested
+from support.effort import sized
 from support.reference import all_words
 
 # Four free heights, and a last comparison that holds only after about 10^24 symbols.
@@ -61,9 +62,11 @@ def test_bundled_regular_programs_are_their_regexes(program, pattern):
     assert equivalent(program, f"({pattern}).").status == "refuted"
 
 
-@pytest.mark.parametrize("name", ["dyck1", "anbncn"])
-def test_bundled_generators_give_their_languages(name):
-    assert equivalent(load(name), load(f"{name}_generator"), timeout=60).status == "proved"
+@pytest.mark.parametrize(("name", "engine"), [("dyck1", None), ("anbncn", sized("spacer", None))])
+def test_bundled_generators_give_their_languages(name, engine):
+    """With no engine named, the search keeps a second core busy for as long as the solver takes."""
+    verdict = equivalent(load(name), load(f"{name}_generator"), timeout=60, engine=engine)
+    assert verdict.status == "proved"
 
 
 def test_regexes_and_unbounded_counters():
@@ -235,14 +238,19 @@ def test_unknown_says_how_far_it_looked_and_leaves_no_process():
     assert not any("solver" in " ".join(c.cmdline()) for c in psutil.Process().children())
 
 
-def test_the_memory_cap_holds():
+# With windows nearly every step finds a new state, so the memory fills in a quarter of the time.
+WINDOWS = HARD.replace("V := ", "V := " + "".join(f"#[j = i - 20] Q_{x} = 1 or " for x in "abcd"))
+
+
+@pytest.mark.parametrize("text", sized([WINDOWS], [WINDOWS, HARD]), ids=len)
+def test_the_memory_cap_holds(text):
     code = (
         "import crasp, resource, sys\n"
         "print(crasp.empty(crasp.parse(sys.argv[1]), 600, memory=200, engine='search').reason)\n"
         "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
     )
     # A shell stands between, as a forked child's peak starts from its parent's.
-    command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", code, HARD]
+    command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", code, text]
     reason, peak = subprocess.check_output(command, text=True).splitlines()
     assert reason == "the search reached the memory cap"
     assert int(peak) * (1 if sys.platform == "darwin" else 1024) < 200_000_000

@@ -12,7 +12,7 @@ from crasp.rasp import SOp
 
 from support.generated import random_definitions, written
 from support.rasp_reference import built, random_program
-from support.stock import Stock, math_attention
+from support.stock import Stock, math_attention, widened
 
 TYPES = ("float32", "bfloat16", "float16")
 NO_VALUE = "no value"
@@ -111,6 +111,7 @@ class Lab:
         return torch.tensor(np.array([self.model.token_ids(word) for word in words], np.int64))
 
     @torch.no_grad()
+    @widened()
     def logits(self, words):
         return self.network(self.ids(words)).logits.float()
 
@@ -131,7 +132,7 @@ class Lab:
         return [meaning.get(token) for token in logits[1:].argmax(-1).tolist()]
 
     def refuses(self, ids):
-        with torch.no_grad():
+        with torch.no_grad(), widened():
             top = self.network(torch.tensor([ids])).logits[0, -1].argmax()
         return top == self.model.vocabulary.ids["<error>"]
 

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from contextlib import contextmanager
 from unittest import mock
 
 import torch
@@ -11,12 +12,38 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import crasp
 
+from support.effort import sized
+
 DTYPES = ["float32", "bfloat16"]
+_SMALL = 200_000  # multiplications in a matrix product
 
 
 def math_attention():
     """PyTorch's own fallback, which rounds the queries, the keys and the weights."""
     return sdpa_kernel(SDPBackend.MATH)
+
+
+@contextmanager
+def widened():
+    """Large 16-bit matrix products are taken in float32, and then rounded.
+
+    PyTorch's kernels sum in float32 too, but take ten times as long on most processors. Small
+    products and fused attention still go through them, as everything does in a longer search.
+    """
+
+    def wide(product, columns):
+        def multiply(x, y, *bias):
+            if x.dtype.itemsize != 2 or x.numel() * y.shape[columns] <= _SMALL:
+                return product(x, y, *bias)
+            return product(*(z if z is None else z.float() for z in (x, y, *bias))).to(x.dtype)
+
+        return sized(multiply, product)
+
+    with (
+        mock.patch.object(functional, "linear", wide(functional.linear, 0)),
+        mock.patch.object(torch, "matmul", wide(torch.matmul, -1)),
+    ):
+        yield
 
 
 def tf32(wanted=lambda weight: True):
@@ -74,6 +101,7 @@ class Stock:
         return stocks
 
     @torch.no_grad()
+    @widened()
     def tokens(self, words, side="right"):
         """The top token at BOS and at each symbol of each word, from one padded batch."""
         batch = self.tokenizer(words, return_tensors="pt", padding=True, padding_side=side)

@@ -10,6 +10,7 @@ from transformers import AutoTokenizer
 
 import crasp
 
+from support.effort import sized
 from support.generated import programs, words
 from support.models import POSITIONAL, compiled
 from support.stock import accepted, prefix_verdicts
@@ -21,7 +22,7 @@ def session(model, folder):
     return onnxruntime.InferenceSession(folder / "model.onnx")
 
 
-@settings(max_examples=40)
+@settings(max_examples=settings().max_examples // 2)
 @given(generated=programs(), data=st.data())
 def test_onnx_agrees_on_generated_programs(tmp_path_factory, generated, data):
     model = crasp.compile(crasp.parse(generated.text))
@@ -35,7 +36,7 @@ def test_onnx_agrees_on_generated_programs(tmp_path_factory, generated, data):
 
 
 def test_onnx_is_linear_and_needs_no_mask(tmp_path):
-    model, word = compiled(POSITIONAL), "aaab" * 2 + "aabbbbbb" * 3 + "bab" * 100_000
+    model, word = compiled(POSITIONAL), "aaab" * 2 + "aabbbbbb" * 3 + "bab" * sized(30_000, 100_000)
     ids = [model.vocabulary.bos, *model.encoding.encode(word)]
     (logits,) = session(model, tmp_path).run(["logits"], {"input_ids": np.array([ids])})
     assert accepted(logits[0], model) == prefix_verdicts(model.program, word)
@@ -55,7 +56,7 @@ def test_onnx_gives_a_generators_logits_and_follows_the_mask(tmp_path):
 
 def test_onnx_with_counts_computed_as_numbers(tmp_path):
     total = " + ".join(f"(#Q_a > {k} ? #(#1 > {k}) : 0)" for k in range(12))
-    model, word = compiled(f"Y := {total} = 12 * #1 - 66"), "ab" * 100_000
+    model, word = compiled(f"Y := {total} = 12 * #1 - 66"), "ab" * sized(35_000, 100_000)
     assert model.exact_lengths.bfloat16 is None
     ids = np.array([[model.vocabulary.bos, *model.encoding.encode(word)]])
     (logits,) = session(model, tmp_path).run(None, {"input_ids": ids})

@@ -1,6 +1,5 @@
 """Saved folders in unmodified transformers, and long words."""
 
-import os
 import sys
 import tracemalloc
 
@@ -10,9 +9,15 @@ import torch
 
 import crasp
 
+from support.effort import sized
 from support.languages import balanced
 from support.reference import all_words
 from support.stock import DTYPES, Stock, prefix_verdicts
+
+LONG = sized(8192, 32768)
+HALF, THIRD = (LONG - 2) // 2, (LONG - 2) // 3
+IN_ORDER = "a" * THIRD + "b" * THIRD + "c" * (THIRD + 2)
+BLOCK = sized(333_333, 3_333_333)
 
 
 @pytest.fixture(scope="module")
@@ -25,16 +30,16 @@ def dyck():
     [
         # Each word passes through acceptance, with a miss by one on either side.
         ("dyck1", "(" * 16382 + ")" * 16382 + "())(", [0, 32764, 32766], "bfloat16"),
-        ("dyck1", "(" + "()" * 16382 + "))(", [0, 32766], "float32"),
-        ("anbncn", "a" * 10922 + "b" * 10922 + "c" * 10924, [0, 32766], "bfloat16"),
-        ("anbncn", "a" * 10921 + "ba" + "b" * 10921 + "c" * 10924, [0], "float32"),
+        ("dyck1", "(" + "()" * (HALF - 1) + "))(", [0, 2 * HALF], "float32"),
+        ("anbncn", IN_ORDER, [0, 3 * THIRD], "bfloat16"),
+        ("anbncn", IN_ORDER.replace("ab", "ba"), [0], "float32"),
     ],
     ids=["nested", "flat", "in order", "one swap"],
 )
-def test_32768_symbols(name, word, accepted_at, dtype):
+def test_up_to_32768_symbols(name, word, accepted_at, dtype):
     """Each program runs in both types and, in a longer search, so does each word."""
-    assert len(word) == 32768
-    for each in DTYPES if "CRASP_EXAMPLES" in os.environ else [dtype]:
+    assert len(word) in (LONG, 32768)
+    for each in sized([dtype], DTYPES):
         (verdicts,) = Stock(crasp.compile(crasp.load(name)), each).verdicts([word])
         assert np.flatnonzero(verdicts).tolist() == accepted_at
 
@@ -51,17 +56,17 @@ def test_a_derived_count_against_a_symbol_count(dtype):
     ("name", "blocks"),
     [
         ("dyck1", {"(": 4_999_999, ")": 5_000_001}),
-        ("anbncn", {"a": 3_333_333, "b": 3_333_333, "c": 3_333_334}),
+        ("anbncn", {"a": BLOCK, "b": BLOCK, "c": BLOCK + 1}),
     ],
 )
-def test_the_runtime_at_ten_million_symbols(name, blocks):
+def test_the_runtime_at_up_to_ten_million_symbols(name, blocks):
     model = crasp.compile(crasp.load(name))
     word = "".join(symbol * size for symbol, size in blocks.items())
     tracemalloc.start()
     verdicts = model.run(word)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert len(verdicts) == 10_000_000
+    assert len(verdicts) == len(word)
     assert np.flatnonzero(verdicts).tolist() == [len(blocks) * min(blocks.values()) - 1]
     assert peak < 100_000_000
 

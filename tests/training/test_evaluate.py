@@ -13,6 +13,7 @@ from crasp.training.predictions import Prediction, predict
 from crasp.training.problems import Problem
 from crasp.training.results import judged
 
+from support.effort import sized
 from support.models import compiled
 from support.trained import QUICK, Stock
 
@@ -43,7 +44,8 @@ def test_a_compiled_model_is_never_wrong(name, options, target):
 
 
 @pytest.mark.parametrize("target", ["olmo2", "llama"])
-def test_rasp_models_and_other_statements_of_a_language(target):
+def test_rasp_models_and_other_statements_of_a_language(target, monkeypatch):
+    monkeypatch.setattr("crasp.training.scores._ALL_WORDS", sized(256, 4096))
     share = crasp.rasp.aggregate(library.so_far, +(tokens == "a"))
     for program, longest in ((library.sort(), 6), (share, 40)):
         model = crasp.compile(program, target=target, alphabet="ab", max_length=longest)

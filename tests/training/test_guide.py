@@ -202,7 +202,8 @@ def test_no_word_is_both_trained_on_and_held_out(causal):
         (selector_width(library.everywhere) + [1], {"alphabet": "ab"}, "fixes the length"),  # noqa: RUF005
     ],
 )
-def test_refusals(program, options, message):
+def test_refusals(program, options, message, monkeypatch):
+    monkeypatch.setattr("crasp.training.guide.guided._VALIDATION", 100)
     with pytest.raises(crasp.CraspError, match=message):
         crasp.train(program, guide=True, count=200, test_count=10, **options)
 

@@ -13,6 +13,8 @@ from crasp.training.runs import Run
 
 TINY = {"steps": 5, "count": 50, "test_count": 10, "length": (1, 4), "width": 8}
 
+pytestmark = pytest.mark.usefixtures("briefly")
+
 
 def test_every_combination_runs_once(tmp_path):
     def swept(**options):
@@ -48,7 +50,8 @@ def test_nothing_runs_if_one_run_is_impossible(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_other_runs_are_saved_if_one_fails(tmp_path):
+def test_the_other_runs_are_saved_if_one_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr("crasp.training.guide.guided._VALIDATION", 100)
     with pytest.raises(crasp.CraspError, match="1 of the runs failed, and the others are saved"):
         crasp.sweep(
             ["majority"],

@@ -90,12 +90,14 @@ def test_a_finished_run_is_not_repeated_or_replaced(majority):
         crasp.train("majority", folder, accuracy=1, seed=1, **QUICK)
 
 
+@pytest.mark.usefixtures("briefly")
 def test_programs_that_differ_only_in_a_function_are_different_runs(tmp_path):
     crasp.train(tokens.map(lambda x: x == "a"), tmp_path, alphabet="ab", **TINY)
     with pytest.raises(crasp.ModelError, match="would be lost"):
         crasp.train(tokens.map(lambda x: x == "b"), tmp_path, alphabet="ab", **TINY)
 
 
+@pytest.mark.usefixtures("briefly")
 def test_a_seed_gives_the_same_weights_and_leaves_torch_alone():
     state = torch.get_rng_state()
     first, second, other = (crasp.train("(ab)*", seed=k, **TINY).model for k in (1, 1, 2))
@@ -106,6 +108,7 @@ def test_a_seed_gives_the_same_weights_and_leaves_torch_alone():
 
 @pytest.mark.parametrize("causal", [True, False])
 @pytest.mark.parametrize("positions", ["none", "learned", "rotary"])
+@pytest.mark.usefixtures("briefly")
 def test_training_the_runtime_and_transformers_compute_the_same(positions, causal, tmp_path):
     subject = ["(ab|b)*"] if causal else ["reverse"]
     model = crasp.train(*subject, tmp_path, alphabet="ab", positions=positions, **TINY).model
@@ -124,6 +127,7 @@ def test_training_the_runtime_and_transformers_compute_the_same(positions, causa
         network(**tokenizer("a" * (model.limits.runtime + 1), return_tensors="pt", verbose=False))
 
 
+@pytest.mark.usefixtures("briefly")
 def test_gpt2_goes_on_from_its_cache():
     model = crasp.train("(ab|b)*", positions="learned", **{**TINY, "steps": 100}).model
     stream, word = model.stream(), "abbababbbaab"
@@ -169,18 +173,20 @@ def test_states_and_rasp_values_and_numbers():
     assert crasp.train(largest, alphabet=[1, 2, 30], **options).model.run([2, 30, 1]) == [30] * 3
     share = crasp.rasp.aggregate(library.everywhere, +(tokens == "a"))
     model = crasp.train(
-        share, alphabet="ab", positions="none", **{**options, "length": (1, 9)}
+        share, alphabet="ab", positions="none", layers=1, **{**options, "length": (1, 9)}
     ).model
     assert model.tolerance == 0.02
     assert model.answer("aabab") == pytest.approx([0.6] * 5, abs=0.03)
 
 
 @pytest.mark.parametrize("options", [{}, {"guide": True}])
-def test_an_interrupted_run_ends_with_the_same_weights(tmp_path, options):
+@pytest.mark.usefixtures("briefly")
+def test_an_interrupted_run_ends_with_the_same_weights(tmp_path, options, monkeypatch):
     from crasp.training.loop import _Trainer
 
     options = {**TINY, "steps": 130, "count": 600, "batch": 4, "length": (1, 9), **options}
     step = _Trainer._step
+    monkeypatch.setattr("crasp.training.guide.guided._VALIDATION", 100)
 
     def interrupted(trainer, number, rate):
         loss = step(trainer, number, rate)

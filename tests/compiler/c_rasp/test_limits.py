@@ -4,6 +4,7 @@ import pytest
 
 import crasp
 
+from support.effort import sized
 from support.stock import DTYPES, Stock, prefix_verdicts
 
 
@@ -16,10 +17,12 @@ def test_a_circuit_past_the_limit(monkeypatch):
 def test_long_programs_stay_small():
     chain = "".join(f"S{k + 1} := max(S{k}, #Q_a - {k}) + #Q_b\n" for k in range(300))
     assert crasp.compile(crasp.parse(f"S0 := 0\n{chain}Y := S300 > #Q_a")).num_parameters < 1e6
-    wide = crasp.parse("Y := " + " and ".join(f"#Q_a != {2 * k}" for k in range(2000)))
+    size = sized(1200, 2000)
+    wide = crasp.parse("Y := " + " and ".join(f"#Q_a != {2 * k}" for k in range(size)))
     model = crasp.compile(wide)
-    assert model.num_parameters < 2e7  # All 4,000 margins in one layer would take 1e8.
-    assert prefix_verdicts(model, "a" * 4100) == prefix_verdicts(wide, "a" * 4100)
+    assert model.num_parameters < 10_000 * size  # All the margins in one layer: 25 * size².
+    word = "a" * (2 * size + 100)
+    assert prefix_verdicts(model, word) == prefix_verdicts(wide, word)
 
 
 @pytest.mark.parametrize("setting", ["float32", "bfloat16", "float32_eager", "bfloat16_eager"])

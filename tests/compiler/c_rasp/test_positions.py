@@ -8,6 +8,7 @@ import torch
 
 import crasp
 
+from support.effort import sized
 from support.stock import DTYPES, Stock, assert_exact, prefix_verdicts
 
 
@@ -27,7 +28,12 @@ def test_periods_and_windows_together_at_8192_symbols(dtype):
     assert 0.2 < np.mean(expected[-500:]) < 0.8
     model = crasp.compile(program)
     assert prefix_verdicts(model, word) == expected
-    assert Stock(model, dtype).verdicts([word]) == [expected]
+    length = sized(1500, 8192)
+    assert Stock(model, dtype).verdicts([word[:length]]) == [expected[: length + 1]]
+
+
+def test_a_short_period_keeps_its_phase_for_8192_symbols():
+    assert_exact("Y := i % 3 = 1", ["a" * 8192])
 
 
 @pytest.mark.parametrize(
@@ -59,7 +65,7 @@ def test_wide_windows():
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
 def test_long_left_padding(dtype, attention):
     program = crasp.parse("Y := i % 59 = 3 or #[j = i - 9] Q_a = 1 and i % 2 = 0")
-    words = [noise(1400), noise(130), ""]
+    words = [noise(sized(700, 1400)), noise(130), ""]
     stock = Stock(crasp.compile(program), dtype, attn_implementation=attention)
     assert stock.verdicts(words, "left") == [prefix_verdicts(program, word) for word in words]
 

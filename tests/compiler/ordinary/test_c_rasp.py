@@ -8,6 +8,7 @@ import pytest
 import crasp
 from crasp.library.families import alternating_blocks, piecewise_testable
 
+from support.effort import sized
 from support.llamas import TYPES, Lab, expected, first_fault
 from support.models import compiled
 from support.reference import all_words
@@ -36,9 +37,10 @@ def test_right_to_512_in_every_type_with_small_weights(name):
     for dtype in TYPES:
         assert getattr(model.exact_lengths, dtype) == 512
         lab = Lab(model, dtype)
-        for _ in lab.each_attention():
+        for attention in lab.each_attention():
+            too_many = (513, 1500 if attention == "sdpa" else sized(700, 1500))
             assert lab.answers(words) == wanted
-            assert all(lab.refuses([vocabulary.bos, *[0] * count]) for count in (513, 1500))
+            assert all(lab.refuses([vocabulary.bos, *[0] * count]) for count in too_many)
 
 
 @pytest.mark.parametrize("name", ["dyck1", "anbncn"])
