@@ -48,6 +48,11 @@ class Case(NamedTuple):
     setting: Callable = nullcontext
 
 
+def no_server():
+    """The real one goes on until Ctrl-C, and is tested in tests/live."""
+    return mock.patch("crasp.live.server.explore_live", lambda x, **y: print("serving", x, y))
+
+
 def a_faulty_compiler():
     write = Layout.write
 
@@ -174,7 +179,13 @@ CASES = [
     Case("generate anbncn_generator --prefix ab -n 2", "--json", r'\["abc", "abc"\]'),
     *each("-o --output", "explore dyck1 ()", "page.html", r"(?s)page\.html.*<title>dyck1"),
     Case("explore p.rasp ab -o page.html", "--name first", r"(?s)^(?!.*\b21\b)status 0.*first"),
-    Case("explore reverse 'the cat' -o page.html", "--split", "<td>cat</td><td>the</td>"),
+    Case("explore reverse 'the cat' -o page.html", "--split", r'\["cat","the"\]'),
+    Case("explore dyck1 () -o page.html", "--target llama", "Llama with"),
+    Case("explore reverse ab -o page.html", "--max-length 7", "exact to 7 symbols"),
+    Case("explore reverse ab -o page.html", "--alphabet abz", "2 is z"),
+    Case("explore", "--live", "serving dyck1", setting=no_server),
+    Case("explore --live", "--port 1234", "'port': 1234", setting=no_server),
+    Case("explore --live", "--no-browser", "'browser': False", setting=no_server),
     Case("explore dyck1 () -o mine.html", "--force", "<title>dyck1"),
     Case("list", "--rasp", r"\nreverse +The tokens backwards\.\n"),
     Case("list", "--json", r'\{"name": "majority", "description": "More a than b\."'),

@@ -14,32 +14,9 @@ import psutil
 import pytest
 
 import crasp
-from crasp.cli.group import app
 
-from support import DATA
 from support.command import COMMAND
-
-_NO_STEPS = "--steps 0 --count 5 --test-count 5"
-STARTS = {
-    "compile": ("dyck1 -o m --json", '"num_layers": 4'),
-    "explore": ("dyck1 -o page.html", "Wrote page.html"),
-    "generate": ("anbncn_generator --prefix ab -n 1", "abc\n"),
-    "graft": (f"ten_lines --host {DATA / 'host'} -o m --max-length 9", "exact to 9 tokens"),
-    "info": ("reverse", "RASP program"),
-    "learn": (f"{DATA / 'examples.csv'}", ":= C_a(i) > C_b(i)"),
-    "minimize": ("astar_bstar", "Proved minimal"),
-    "list": ("--rasp", "The tokens backwards."),
-    "prove": ("anbn --regex a*b* --subset", "proved\n"),
-    "regex": ("a*b*", "Y(i)"),
-    "repl": ("", "x = 3\n"),
-    "run": ("sort cab", "a b c\tcab\n"),
-    "sample": ("hello -n 1 --positive 1 --length 5", '"word": "hello"'),
-    "show": ("majority --format latex", r"\begin{align*}"),
-    "sweep": (f"majority -o s -j 1 {_NO_STEPS}", "did not learn"),
-    "train": (f"majority -o m {_NO_STEPS}", "did not learn"),
-    "evaluate": (f"{DATA / 'format-4-recogniser'} --test-count 5", "no word that was tried"),
-    "trace": ("dyck1 ()", "\naccept\n"),
-}
+from support.starts import STARTS, WITH_TORCH
 
 
 @pytest.fixture
@@ -51,9 +28,6 @@ def started(tmp_path):
         )
 
     return started
-
-
-WITH_TORCH = ["graft", "sweep", "train"]
 
 
 def test_the_commands_that_need_torch_work_with_nothing_of_crasp_imported(tmp_path):
@@ -79,14 +53,6 @@ os._exit(0)
         printed = (tmp_path / name / "printed").read_text(encoding="utf-8")
         assert status == b"0", printed
         assert STARTS[name][1] in printed
-
-
-@pytest.mark.parametrize("name", [name for name in app.commands if name not in WITH_TORCH])
-def test_each_command_works_with_nothing_imported_beforehand(started, name):
-    arguments, expected = STARTS[name]
-    done = started(name, *arguments.split(), stdin=b"x = 1 + 2\n")
-    assert done.returncode == 0, done.stderr
-    assert expected in (done.stdout + done.stderr).decode()
 
 
 @pytest.mark.parametrize(

@@ -201,8 +201,9 @@ def app(context: click.Context) -> None:
     PROGRAM is a file, the name of a bundled program, or a compiled model's folder. A file that ends
     in .rasp is in the original RASP language.
     """
-    # These two wait for input, and show progress on each piece of it.
-    if context.invoked_subcommand not in ("run", "repl") and sys.stderr and sys.stderr.isatty():
+    # These wait for input, and show progress on each piece of it.
+    waits = context.invoked_subcommand in ("run", "repl", "explore")
+    if not waits and sys.stderr and sys.stderr.isatty():
         context.with_resource(Task(f"crasp {context.invoked_subcommand}"))
         context.with_resource(redirect_stderr(cast("TextIO", SharedTerminal(sys.stderr))))
         if sys.stdout.isatty():

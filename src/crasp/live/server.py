@@ -8,6 +8,7 @@ import json
 import os
 import re
 import socket
+import sys
 import threading
 import webbrowser
 from collections.abc import Iterable, Mapping
@@ -111,6 +112,8 @@ async def _serve(html: str, listener: socket.socket, browser: bool) -> None:
         server.add_socket(listener)
         address = f"http://{_LOOPBACK}:{listener.getsockname()[1]}/"
         print(address, flush=True)
+        if sys.stderr and sys.stderr.isatty():
+            print("The explorer is at this address until you press Ctrl-C.", file=sys.stderr)
         if browser:  # Opening it may block.
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         for lane in ("trace", "model"):
