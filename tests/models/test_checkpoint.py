@@ -232,9 +232,10 @@ def test_force_saves_into_any_folder_and_keeps_its_other_files(dyck, tmp_path):
 
 @pytest.mark.parametrize("saved", sorted(DATA.glob("format-[1-5]-*")), ids=lambda path: path.name)
 def test_a_compiled_folder_of_any_version_can_be_saved_again_and_replaced_unless_edited(
-    saved, tmp_path
+    saved, tmp_path, caplog
 ):
     model = crasp.load_model(saved)
+    assert ("Compile it again" in caplog.text) == (saved.name == "format-2-rasp")
     model.save(tmp_path / "again")
     again, word = crasp.load_model(tmp_path / "again"), list(model.alphabet[:3])
     assert again.trace(word) == model.trace(word)

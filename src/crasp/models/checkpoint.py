@@ -121,7 +121,7 @@ def network_checksum(network: Network) -> str:
 def load_model(folder: PathLike) -> Model | RaspModel:
     """Open a folder that crasp compiled or trained, or a fine-tuned copy of one.
 
-    If it is not the compiled model, a warning to the `crasp` logger says so.
+    If it may not compute its program, a warning to the `crasp` logger says so.
     """
     model = open_model(folder)
     if not model.is_compiled:
@@ -130,6 +130,11 @@ def load_model(folder: PathLike) -> Model | RaspModel:
             "%s %s. Its weights may not compute its program.",
             visible(path_text(folder)),
             "is a trained model" if model.origin else changed,
+        )
+    elif model.language == "RASP" and not model.is_guarded:
+        logging.getLogger("crasp").warning(
+            "%s is from a RASP compiler with known faults, and may be wrong. Compile it again.",
+            visible(path_text(folder)),
         )
     return model
 
