@@ -13,6 +13,7 @@ from crasp.datasets import futures
 from crasp.library.suites import huang
 from crasp.rasp import indices, library, tokens
 
+from support.effort import sized
 from support.generated import random_definitions, written
 from support.languages import balanced
 
@@ -110,7 +111,7 @@ def test_next_symbols_of_bundled_programs(name, longest):
 
 
 def test_next_symbols_far_from_the_start():
-    for record in crasp.sample("anbncn", 10, (200, 300), positive=1, next_symbols=True):
+    for record in crasp.sample("anbncn", sized(3, 10), (200, 300), positive=1, next_symbols=True):
         n = record["length"] // 3
         expected = [["a"], *[["a", "b"]] * n, *[["b"]] * (n - 1), *[["c"]] * n, []]
         assert record["next_symbols"] == expected

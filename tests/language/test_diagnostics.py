@@ -2,9 +2,10 @@
 
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import crasp
+
+from support.generated import piece_lists
 
 
 def error(text):
@@ -172,9 +173,14 @@ PIECES = """
 """
 
 
-@settings(max_examples=1500)
-@given(st.lists(st.sampled_from([*PIECES.split(), "\n"]), max_size=9))
-def test_any_text_is_a_program_or_a_crasp_error(pieces):
+@settings(max_examples=17)
+@given(piece_lists([*PIECES.split(), "\n"], 9))
+def test_any_text_is_a_program_or_a_crasp_error(lists):
+    for pieces in lists:
+        assert_a_program_or_a_crasp_error(pieces)
+
+
+def assert_a_program_or_a_crasp_error(pieces):
     try:
         program = crasp.parse("P := Q_a\nC := #P\nY := " + " ".join(pieces))
     except crasp.ProgramError as caught:

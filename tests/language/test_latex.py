@@ -1,12 +1,13 @@
 """Programs pasted from LaTeX mean what their plain forms do, and errors point into the paste."""
 
+from itertools import cycle
+
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import crasp
 
-from support.generated import programs
+from support.generated import piece_lists, programs
 
 MORE = "C_a := #Q_a\nC_b := #Q_b\nY := C_a > C_b"
 ROWS = [
@@ -220,9 +221,14 @@ PIECES = r"""
 """
 
 
-@settings(max_examples=1500)
-@given(st.lists(st.sampled_from([*PIECES.split(), "\n", " "]), max_size=10), st.booleans())
-def test_any_latex_is_a_program_or_a_crasp_error(pieces, defines):
+@settings(max_examples=17)
+@given(piece_lists([*PIECES.split(), "\n", " "], 10))
+def test_any_latex_is_a_program_or_a_crasp_error(lists):
+    for pieces, defines in zip(lists, cycle([True, False])):
+        assert_a_program_or_a_crasp_error(pieces, defines)
+
+
+def assert_a_program_or_a_crasp_error(pieces, defines):
     try:
         program = crasp.parse(r"\Sigma = \{a, b\} \\ " + "Y := " * defines + "".join(pieces))
     except crasp.ProgramError:

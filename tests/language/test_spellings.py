@@ -1,12 +1,14 @@
 """The papers' spellings in plain text, families over the alphabet, and the names left free."""
 
 import string
+from itertools import cycle
 
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import crasp
+
+from support.generated import piece_lists
 
 START = "alphabet a b c\nB := Q_c\nC_σ := #Q_σ for σ in Σ\n"
 
@@ -158,12 +160,14 @@ PIECES = """
 """
 
 
-@settings(max_examples=1500)
-@given(
-    st.lists(st.sampled_from([*PIECES.split(), "\n"]), max_size=9),
-    st.sampled_from(["Y := ", "D_σ := B for ", ""]),
-)
-def test_any_text_is_a_program_or_a_crasp_error(pieces, start):
+@settings(max_examples=17)
+@given(piece_lists([*PIECES.split(), "\n"], 9))
+def test_any_text_is_a_program_or_a_crasp_error(lists):
+    for pieces, start in zip(lists, cycle(["Y := ", "D_σ := B for ", ""])):
+        assert_a_program_or_a_crasp_error(pieces, start)
+
+
+def assert_a_program_or_a_crasp_error(pieces, start):
     try:
         program = crasp.parse(START + start + " ".join(pieces) + "\nZ := B")
     except crasp.ProgramError:

@@ -242,7 +242,9 @@ def test_unknown_says_how_far_it_looked_and_leaves_no_process():
 WINDOWS = HARD.replace("V := ", "V := " + "".join(f"#[j = i - 20] Q_{x} = 1 or " for x in "abcd"))
 
 
-@pytest.mark.parametrize("text", sized([WINDOWS], [WINDOWS, HARD]), ids=len)
+@pytest.mark.parametrize(
+    "text", sized([WINDOWS], [WINDOWS, HARD]), ids=lambda x: "windows" if x == WINDOWS else "counts"
+)
 def test_the_memory_cap_holds(text):
     code = (
         "import crasp, resource, sys\n"

@@ -29,6 +29,7 @@ from crasp.rasp import (
 )
 from crasp.rasp.library import before, everywhere, so_far
 
+from support.effort import sized
 from support.reference import all_words
 
 
@@ -213,7 +214,7 @@ def test_the_library(both):
         )
         assert int("".join(map(str, library.addition()(f"{a}+{b}")))) == a + b
     dyck = library.dyck()
-    assert all(dyck(word)[-1] == nested(word) for word in all_words("()[]", 5) if word)
+    assert all(dyck(word)[-1] == nested(word) for word in all_words("()[]", sized(4, 5)) if word)
     assert dyck("([()])[]x")[-2:] == [True, False]
 
 

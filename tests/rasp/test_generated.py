@@ -8,7 +8,7 @@ import crasp
 from crasp.rasp import cases, evaluation, from_crasp
 from crasp.rasp.evaluation import slices
 
-from support.effort import EXAMPLES
+from support.effort import EXAMPLES, sized
 from support.generated import random_definitions, written
 from support.rasp_reference import built, evaluate, random_program
 from support.reference import all_words
@@ -89,7 +89,7 @@ def test_translated_bundled_programs(name):
         return
     spelled = dict(zip("abcdefgh", program.alphabet, strict=False))  # A symbol may be a whole word.
     assert len(spelled) == len(program.alphabet)
-    for letters in all_words(spelled, 4):
+    for letters in all_words(spelled, 4 if len(spelled) <= 4 else sized(3, 4)):
         word = [spelled[letter] for letter in letters]
         assert sequence(word) == program.run(word).tolist()
         assert sequence([*word, "?", *word])[len(word) :] == [False] * (len(word) + 1)

@@ -8,8 +8,6 @@ import pytest
 import crasp
 from crasp.rasp import from_tracr
 
-from support.effort import sized
-
 RASPExpr = type("RASPExpr", (), {})
 Selector = type("Selector", (RASPExpr,), {})
 Comparison = enum.Enum("Comparison", {"EQ": "==", "LEQ": "<=", "LT": "<", "TRUE": "True"})
@@ -50,8 +48,7 @@ def test_the_difference_of_two_running_means(relation, default):
     marks = (node("Map", TOKENS, f=lambda x, symbol=symbol: int(x == symbol)) for symbol in "()")
     means = [node("Aggregate", earlier, mark, default=default) for mark in marks]
     sequence = from_tracr(node("SequenceMap", *means, f=lambda x, y: x - y), causal=True)
-    word = "(()x)))(" * (8 if (relation, default) == (Comparison.LT, None) else sized(3, 8))
-    model = crasp.compile(sequence, alphabet="()x", max_length=len(word))
+    model, word = crasp.compile(sequence, alphabet="()x", max_length=64), "(()x)))(" * 8
     assert model.tolerance == 0
     assert model.run(word) == sequence(word)
 

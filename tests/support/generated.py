@@ -167,5 +167,14 @@ def words(program):
     return st.lists(st.text(symbols, min_size=3, max_size=30), min_size=4, max_size=6)
 
 
+def piece_lists(pieces, most):
+    """A hundred lists at a time, as Hypothesis is slow to draw each by itself."""
+
+    def lists(random):
+        return [[], *(random.choices(pieces, k=random.randint(1, most)) for _ in range(99))]
+
+    return st.randoms(use_true_random=True).map(lists)
+
+
 def expected_verdicts(generated, word):
     return list(evaluate(generated.definitions, word).values())[-1]
