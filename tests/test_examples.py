@@ -25,6 +25,6 @@ def test_notebook(name, tmp_path, monkeypatch):
             *statements, last = ast.parse(text).body
             exec(compile(ast.Module(statements, []), name, "exec"), namespace)
             value = eval(compile(ast.Expression(last.value), name, "eval"), namespace)
-            drawn = getattr(value, "_repr_html_", lambda: None)() or repr(value)
-            assert " object at 0x" not in drawn
+            ways = (getattr(value, f"_repr_{kind}_", lambda: None)() for kind in ("html", "png"))
+            assert any(ways) or not repr(value).startswith("<")
     assert not list(tmp_path.iterdir())

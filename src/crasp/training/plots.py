@@ -6,6 +6,7 @@ import io
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,9 @@ def png(figure: Any) -> bytes:
 
 
 def _figure(width: float, height: float) -> Any:
-    return require("matplotlib.figure", "train").Figure((width, height), layout="constrained")
+    figure = require("matplotlib.figure", "train").Figure((width, height), layout="constrained")
+    figure._repr_png_ = partial(png, figure)  # Without pyplot, a notebook would show only its name.
+    return figure
 
 
 def _text(text: str) -> str:
