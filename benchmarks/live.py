@@ -2,7 +2,8 @@
 
     python benchmarks/live.py
 
-Each edit is one that the server has not seen, so a program is read, compiled and checked anew.
+An edit of the program adds a line, with a new number each time, so it is read and compiled anew.
+An edit of the word rotates it. Each cell has the median in milliseconds, and then the worst.
 """
 
 import statistics
@@ -10,6 +11,8 @@ import sys
 from pathlib import Path
 
 from timing import row, table
+
+import crasp
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from support.browser import chromium, live
@@ -26,7 +29,7 @@ EDIT = """async ([id, value]) => {
     }
     field.value = value;
     field.dispatchEvent(new Event("input"));
-    const [trace, whole] = await drawn(() => !document.body.matches(".pending"));
+    const [trace, whole] = await drawn(() => $("main").ariaBusy == "false");
     return [trace, whole ? trace : (await drawn(() => scene.model.words))[0]];
 }"""
 CASES = [
@@ -38,6 +41,14 @@ CASES = [
 ]
 
 
+def added(name, text, number):
+    if name in crasp.rasp.library.PROGRAMS:
+        last = crasp.rasp.parse(text).sequences[-1]
+        return f"Z = {last} if indices < {number} else {last};"
+    program = crasp.load(name)
+    return f"Z := #true != {number}" + f" and {program.names[-1]}" * (not program.output.labels)
+
+
 def main():
     table("program", "target", "symbols", "the program: trace", "model", "the word: both")
     with live() as (_, address), chromium(sys.exit) as browser:
@@ -46,14 +57,17 @@ def main():
         for name, target, word in CASES:
             page.select_option("#menu", name)
             page.select_option("#target", target)
-            page.wait_for_function("() => !document.body.matches('.pending') && scene.model.words")
+            page.wait_for_function("() => $('main').ariaBusy == 'false' && scene.model.words")
             text, word = page.input_value("#text"), word or page.input_value("#input")
             page.evaluate(EDIT, ["input", word])
             symbols = word.split() if " " in word else list(word)
             turns = [
                 symbols[k % len(symbols) :] + symbols[: k % len(symbols)] for k in range(EDITS)
             ]
-            texts = [page.evaluate(EDIT, ["text", text + " " * k]) for k in range(1, EDITS + 1)]
+            texts = [
+                page.evaluate(EDIT, ["text", text + added(name, text, k)])
+                for k in range(1, EDITS + 1)
+            ]
             joint = " " * (" " in word)
             words = [page.evaluate(EDIT, ["input", joint.join(turn)])[1] for turn in turns]
             times = (

@@ -99,7 +99,7 @@ def test_pointing_lights_up_what_is_counted_the_line_the_dimension_and_the_head(
     assert marked(page) == [["Q_a", 2], ["Q_a", 4]]
     assert page.inner_text("li.here").startswith("C(i)")
     assert page.inner_text("#activations tr.here th").endswith(" C")
-    assert status(page).startswith("C is 2 at 5 · from Q_a at 2, 4 · line 1 · dimension")
+    assert status(page).startswith("C is 2 at 5 · from Q_a at 2, 4 · line 1 · the model has 2")
     assert 0 < page.locator("figure.own").count() < page.locator("figure").count()
     cell(page, "Y", 7).hover()
     assert marked(page) == [["Q_a", 6], ["C", 6], ["C", 7]]

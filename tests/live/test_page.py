@@ -39,7 +39,7 @@ def page(tab):
 def settled(page):
     """Once the answer to the latest change is shown, with its model."""
     page.wait_for_function(
-        """() => !document.body.matches('.pending')
+        """() => $('main').ariaBusy == 'false'
             && (document.body.matches('.stale') || scene.model.note != 'Compiling…')"""
     )
     return page

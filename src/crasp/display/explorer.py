@@ -59,10 +59,10 @@ def explore(
         return static_page(scene.to_dict(model), str(title), str(command))
 
 
-def compiled_view(program: Any, bounds: Mapping[str, Any]) -> ModelView | str:
+def compiled_view(program: Any, bounds: Mapping[str, Any], check: bool = True) -> ModelView | str:
     """The model in which every row has a dimension, or why there is none."""
     try:
-        model = compile(program, keep=True, **bounds)
+        model = compile(program, keep=True, check=check, **bounds)
     except CompileError as error:
         return f"There is no model: {error}"
     return ModelView(model, shortened(shlex.join(flags({"keep": True, **bounds})), 2000))

@@ -80,8 +80,10 @@ def _read_rasp(text: str, name: str, label: str) -> _Read:
 
 
 @lru_cache(maxsize=2)
-def _model(text: str, name: str, bounds: tuple[tuple[str, Any], ...]) -> ModelView | str:
-    return compiled_view(_read(text, name).program, dict(bounds))
+def _model(
+    text: str, name: str, bounds: tuple[tuple[str, Any], ...], check: bool
+) -> ModelView | str:
+    return compiled_view(_read(text, name).program, dict(bounds), check)
 
 
 class _Request:
@@ -129,13 +131,14 @@ class _Request:
             options["max_length"] = int(text)
         return {"target": target, **options}
 
-    def model(self) -> ModelView | str:
+    def model(self, check: bool) -> ModelView | str:
+        """The compiler's check of itself takes most of its time, and is kept for what is saved."""
         try:
             bounds = self.scene.bounds(**self.options)
         except CraspError as error:
             return f"There is no model: {error}"
         frozen = ((k, tuple(x) if isinstance(x, list) else x) for k, x in bounds.items())
-        return _model(self.text, self.name, tuple(frozen))
+        return _model(self.text, self.name, tuple(frozen), check)
 
     def drawn(self, model: ModelView | str) -> Reply:
         scene, word = self.scene, self.word
@@ -155,12 +158,12 @@ def _page(request: _Request) -> Reply:
     words = [request.word] * isinstance(request.word, str)
     options = {**request.options, **chosen, "split": request.split}
     command = page_command(file, words, f"{request.title}.html", options)
-    scene = request.scene.to_dict(request.model())
+    scene = request.scene.to_dict(request.model(check=True))
     return Reply("text/html", static_page(scene, request.title, command).encode())
 
 
 def _checkpoint(request: _Request) -> Reply:
-    if isinstance(view := request.model(), str):
+    if isinstance(view := request.model(check=True), str):
         raise CraspError(view)
     packed = io.BytesIO()
     with tempfile.TemporaryDirectory() as folder:
@@ -188,7 +191,7 @@ def _prove(request: _Request) -> Reply:
 
 _ANSWERS: dict[str, Callable[[_Request], Reply]] = {
     "trace": lambda request: request.drawn("Compiling…"),
-    "scene": lambda request: request.drawn(request.model()),
+    "scene": lambda request: request.drawn(request.model(check=False)),
     "page": _page,
     "checkpoint": _checkpoint,
     "prove": _prove,

@@ -1,7 +1,7 @@
 // The editor. Each change goes to the server, which answers with a scene or an error.
 const { start, bundled } = JSON.parse($("#data").textContent);
 const texts = new Map(Object.values(bundled).flatMap(Object.entries));
-const PATIENCE = 50, GIVE_UP = 1000; // milliseconds: for the model, and for an outdated request
+const PATIENCE = 200, GIVE_UP = 1000; // milliseconds: for the model, and for an outdated request
 const END = Number.MAX_SAFE_INTEGER;
 const GONE = "The server does not answer. It has been stopped, or the text is far too long for it.";
 
@@ -44,19 +44,22 @@ function lane(kind) {
 const askTrace = lane("trace"), askScene = lane("scene");
 
 // The whole scene usually comes at once. If its model is slow or is stopped, the trace goes first.
-let slow;
+let slow, dimming, wasSlow = false;
 function refresh() {
   let whole = false, traced = null, note = null;
+  const asked = performance.now();
   edition++;
-  document.body.classList.add("pending");
+  $("main").ariaBusy = true;
+  dimming ??= setTimeout(() => document.body.classList.add("slow"), 2 * PATIENCE);
   clearTimeout(slow);
   const showTrace = (reply) => {
     if (whole) return;
     if (note && !reply.error) reply.model.note = note;
     receive((traced = reply));
   };
-  slow = setTimeout(() => askTrace(showTrace), PATIENCE);
+  slow = setTimeout(() => askTrace(showTrace), wasSlow ? 0 : PATIENCE);
   askScene((reply) => {
+    wasSlow = performance.now() - asked > PATIENCE;
     if (reply.error?.part === "limit") {
       note = `There is no model: ${reply.error.message}.`;
       return traced && showTrace(traced);
@@ -72,10 +75,16 @@ function receive(reply) {
   say("#error", inWord ? null : error?.message);
   say("#word-error", inWord ? error.message : null);
   $("#input").ariaInvalid = inWord;
-  showText(error?.places ?? []);
+  if (error || $("#backdrop mark")) showText(error?.places ?? []);
   document.body.classList.toggle("stale", Boolean(error));
-  document.body.classList.remove("pending");
-  if (error) return reveal($("#backdrop mark"));
+  document.body.classList.remove("slow");
+  $("main").ariaBusy = false;
+  clearTimeout(dimming);
+  dimming = null;
+  if (error) {
+    reveal($("#backdrop mark"));
+    return remember();
+  }
   document.body.classList.remove("waiting");
   if (state.input === null) $("#input").value = live.input;
   state.input === null ? address.set("example", live.input) : address.delete("example");
@@ -84,7 +93,7 @@ function receive(reply) {
   $("#split").parentNode.hidden = !live.splits;
   $("#proof").hidden = $("#canonical").hidden = !live.canonical;
   $("#canonical pre").textContent = live.canonical;
-  $("#name").replaceChildren(new Option("the last sequence", ""), ...live.sequences.map((name) => new Option(name)));
+  update($("#name"), [new Option("the last sequence", ""), ...live.sequences.map((name) => new Option(name))]);
   $("#name").value = live.sequences.includes(state.name) ? state.name : "";
   $("#length").parentNode.hidden = !live.bounds.includes("max_length");
   $("#alphabet").parentNode.hidden = !live.bounds.includes("alphabet");
@@ -110,8 +119,7 @@ function showText(places) {
     item.dataset.line = number;
     return item;
   });
-  $("#backdrop").replaceChildren();
-  for (const line of lines) $("#backdrop").append(line);
+  update($("#backdrop"), lines);
 }
 
 function showState() {
@@ -129,14 +137,14 @@ function showState() {
   for (const [key, value] of Object.entries(state)) {
     value || (value === "" && (key === "input" || key === "text")) ? address.set(key, value) : address.delete(key);
   }
-  remember();
+  clearTimeout(retry);
+  retry = setTimeout(remember, PATIENCE); // It slows the browser, so the answer usually comes first.
 }
 
 // A proof is about one text, so its report goes when either side changes.
 let proof = null;
 function change(changes) {
   Object.assign(state, changes);
-  showState();
   if (["text", "against", "other"].some((key) => key in changes)) {
     proof?.abort();
     say("#report", null);
@@ -144,6 +152,7 @@ function change(changes) {
   if ("text" in changes) showText([]);
   if ("text" in changes || "input" in changes) view.grown = 0;
   if (!("against" in changes || "other" in changes)) refresh();
+  showState();
 }
 
 async function prove(event) {

@@ -14,7 +14,7 @@ from crasp.program.trace import BaseTrace
 
 Language = Literal["C-RASP", "RASP"]
 MAX_LENGTH = 1000  # of a generated word, by default
-_NOT_FOR_RASP = "this is RASP, and C-RASP is needed here; in Python, RASP has .decode"
+_NOT_FOR_RASP = "this is RASP, and C-RASP is needed here, for a generator; RASP has .decode"
 
 
 class LineFormat(NamedTuple):

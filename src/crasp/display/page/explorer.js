@@ -20,6 +20,7 @@ let retry;
 function remember() {
   for (const key in view) view[key] === USUAL[key] ? address.delete(key) : address.set(key, view[key]);
   clearTimeout(retry);
+  if (location.hash.slice(1) === `${address}`) return;
   try {
     history.replaceState(null, "", `#${address}`);
   } catch {
@@ -27,16 +28,16 @@ function remember() {
   }
 }
 
-// The only markup that the script takes is Python's, in which all text is escaped.
 function present(newScene) {
+  const room = $("main").clientWidth;
   scene = newScene;
-  $("#listing").innerHTML = scene.source;
-  $("#graph").innerHTML = scene.model.circuit ?? "";
+  fill("#listing", scene.source);
+  fill("#graph", scene.model.circuit);
   $("#note").textContent = scene.note;
-  show();
+  show({}, room);
 }
 
-function show(changes = {}) {
+function show(changes = {}, room = $("main").clientWidth) {
   Object.assign(view, changes);
   view.word = clamp(view.word, scene.words.length);
   view.grown = Math.min(view.grown, longestThought());
@@ -51,17 +52,19 @@ function show(changes = {}) {
   showSteps();
   showThought(symbols, given);
   showModel(symbols, given);
+  arrange(room);
+  for (const grid of [trace, activations]) grid.measure();
   showMaps(symbols.length);
-  arrange();
   scrollTrace(view.from, changes.position ?? null);
+  reveal($("li.step"));
 }
 
 // The model has a column of its own if the source and both tables fit side by side.
-function arrange() {
+function arrange(room) {
   const model = new Grid(null, activations.symbols, scene.model.words?.[view.word].lines ?? []);
   const widths = [trace, model].map((grid) => Math.max(grid.wholeWidth, NARROWEST_PANEL));
   $("main").style.cssText = `--trace:${widths[0]}px;--model:${widths[1]}px`;
-  $("main").classList.toggle("beside", NARROWEST_SOURCE + widths[0] + widths[1] < $("main").clientWidth);
+  $("main").classList.toggle("beside", NARROWEST_SOURCE + widths[0] + widths[1] < room);
 }
 
 function badge(verdict) {
@@ -100,7 +103,6 @@ function showSteps() {
   for (const [id, off] of [["next", stepping && allShown()], ["back", !view.step], ["all", !stepping]]) {
     $(`#${id}`).ariaDisabled = off;
   }
-  reveal($("li.step"));
 }
 
 function showThought(symbols, given) {
@@ -126,14 +128,14 @@ function showModel(symbols, given) {
   activations = new Grid($("#activations"), symbols.slice(0, own.lines[0]?.cells.length), lines, given);
   $("#activations").hidden = !lines.length;
   $("#circuit").hidden = !circuit || !allShown();
-  $("#attention").innerHTML = own.maps ?? "";
 }
 
 const mapsOf = (row) => [...scene.rows[row].origins.flatMap((x) => x.selectors.slice(0, 1)).map(String), ...modelRow(row).heads];
 
 // A chain of thought's maps are cut to the positions that it has reached.
 function showMaps(size) {
-  $("#selectors").innerHTML = word().maps;
+  fill("#selectors", word().maps);
+  fill("#attention", scene.model.words?.[view.word].maps);
   const due = new Set(scene.rows.flatMap((_, row) => (isShown(row) ? mapsOf(row) : [])));
   for (const figure of $$("figure")) {
     figure.hidden = !allShown() && !due.has(figure.dataset.link);

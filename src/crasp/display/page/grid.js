@@ -11,6 +11,28 @@ function element(name, properties, ...children) {
   return made;
 }
 
+// Gives a node these children, and keeps those that it has where it can, as new ones are slow to style.
+function update(node, children) {
+  const old = [...node.childNodes];
+  children.forEach((child, k) => {
+    const kept = old[k];
+    if (!kept) node.append(child);
+    else if (kept.nodeName !== child.nodeName) kept.replaceWith(child);
+    else if (kept.nodeType === Node.TEXT_NODE) kept.data === child.data || (kept.data = child.data);
+    else if (!kept.isEqualNode(child)) {
+      for (const name of kept.getAttributeNames()) child.hasAttribute(name) || kept.removeAttribute(name);
+      for (const { name, value } of child.attributes) kept.getAttribute(name) === value || kept.setAttribute(name, value);
+      update(kept, [...child.childNodes]);
+    }
+  });
+  for (const spare of old.slice(children.length)) spare.remove();
+}
+
+// The only markup that the script takes is Python's, in which all text is escaped.
+function fill(selector, markup = "") {
+  update($(selector), [...element("template", { innerHTML: markup }).content.childNodes]);
+}
+
 const ruler = element("canvas").getContext("2d"), measured = new Map();
 function textWidth(text) {
   if (!measured.has(text)) {
@@ -30,7 +52,7 @@ class Grid {
     Object.assign(this, { box, symbols, lines, given, size: symbols.length, widths: [] });
     const widest = lines.reduce((most, line) => Math.max(most, textWidth(line.name)), textWidth("input"));
     this.label = Math.min(widest, LONGEST_LABEL) + 2 * PADDING;
-    this.from = this.to = 0;
+    this.from = this.to = null;
   }
 
   width(position) {
@@ -61,9 +83,14 @@ class Grid {
     return sum;
   }
 
+  // Each look at a size after a change makes the browser lay out the page, so this is done once.
+  measure() {
+    this.whole = this.box.clientWidth;
+  }
+
   // Start at `from`, or as near to it as keeps the position `kept` in view.
   show(from, kept = null) {
-    const whole = this.box.clientWidth, fits = this.fitting(0, 1, whole - this.label) === this.size;
+    const whole = this.whole, fits = this.fitting(0, 1, whole - this.label) === this.size;
     const label = fits ? this.label : Math.min(this.label, 0.4 * whole);
     const gutter = this.fitting(0, 1, whole - label) < this.size ? GUTTER : 0;
     const room = whole - label - 2 * gutter;
@@ -72,10 +99,9 @@ class Grid {
     if (kept !== null && kept < this.size) from = Math.max(Math.min(from, kept), endingAt(kept));
     from = clamp(from, this.lastStart + 1);
     const to = from + this.fitting(from, 1, room);
-    if (from === this.from && to === this.to && whole === this.drawnAt) return;
-    Object.assign(this, { from, to, endingAt, drawnAt: whole });
+    if (from === this.from && to === this.to) return;
+    Object.assign(this, { from, to, endingAt });
     this.draw(label + gutter, gutter);
-    if (this.box.clientWidth < whole) this.show(from, kept); // A scroll bar has appeared.
   }
 
   draw(label, gutter) {
@@ -83,10 +109,10 @@ class Grid {
     const row = (head, cell, className = "") => element("tr", { className }, head, ...positions.map(cell));
     const columns = [label, ...positions.map((k) => this.width(k))];
     const symbol = (k) => element("th", { scope: "col", className: k < this.given ? "" : "appended" }, this.symbols[k]);
-    this.input = row(element("th", {}, "input"), symbol, "input");
+    const input = row(element("th", {}, "input"), symbol, "input");
     const body = element("tbody");
     let heading;
-    this.rows = this.lines.map(({ name, cells, later, ...line }, number) => {
+    this.lines.forEach(({ name, cells, later, ...line }, number) => {
       if (line.heading !== heading) {
         const title = element("th", { colSpan: columns.length }, (heading = line.heading));
         body.append(element("tr", { className: "group" }, title));
@@ -94,20 +120,20 @@ class Grid {
       const value = (k) => (later ? element("td") : element("td", { className: CELL_STYLES.get(cells[k]) ?? "" }, cells[k]));
       const made = row(element("th", { scope: "row", title: later ? "" : name }, later ? "…" : name), value, later ? "later" : "");
       made.dataset.number = number;
-      return body.appendChild(made);
+      body.append(made);
     });
     const table = element(
       "table",
       { className: "values" },
       element("colgroup", {}, ...columns.map((width) => element("col", { style: `width:${width}px` }))),
-      element("thead", {}, row(element("th"), (k) => element("td", {}, `${k}`), "numbers"), this.input),
+      element("thead", {}, row(element("th"), (k) => element("td", {}, `${k}`), "numbers"), input),
       body,
     );
     table.style.width = `${columns.reduce((a, b) => a + b)}px`;
     table.style.setProperty("--gutter", `${gutter}px`);
-    const top = this.box.scrollTop;
-    this.box.replaceChildren(table);
-    this.box.scrollTop = top;
+    update(this.box, [table]);
+    this.input = this.box.querySelector(".input");
+    this.rows = [...this.box.querySelectorAll("[data-number]")];
   }
 
   // The line null is the input.

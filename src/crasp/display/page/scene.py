@@ -38,8 +38,9 @@ class Scene:
         self._numbers = {
             name: k for k, name in enumerate(x for x in self._traces[0] if x not in self._idle)
         }
+        shown = {None, *self._numbers}
         self._origins = {
-            name: [x for x in view.origins.get(name, ()) if x.row not in self._idle]
+            name: [x for x in view.origins.get(name, ()) if x.row in shown]
             for name in self._numbers
         }
 
