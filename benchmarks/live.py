@@ -20,6 +20,7 @@ from support.browser import chromium, live
 EDITS = 20
 # It gives the milliseconds until the trace is drawn, and until the model is.
 EDIT = """async ([id, value]) => {
+    await new Promise((done) => setTimeout(done, 150));  // about the pace of typing
     const field = document.getElementById(id), start = performance.now();
     async function drawn(isDone) {
         while (!isDone()) await new Promise((done) => setTimeout(done, 1));

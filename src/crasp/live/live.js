@@ -113,6 +113,7 @@ function showText(places) {
       if (column <= done) continue;
       const fault = characters.slice(column - 1, column - 1 + length).join("") || " ";
       item.append(characters.slice(done, column - 1).join(""), element("mark", {}, fault));
+      item.className = "faulty";
       done = column - 1 + length;
     }
     item.append(characters.slice(done).join(""));

@@ -63,7 +63,8 @@ function show(changes = {}, room = $("main").clientWidth) {
 function arrange(room) {
   const model = new Grid(null, activations.symbols, scene.model.words?.[view.word].lines ?? []);
   const widths = [trace, model].map((grid) => Math.max(grid.wholeWidth, NARROWEST_PANEL));
-  $("main").style.cssText = `--trace:${widths[0]}px;--model:${widths[1]}px`;
+  $("main").style.gridTemplateColumns = `minmax(0, 1fr) ${widths[0]}px ${widths[1]}px`;
+  [$("#run").style.flexBasis, $("#model").style.flexBasis] = widths.map((width) => `${width}px`);
   $("main").classList.toggle("beside", NARROWEST_SOURCE + widths[0] + widths[1] < room);
 }
 
@@ -222,7 +223,8 @@ function lightModel(row, position) {
     figure.classList.add("own");
     if (position === null) continue;
     figure.querySelectorAll("tr")[position - figure.dataset.first + 1]?.classList.add("here");
-    figure.style.setProperty("--query", (position - figure.dataset.first + 0.5) / figure.dataset.size);
+    const top = (100 * (position - figure.dataset.first + 0.5)) / figure.dataset.size;
+    figure.querySelector(".frame")?.append(element("div", { className: "query", style: `top:${top}%` }));
   }
   return lines;
 }
@@ -251,9 +253,9 @@ function describePlace(row, position, lines) {
 function point(target, origin = null) {
   for (const lit of $$(".here, .from, .own, .cursor, [data-before], [data-after]")) {
     lit.classList.remove("here", "from", "own", "cursor");
-    lit.style.removeProperty("--query");
     for (const name of ["data-before", "data-after"]) lit.removeAttribute(name);
   }
+  for (const line of $$(".query")) line.remove();
   $("#cursor")?.removeAttribute("id");
   const cursor = view.row === null ? null : trace.cell(view.row, view.position);
   if (cursor) Object.assign(cursor, { id: "cursor" }).classList.add("cursor");
