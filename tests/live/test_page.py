@@ -133,7 +133,7 @@ def test_proving(page):
     page.click("#prove")
     expect(page.locator("#report")).to_contain_text("proved")
     page.type("#text", " ")
-    assert not page.is_visible("#report")
+    assert not settled(page).is_visible("#report")
 
 
 @pytest.mark.parametrize(("width", "height"), [(390, 720), (911, 433)])
@@ -179,6 +179,15 @@ def test_saving(page, cli, tmp_path):
     assert cli("run", "dyck1-model", "aba", "ab") == "accept\taba\nreject\tab\n"
     enter(page, text="Y :=").click("#save-checkpoint")
     expect(page.locator("#word-error")).to_contain_text("Nothing was saved")
+
+
+def test_a_huge_text_is_kept_out_and_a_long_one_is_taken(page):
+    page.focus("#text")
+    page.keyboard.insert_text("Y := true\n" * 100_000)
+    assert "at most 100,000 characters" in page.inner_text("#error")
+    assert page.input_value("#text") == DYCK.source
+    enter(page, text="// a comment\n" * 300 + "Long := true")
+    assert list(table(page))[-1] == "Long"
 
 
 def test_an_edit_does_not_wait_for_a_program_that_runs_on(page):

@@ -1,5 +1,5 @@
 // The editor. Each change goes to the server, which answers with a scene or an error.
-const { start, bundled } = JSON.parse($("#data").textContent);
+const { start, bundled, limit } = JSON.parse($("#data").textContent);
 const texts = new Map(Object.values(bundled).flatMap(Object.entries));
 const PATIENCE = 200, GIVE_UP = 1000; // milliseconds: for the model, and for an outdated request
 const END = Number.MAX_SAFE_INTEGER;
@@ -143,8 +143,10 @@ function showState() {
 }
 
 // A proof is about one text, so its report goes when either side changes.
-let proof = null;
+let proof = null, typing;
 function change(changes) {
+  if ($("#text").value !== state.text) changes = { text: $("#text").value, ...changes }; // just typed
+  clearTimeout(typing);
   Object.assign(state, changes);
   if (["text", "against", "other"].some((key) => key in changes)) {
     proof?.abort();
@@ -205,7 +207,21 @@ $("#input").oninput = ({ target }) => {
   if (target.selectionStart === target.value.length) view.from = END; // The trace follows the typing.
   change({ input: target.value });
 };
-for (const key of ["text", "name", "target", "length", "alphabet", "against", "other"]) {
+// Text can arrive as an event for each of its lines, and is then taken once.
+$("#text").oninput = () => {
+  $("main").ariaBusy = true;
+  edition++;
+  clearTimeout(typing);
+  typing = setTimeout(() => change({ text: $("#text").value }));
+};
+// A text that the server would refuse is not let in, as it could stall the browser.
+$("#text").onbeforeinput = (event) => {
+  const { value, selectionStart, selectionEnd } = event.target;
+  if (!event.data || value.length - (selectionEnd - selectionStart) + event.data.length <= limit) return;
+  event.preventDefault();
+  say("#error", `This was not inserted, as the live page takes at most ${limit.toLocaleString("en")} characters.`);
+};
+for (const key of ["name", "target", "length", "alphabet", "against", "other"]) {
   $(`#${key}`).oninput = ({ target }) => change({ [key]: target.value });
 }
 $("#split").oninput = ({ target }) => change({ split: target.checked ? "1" : "" });

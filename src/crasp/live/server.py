@@ -81,7 +81,7 @@ def _page(start: Mapping[str, Any]) -> str:
         Path(__file__).with_name(f"live.{kind}").read_text(encoding="utf-8")
         for kind in ("js", "css", "html")
     )
-    data = {"start": start, "bundled": texts.bundled()}
+    data = {"start": start, "bundled": texts.bundled(), "limit": texts.MAX_TEXT}
     return page("crasp", data, f"{POLICY}; connect-src 'self'", Html(script), style, markup)
 
 
