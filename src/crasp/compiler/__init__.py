@@ -78,8 +78,7 @@ def compile(
             f"compile takes a Program or a RASP sequence, not {type(program).__name__}; "
             "get one from crasp.load, crasp.parse, crasp.rasp or crasp.rasp.from_tracr"
         )
-    if not isinstance(target, str) or target not in TARGETS:
-        raise CompileError(f"target is {' or '.join(TARGETS)}, not {shortened(repr(target))}")
+    check_target(target)
     if dense and target != "llama":
         raise CompileError('--dense (dense) needs --target llama (target="llama")')
     seed = natural("seed", 0 if seed is None else seed)
@@ -102,6 +101,11 @@ def compile(
         raise CompileError(
             f"{finding}. This is a bug in crasp, and no model was made. Please report the program."
         ) from None
+
+
+def check_target(target: object) -> None:
+    if not isinstance(target, str) or target not in TARGETS:
+        raise CompileError(f"target is {' or '.join(TARGETS)}, not {shortened(repr(target))}")
 
 
 def _compile_olmo2(

@@ -11,7 +11,7 @@ from crasp.base.alphabet import listed, quote
 from crasp.base.errors import CompileError, CraspError
 from crasp.base.progress import Task
 from crasp.base.text import shortened, visible
-from crasp.compiler import compile
+from crasp.compiler import check_target, compile
 from crasp.display.page.activity import ModelView
 from crasp.display.page.frame import POLICY, page
 from crasp.display.page.markup import Html
@@ -20,7 +20,6 @@ from crasp.display.page.seal import sealed
 from crasp.display.page.views import view_of
 from crasp.models.base import BaseModel
 from crasp.program.interface import BaseProgram
-from crasp.targets import TARGETS
 
 
 def explore(
@@ -46,8 +45,7 @@ def explore(
         x is not None for x in (target, alphabet, max_length)
     ):
         raise CraspError("--target, --alphabet and --max-length are for a program, not a model")
-    if target not in (None, *TARGETS):
-        raise CraspError(f"target is {' or '.join(TARGETS)}, not {shortened(repr(target))}")
+    check_target(target := "olmo2" if target is None else target)
     with Task("making the page"):
         view = view_of(subject, source)
         scene = Scene(view, list(listed(words)) or view.some_words())
@@ -55,7 +53,7 @@ def explore(
             model: ModelView | str = ModelView(subject)
         else:
             symbols = None if alphabet is None else list(alphabet)
-            model = compiled_view(subject, scene.bounds(target or "olmo2", symbols, max_length))
+            model = compiled_view(subject, scene.bounds(target, symbols, max_length))
         return static_page(scene.to_dict(model), str(title), str(command))
 
 

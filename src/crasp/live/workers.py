@@ -7,8 +7,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import os
-import sys
 import tempfile
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
@@ -17,6 +15,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import psutil
+
+from crasp.base.processes import module_command
 
 _WATCH = 0.05  # seconds between looks at the memory
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # The browser and the other workers need cores too.
@@ -90,15 +90,15 @@ class Worker:
         if self._closed:
             raise asyncio.CancelledError
         if self._process is None or self._process.returncode is not None:
-            path = os.pathsep.join(map(os.path.abspath, sys.path))
+            command, environment = module_command("crasp.live.child")
             self._ready = False
             # In a session of its own, it does not get the terminal's Ctrl-C.
             self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "crasp.live.child"),
+                *command,
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=DEVNULL,
-                env=os.environ | {"PYTHONPATH": path, "TMPDIR": self._scratch.name} | _ONE_THREAD,
+                env=environment | {"TMPDIR": self._scratch.name} | _ONE_THREAD,
                 start_new_session=True,
             )
         return self._process

@@ -6,7 +6,6 @@ import atexit
 import os
 import pickle
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -14,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from crasp.base.processes import module_command
 from crasp.prove.finding import Engine, Finding
 from crasp.states.legend import Legend
 from crasp.states.system import System
@@ -34,8 +34,7 @@ class Job:
 
 class _Solver:
     def __init__(self) -> None:
-        command = [sys.executable, "-P", "-m", "crasp.prove.solver"]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        command, environment = module_command("crasp.prove.solver")
         self.answer: Finding | str | None = None
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (`stop` closes it)
         self._asking: threading.Thread | None = None
