@@ -119,22 +119,26 @@ class _Request:
             return Scene(self.view, self.program.line_format(self.split).words([self.word]))
 
     @cached_property
+    def _usual(self) -> dict[str, Any]:
+        """The options of `compile` that apply to this program, as they suit the word."""
+        return self.scene.bounds(self.fields.get("target", "olmo2"))
+
+    @cached_property
     def options(self) -> dict[str, Any]:
-        """Those of `compile` that the user gave, and that apply to this program."""
-        target, options = self.fields.get("target", "olmo2"), dict[str, Any]()
-        wanted = self.scene.bounds(target)
-        if "alphabet" in wanted and (text := self.fields.get("alphabet")):
-            options["alphabet"] = tuple(split_alphabet(text, spaces=self.program.needs_bounds))
-        if "max_length" in wanted and (text := self.fields.get("length", "").strip()):
+        """Those of them that the user gave."""
+        options = {"target": self._usual["target"]}
+        if "alphabet" in self._usual and (text := self.fields.get("alphabet")):
+            options["alphabet"] = split_alphabet(text, spaces=self.program.needs_bounds)
+        if "max_length" in self._usual and (text := self.fields.get("length", "").strip()):
             if not re.fullmatch(r"[0-9]{1,9}", text):
                 raise CraspError(f"the longest word is a number, not {shortened(text)}")
             options["max_length"] = int(text)
-        return {"target": target, **options}
+        return options
 
     def model(self, check: bool) -> ModelView | str:
         """The compiler's check of itself takes most of its time, and is kept for what is saved."""
         try:
-            bounds = self.scene.bounds(**self.options)
+            bounds = self._usual | self.options
         except CraspError as error:
             return f"There is no model: {error}"
         frozen = ((k, tuple(x) if isinstance(x, list) else x) for k, x in bounds.items())
@@ -146,7 +150,7 @@ class _Request:
             "input": word if isinstance(word, str) else " ".join(map(str, word)),
             "sequences": self.sequences,
             "splits": self._splits,
-            "bounds": list(scene.bounds(self.fields.get("target", "olmo2"))),
+            "bounds": list(self._usual),
             "canonical": "" if self.sequences else self.program.source,
         }
         return as_json({**scene.to_dict(model), "live": live})

@@ -63,7 +63,7 @@ def evaluate(model: Any, program: Any = None, *, regex: Any = None, **options: A
         title = origin.subject if origin else None
     problem = problem_for(ours, program, regex, given, title)
     ranges = Ranges(problem, given, origin[2:] if origin else USUAL, ours.limits.runtime)
-    tests = {ranges.trained: ranges.first_test(), **ranges.longer_tests()}
+    tests = {ranges.trained: ranges.first_test(), **ranges.longer_tests}
     figures = scored(Encoder(problem, ours.vocabulary), runtime_logits(ours), tests)
     span, positions = ranges.trained, positions_of(ours)
     is_trained = origin is not None and origin[1:] == (problem.objective, span[0], span[-1])
@@ -130,7 +130,7 @@ def _of_stock(stock: StockModel, program: Any, regex: Any, options: Options) -> 
         problem = Problem(subject, options, objective, title_of(program))
     limit = stock.positions and stock.positions - 1 - problem.is_rasp
     ranges = Ranges(problem, options, USUAL, limit)
-    tests = {ranges.trained: ranges.first_test(), **ranges.longer_tests()}
+    tests = {ranges.trained: ranges.first_test(), **ranges.longer_tests}
     cases: Sequence[Case] = [case for found in tests.values() for case in found]
     vocabulary = problem.vocabulary(cases)
     figures = scored(Encoder(problem, vocabulary), stock.logits_for(vocabulary), tests)

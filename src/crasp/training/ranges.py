@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import cached_property
 
 from crasp.base.errors import GenerationError
 from crasp.datasets.sampler import MAX_LENGTH, span_of, spans_of
@@ -48,6 +49,7 @@ class Ranges:
     def first_test(self) -> list[Case]:
         return self.draw(self.trained, self._options.test_count, TESTING)
 
+    @cached_property
     def longer_tests(self) -> dict[range, list[Case]]:
         """A default range that has no words is left out."""
         tests, excused = {}, [GenerationError] * (self._options.test_length is None)

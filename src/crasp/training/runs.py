@@ -111,7 +111,7 @@ class Run:
         text = repr(subject.automaton) if isinstance(subject, RegularLanguage) else problem.source
         task = problem.title, text, problem.objective, problem.words.symbols, self._ranges.spans
         digest = hashlib.sha256(ascii([task, self.settings]).encode())
-        longer = self._ranges.longer_tests().values() if problem.is_rasp else ()
+        longer = self._ranges.longer_tests.values() if problem.is_rasp else ()
         for word, answers, _, _ in chain(self._first_test, *longer):
             is_array = isinstance(answers, np.ndarray)
             digest.update(
@@ -162,7 +162,7 @@ class Run:
 
         options, ranges, problem = self.options, self._ranges, self.problem
         device = chosen_device(options.device)
-        tests = {ranges.trained: self._first_test, **ranges.longer_tests()}
+        tests = {ranges.trained: self._first_test, **ranges.longer_tests}
         tested = [case for cases in tests.values() for case in cases]
         drawn = ranges.draw(ranges.trained, options.count + _VALIDATION, TRAINING)
         rates = options.learning_rate or 0, options.weight_decay or 0

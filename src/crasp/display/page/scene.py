@@ -38,11 +38,14 @@ class Scene:
         self._numbers = {
             name: k for k, name in enumerate(x for x in self._traces[0] if x not in self._idle)
         }
-        shown = {None, *self._numbers}
+        # The row None is the input.
+        self._places: dict[str | None, int | None] = {None: None, **self._numbers}  # type: ignore[dict-item]
         self._origins = {
-            name: [x for x in view.origins.get(name, ()) if x.row in shown]
+            name: [x for x in view.origins.get(name, ()) if x.row in self._places]
             for name in self._numbers
         }
+        origins = (x for found in self._origins.values() for x in found)
+        self._counted = sorted({x.counted for x in origins if x.counted})
 
     def _check_size(self, words: Sequence[Sequence[Any]]) -> None:
         cells = sum(map(len, words)) * (len(self.view.origins) + 3)
@@ -81,10 +84,7 @@ class Scene:
         return scene
 
     def _row(self, name: str) -> Json:
-        origins = [
-            {**x._asdict(), "row": None if x.row is None else self._numbers[x.row]}
-            for x in self._origins[name]
-        ]
+        origins = [{**x._asdict(), "row": self._places[x.row]} for x in self._origins[name]]
         line = self.view.lines.get(name)
         return {"name": visible(name), "line": line - 1 if line else None, "origins": origins}
 
@@ -97,8 +97,6 @@ class Scene:
         if len(tokens) > len(prompt):
             labels = tokens[len(prompt) :]
             verdicts[:0] = (f"label {label_text(label)}" for label in labels)
-        rows: dict[str | None, int | None] = {None: None, **self._numbers}  # type: ignore[dict-item]
-        counted = {x.counted for found in self._origins.values() for x in found if x.counted}
         start = symbols[: min(len(prompt), 30)]
         text = ("" if all(len(x) == 1 for x in start) else " ").join(start)
         return {
@@ -107,9 +105,9 @@ class Scene:
             "verdicts": [shortened(verdict) for verdict in verdicts],
             "ending": ending,
             "reason": reason.text,
-            "marks": [(rows[row], position) for row, position in reason.marks if row in rows],
+            "marks": [(self._places[row], k) for row, k in reason.marks if row in self._places],
             "cells": [cell_texts(cells[name]) for name in self._numbers],
-            "counted": view.counted(trace, sorted(counted)),
+            "counted": view.counted(trace, self._counted),
             **self._selectors(tokens, trace),
         }
 
