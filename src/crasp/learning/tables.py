@@ -18,7 +18,6 @@ from crasp.learning.records import LABEL_NAMES, WORD_NAMES, Records, known_name,
 from crasp.rasp.learning.examples import whole
 
 Rows = list[tuple[int, list[str]]]  # each with the line on which it ends
-Place = Callable[[int], str]
 
 _DELIMITERS = "\t", ",", ";", "|", " "
 _VERDICTS = (
@@ -77,7 +76,7 @@ def _verdicts(texts: Sequence[str]) -> dict[str, bool] | None:
     return None
 
 
-def _check_spelling(cells: Sequence[list[str]], place: Place) -> None:
+def _check_spelling(cells: Sequence[list[str]], place: Callable[[int], str]) -> None:
     """A misspelt or missing verdict, or a row of totals, would turn the verdicts into labels."""
     counts = Counter(x.casefold() for row in cells for x in row)
     missing = _MISSING - ({"-"} if "+" in counts else set())
@@ -95,7 +94,10 @@ def _check_spelling(cells: Sequence[list[str]], place: Place) -> None:
 
 
 def _check_foreign(
-    texts: Sequence[str], words: Sequence[list[str]], answers: Sequence[str], place: Place
+    texts: Sequence[str],
+    words: Sequence[list[str]],
+    answers: Sequence[str],
+    place: Callable[[int], str],
 ) -> None:
     """A heading or a total is known by its name, or by being at an end and unlike every row."""
     rows = Counter(symbol for word in words for symbol in set(word))

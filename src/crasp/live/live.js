@@ -197,8 +197,7 @@ function open(title) {
 
 for (const part of [...$("#live").content.children]) {
   if (part.dataset.in) $(part.dataset.in).append(part);
-  else $(part.dataset.before).before(part);
-  part.removeAttribute("data-before");
+  else $(part.dataset.precedes).before(part);
 }
 const group = (label, names) => element("optgroup", { label }, ...Object.keys(names).map((name) => new Option(name)));
 $("#menu").append(...Object.entries(bundled).map(([language, programs]) => group(language, programs)));

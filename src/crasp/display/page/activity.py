@@ -81,8 +81,8 @@ class ModelView:
             label = f"{models.numbers(slot)}  {models.name(slot)}"
             line = {"slot": number, "cells": _cells(slot, rows), "heading": slot.writer}
             lines.append({**line, "name": visible(label)})
-        heading = map_list("The model's attention", maps, len(tokens) + 2)
-        return {"lines": lines + read, "maps": heading, "note": note}
+        attention = map_list("The model's attention", maps, len(tokens) + 2)
+        return {"lines": lines + read, "maps": attention, "note": note}
 
     def _run(self, slots: Collection[Slot], tokens: Any) -> tuple[dict[Any, Matrix], list[Html]]:
         model, network, maps = self.model, self.model.network, list[Html]()

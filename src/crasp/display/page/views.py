@@ -102,8 +102,6 @@ class CraspView(View):
         self.source, self.origins = program.source, program_origins(program, self._formulas)
         self._model = None if isinstance(subject, Program) else subject
         self._trained = self._model if self._model and not self._model.is_compiled else None
-        if self._trained:  # Its output does not come from the program's rows.
-            self.origins = {}
         self._longest = self._model.limits.runtime if self._model else 2**63
         numbered = enumerate(self.source.splitlines(), 1)
         code = [k for k, line in numbered if line and not line.startswith("//")]
